@@ -18,13 +18,13 @@ import torch
 from common import processor
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 
-from framewalk import ranks
 from framewalk.datasets import Dataset
 from framewalk.models.model import Model
 from framewalk.models.wan import adapter
 from framewalk.models.wan.architecture import read_architecture
 from framewalk.models.wan.policy import Wan, pick_dtype
-from framewalk.runs import Run
+from framewalk.runtime import ranks
+from framewalk.storage.runs import Run
 from framewalk.training import rl
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer

@@ -5,8 +5,8 @@ import typing
 
 from pydantic_core import to_jsonable_python
 
-from framewalk.config import sections
 from framewalk.rewards.embedding import EmbeddingSettings
+from framewalk.settings.config import sections
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
 from framewalk.workflows.study.design import Study
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from framewalk.datasets import Dataset
 from framewalk.models.store import load_model
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.recipe import RlRecipe, SftRecipe

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from framewalk.cli import app
-from framewalk.results import load_results
-from framewalk.runs import Run
+from framewalk.storage.results import load_results
+from framewalk.storage.runs import Run
 from framewalk.video import VideoFile
 from framewalk.workflows.demo import run_demo
 

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 from framewalk.cli import app
-from framewalk.results import load_results
+from framewalk.storage.results import load_results
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

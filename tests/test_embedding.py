@@ -8,7 +8,7 @@ from transformers import CLIPConfig, CLIPModel
 
 from framewalk import FramewalkError, Task
 from framewalk.rewards.embedding import EmbeddingReward, EmbeddingSettings, compare
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 
 X, Y, Z = torch.eye(3, dtype=torch.float64)
 BETWEEN = (X + Y) / 2**0.5

@@ -20,7 +20,7 @@ from framewalk.rewards.judges.judge import ask_pairs
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.simulated import SimulatedJudge, Simulation, _Look
 from framewalk.rewards.judges.vlm import VlmJudge
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 from framewalk.training.feedback import Feedback, PreferencesConfig, Reading
 
 TASK = Task("task", "a {bright} scene")

@@ -14,7 +14,7 @@ from framewalk.datasets import DataConfig, Dataset, LevelsConfig
 from framewalk.datasets.demonstrations import Demonstrations, DemonstrationsConfig
 from framewalk.datasets.manifest import read_manifest
 from framewalk.datasets.writer import write_dataset
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 from framewalk.training import latents
 from framewalk.video import retime, write_image
 

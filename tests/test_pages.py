@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from framewalk.report.scores import write_score_page
-from framewalk.results import load_results
-from framewalk.runs import Run
+from framewalk.storage.results import load_results
+from framewalk.storage.runs import Run
 
 HOSTILE = "<img src=x onerror=document.title=1>"
 IS_PLAYING = "[...document.querySelectorAll('video')].some(video => video.currentTime > 0 && video.videoWidth > 0)"

@@ -11,8 +11,8 @@ import torch
 from helpers import tiny, untimed_metrics
 from safetensors.torch import load_file
 
-from framewalk.results import load_results
-from framewalk.runs import Run
+from framewalk.storage.results import load_results
+from framewalk.storage.runs import Run
 
 # Adam's first steps have the same size whatever the gradient, which would magnify rounding and hide a wrong scale.
 LINEAR = ("optimizer.epsilon=1", "optimizer.learning_rate=0.1", "optimizer.max_grad_norm=100")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framewalk import FramewalkError
-from framewalk.config import keys
+from framewalk.settings.config import keys
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import load_recipe
 

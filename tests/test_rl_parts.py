@@ -9,7 +9,7 @@ from helpers import flat, redness, rl_step, smoke
 
 from framewalk import FramewalkError, Score, Task
 from framewalk.datasets import DataConfig, Dataset
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 from framewalk.training.curriculum import Curriculum, CurriculumConfig
 from framewalk.training.feedback import Feedback, Reading
 from framewalk.training.health import Health

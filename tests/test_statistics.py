@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from framewalk.evaluation.statistics import mean_interval, pass_at_k, summarise, wilson_interval
-from framewalk.results import Outcome
+from framewalk.storage.results import Outcome
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 10), (328, 400), (5, 5)])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from framewalk.datasets.segments import read_segments
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from framewalk.parallel import parallel_map
-from framewalk.runs import Run
+from framewalk.runtime.parallel import parallel_map
+from framewalk.storage.runs import Run
 from framewalk.workflows.study.design import load_study, trials
 
 STUDY = """

@@ -16,7 +16,7 @@ from helpers import flat, redness, rl_step, smoke, untimed_metrics, weights
 from framewalk import FramewalkError
 from framewalk.datasets import Dataset
 from framewalk.evaluation.policy import generate
-from framewalk.runs import Run, claim
+from framewalk.storage.runs import Run, claim
 from framewalk.training import checkpoints, feedback, latents
 from framewalk.training.muon import orthogonalise
 from framewalk.training.optimizer import Optimizer, OptimizerConfig

@@ -21,7 +21,7 @@ from framewalk.flow.schedule import time_grid
 from framewalk.models import shortcuts
 from framewalk.models.store import load_model
 from framewalk.models.wan.architecture import read_architecture
-from framewalk.runs import Run
+from framewalk.storage.runs import Run
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import load_recipe
 from framewalk.training.train import train

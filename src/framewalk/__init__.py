@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from framewalk.datasets import Task
-    from framewalk.errors import FramewalkError
     from framewalk.flow.objective import Batch, LossTerm, Needs, Objective
     from framewalk.navigation import navigation_metrics
     from framewalk.preferences import rap_walk
     from framewalk.puzzles import Artwork, Board, Game, Grade, Level, Skin, load_level
     from framewalk.rewards import Reward, Score
     from framewalk.rewards.judges import Judge
+    from framewalk.runtime.errors import FramewalkError
     from framewalk.verifier import RewardWeights, Tolerances, Verdict, Violation, verify_video
 
 __version__ = "0.1.0"
@@ -42,7 +42,7 @@ __all__ = [
 ]
 
 _HOMES = (
-    "errors",
+    "runtime.errors",
     "navigation",
     "preferences",
     "puzzles",

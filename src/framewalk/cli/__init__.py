@@ -9,7 +9,7 @@ import typer
 
 import framewalk
 from framewalk.cli import analysis, levels, models, navigation, training
-from framewalk.errors import FramewalkError, Stopped
+from framewalk.runtime.errors import FramewalkError, Stopped
 
 app = typer.Typer(
     help="Train video models to reason, with rewards that are verified from the pixels.",

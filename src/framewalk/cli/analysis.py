@@ -35,8 +35,8 @@ def advantages(
 
     Example: framewalk advantages graphs.json --method rap-walk --draw graph.png
     """
-    from framewalk.overrides import configure
     from framewalk.preferences import METHODS, WalkSettings
+    from framewalk.settings.overrides import configure
     from framewalk.workflows.ranking import rank_graphs
 
     settings = configure(WalkSettings, {}, overrides or [])

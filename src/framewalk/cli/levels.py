@@ -20,10 +20,10 @@ from framewalk.cli.output import (
     print_verdict,
     working,
 )
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
 
 if TYPE_CHECKING:
-    from framewalk.results import Results
+    from framewalk.storage.results import Results
     from framewalk.verifier.settings import Settings
 
 
@@ -49,9 +49,9 @@ def generate(
 
     Example: framewalk generate --game maze --difficulty easy --count 20 --seed 0 --out data/mazes
     """
-    from framewalk.config import validate
     from framewalk.datasets.stream import LevelsConfig, parse_split
     from framewalk.datasets.writer import write_dataset
+    from framewalk.settings.config import validate
 
     settings = {"game": game, "difficulty": difficulty, "skin": skin, "size": size, "frames": frames}
     config = validate(LevelsConfig, settings | {"width": width or height, "height": height or width}, "generate")
@@ -98,7 +98,7 @@ def verify(
 
 
 def _verifier_settings(overrides: list[str] | None) -> "Settings":
-    from framewalk.overrides import configure
+    from framewalk.settings.overrides import configure
     from framewalk.verifier.settings import Settings
 
     return configure(Settings, {}, overrides or [])
@@ -121,7 +121,7 @@ def score(
 
     Example: framewalk score data/vr-bench/eval my-videos --out scores
     """
-    from framewalk.overrides import configure
+    from framewalk.settings.overrides import configure
     from framewalk.verifier.vrbench import Protocol
     from framewalk.workflows.scoring import score_strictly, score_vrbench
 
@@ -182,8 +182,8 @@ def audit(
 
     Example: framewalk audit puzzle --game maze --levels 4
     """
-    from framewalk.overrides import configure
     from framewalk.rewards import RewardConfig
+    from framewalk.settings.overrides import configure
     from framewalk.workflows.audit import audit_reward
 
     config = configure(

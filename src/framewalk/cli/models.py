@@ -18,7 +18,7 @@ from framewalk.cli.output import (
     print_verdict,
     working,
 )
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
 
 MAX_BEST_OF = 1024
 
@@ -95,7 +95,7 @@ def sample(
     if samples > 1 and not dataset:
         raise FramewalkError("--samples belongs to --dataset. For another single video, change --seed.")
     with working(plugin):
-        from framewalk.runs import free_path
+        from framewalk.storage.runs import free_path
         from framewalk.workflows.choice import choose_model
         from framewalk.workflows.sampling import make_task, sample_dataset, sample_one
 

@@ -25,9 +25,9 @@ def score(
     Example: framewalk nav score data/world my-videos --out scores --preset v2
     """
     from framewalk.navigation.metrics import PRESETS
-    from framewalk.overrides import apply_overrides
-    from framewalk.plugins import Plugin
     from framewalk.report.navigation import navigation_table
+    from framewalk.settings.overrides import apply_overrides
+    from framewalk.settings.plugins import Plugin
     from framewalk.workflows.navigation import score_navigation
 
     chosen = Plugin(name=decoder if ":" in decoder else decoder.lower(), options=apply_overrides({}, overrides or []))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from framewalk.errors import FramewalkError, suggest
+from framewalk.runtime.errors import FramewalkError, suggest
 
 if TYPE_CHECKING:
-    from framewalk.results import Summary
+    from framewalk.storage.results import Summary
     from framewalk.verifier import Verdict
 
 MAX_LISTED = 10
@@ -84,7 +84,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], caption: 
 
 
 def print_summaries(summaries: Mapping[str, "Summary"]) -> None:
-    from framewalk.results import METRICS, format_mean
+    from framewalk.storage.results import METRICS, format_mean
 
     if all(summary.exact is None for summary in summaries.values()):
         for name, summary in summaries.items():

@@ -30,7 +30,7 @@ def demo(
 
     Example: framewalk demo --out runs/first --seed 1
     """
-    from framewalk.runs import Run, default_folder
+    from framewalk.storage.runs import Run, default_folder
     from framewalk.workflows.demo import CAVEAT, arm_summaries, run_demo
 
     out = out or default_folder("demo")
@@ -73,7 +73,7 @@ def rl(
 
 
 def _train(kind: str, name: str, overrides: list[str], resume: bool, plugins: list[str] | None, as_json: bool) -> None:
-    from framewalk.runs import Run, default_folder
+    from framewalk.storage.runs import Run, default_folder
     from framewalk.training.recipe import RlRecipe, SftRecipe
     from framewalk.training.recipe_file import load_recipe
     from framewalk.training.train import train
@@ -175,7 +175,7 @@ def study(
     """
     with working(plugin):
         from framewalk.report.study import study_table
-        from framewalk.runs import RUNS, Run
+        from framewalk.storage.runs import RUNS, Run
         from framewalk.workflows.study.design import load_study
         from framewalk.workflows.study.running import run_study
 

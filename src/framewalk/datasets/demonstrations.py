@@ -5,13 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 from pydantic import Field
 
-from framewalk.config import Config
 from framewalk.datasets.items import Item, shuffled
 from framewalk.datasets.source import Dataset
 from framewalk.datasets.stream import LevelStream
 from framewalk.datasets.task import Task
-from framewalk.errors import FramewalkError
 from framewalk.puzzles import animation, load_level
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import Config
 from framewalk.video import Pixels, retime
 
 GENERATED = 4000

@@ -8,10 +8,10 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from framewalk.datasets.items import Item
-from framewalk.errors import FramewalkError
 from framewalk.puzzles import GAMES, Level, Skin, get_game, load_level
 from framewalk.puzzles.skin_folder import SPELLINGS
-from framewalk.table import column_key, read_table
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.table import column_key, read_table
 from framewalk.video import VIDEO_SUFFIXES, Clip, Pixels, read_image
 
 MAX_DEPTH = 12

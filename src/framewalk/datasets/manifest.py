@@ -7,9 +7,9 @@ from typing import Any
 
 from framewalk.datasets.items import Item
 from framewalk.datasets.stream import parse_split
-from framewalk.errors import FramewalkError
-from framewalk.files import read_records, read_text
-from framewalk.table import MAX_TABLE_BYTES, column_key, read_table
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import read_records, read_text
+from framewalk.storage.table import MAX_TABLE_BYTES, column_key, read_table
 from framewalk.video import Clip
 
 COLUMNS = {

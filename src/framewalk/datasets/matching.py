@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from framewalk.datasets.folder import Entry, game_name, walk
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from pydantic import AliasPath, BaseModel, Field
 
-from framewalk.config import validate
 from framewalk.datasets.folder import walk
 from framewalk.datasets.items import Item
 from framewalk.datasets.manifest import locate, read_manifest
 from framewalk.datasets.trajectory import read_trajectory, without_gaps
-from framewalk.errors import FramewalkError
-from framewalk.files import read_json, read_text
 from framewalk.navigation.metrics import Floats
-from framewalk.table import column_key, read_table
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import validate
+from framewalk.storage.files import read_json, read_text
+from framewalk.storage.table import column_key, read_table
 from framewalk.video import Clip, Pixels, read_image
 
 METADATA = "_metadata.json"

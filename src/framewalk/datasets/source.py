@@ -8,15 +8,15 @@ from typing import Protocol, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.config import Config, Location, validate
 from framewalk.datasets.folder import find_items
 from framewalk.datasets.items import Item, ItemList
 from framewalk.datasets.manifest import read_manifest
 from framewalk.datasets.segments import is_target_bench, read_segments
 from framewalk.datasets.stream import LevelsConfig, LevelStream, Split
 from framewalk.datasets.task import Task
-from framewalk.errors import FramewalkError
-from framewalk.progress import warn
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn
+from framewalk.settings.config import Config, Location, validate
 from framewalk.video import MAX_FRAMES, MAX_SIDE
 
 MOST_HELD_OUT = 16

@@ -9,10 +9,10 @@ from typing import Literal, Self, get_args
 import numpy as np
 from pydantic import Field, model_validator
 
-from framewalk.config import Config
 from framewalk.datasets.task import Task
-from framewalk.errors import FramewalkError, suggest
 from framewalk.puzzles import Artwork, Level, animation, get_game, get_skin
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.config import Config
 from framewalk.video import MAX_FRAMES, MAX_SIDE, Pixels
 
 Split = Literal["train", "validation", "eval"]

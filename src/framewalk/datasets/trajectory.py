@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.navigation.metrics import MAX_METRES, Floats
-from framewalk.table import column_key, read_table
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.table import column_key, read_table
 
 MAX_TRAJECTORY_BYTES = 16 * 2**20
 AXES = {

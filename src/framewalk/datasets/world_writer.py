@@ -8,12 +8,12 @@ import numpy as np
 from framewalk.datasets.segments import METADATA, PROMPT_KINDS
 from framewalk.datasets.stream import SPLITS, Split
 from framewalk.datasets.writer import Written
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic_folder, check_version, read_json, write_json, write_text
 from framewalk.navigation.world.camera import Camera
 from framewalk.navigation.world.scene import make_scene
-from framewalk.parallel import parallel_map
-from framewalk.progress import progress
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.storage.files import atomic_folder, check_version, read_json, write_json, write_text
 from framewalk.video import write_image, write_video
 
 VERSION = 1

@@ -8,10 +8,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from framewalk.datasets.stream import LevelsConfig, LevelStream, Split
-from framewalk.errors import FramewalkError
-from framewalk.files import check_version, read_json, read_text, write_json, write_text
-from framewalk.parallel import parallel_map
-from framewalk.progress import progress
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.storage.files import check_version, read_json, read_text, write_json, write_text
 from framewalk.video import write_image, write_video
 
 VERSION = 1

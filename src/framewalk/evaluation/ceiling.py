@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from framewalk.datasets import Task
 from framewalk.evaluation.scorer import Scorer
 from framewalk.models.model import Model
-from framewalk.results import Outcome
+from framewalk.storage.results import Outcome
 from framewalk.video import retime
 
 

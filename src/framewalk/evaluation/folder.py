@@ -8,12 +8,12 @@ from pathlib import Path
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
-from framewalk.errors import FramewalkError
 from framewalk.evaluation.outcomes import to_outcome
 from framewalk.evaluation.statistics import summarise
-from framewalk.parallel import parallel_map
-from framewalk.progress import progress
-from framewalk.results import Outcome, Results, Summary
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.storage.results import Outcome, Results, Summary
 from framewalk.verifier import RewardWeights, Tolerances, Verifier
 from framewalk.verifier.verdict import fingerprint
 from framewalk.video import VideoFile

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from framewalk.puzzles import Level
-from framewalk.results import METRICS, Fault, Outcome, Point
+from framewalk.storage.results import METRICS, Fault, Outcome, Point
 from framewalk.verifier import Verdict
 
 

@@ -12,12 +12,12 @@ import numpy as np
 from framewalk.datasets.folder import walk
 from framewalk.datasets.segments import Segment
 from framewalk.datasets.trajectory import read_trajectory, without_gaps
-from framewalk.errors import FramewalkError
 from framewalk.navigation.decoder import DecodingError, PathDecoder, to_metres
 from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, length, navigation_metrics, resample
-from framewalk.parallel import parallel_map
-from framewalk.plugins import Plugin
-from framewalk.progress import progress
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.settings.plugins import Plugin
 from framewalk.video import VIDEO_SUFFIXES, VideoFile
 
 DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}

@@ -7,15 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from framewalk import ranks
 from framewalk.datasets import Task
-from framewalk.errors import memory_advice
 from framewalk.evaluation.scorer import Scorer
 from framewalk.evaluation.statistics import summarise
 from framewalk.flow.sampler import sample
 from framewalk.models.model import Model
-from framewalk.progress import progress
-from framewalk.results import KEPT_VIDEOS, Outcome, Results
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import memory_advice
+from framewalk.runtime.progress import progress
+from framewalk.storage.results import KEPT_VIDEOS, Outcome, Results
 from framewalk.video import Pixels, enlarge, watchable_rate, write_video
 
 SMALLEST_SIDE = 224

@@ -5,10 +5,10 @@ from typing import Any
 
 from framewalk.datasets import Task
 from framewalk.evaluation.outcomes import to_outcome
-from framewalk.progress import warn
-from framewalk.results import METRICS, Outcome
 from framewalk.rewards import RewardConfig, score_group
 from framewalk.rewards.judges import UnusableAnswerError
+from framewalk.runtime.progress import warn
+from framewalk.storage.results import METRICS, Outcome
 from framewalk.verifier.verdict import fingerprint
 from framewalk.video import Pixels
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from framewalk.results import METRICS, Outcome, Summary
+from framewalk.storage.results import METRICS, Outcome, Summary
 
 Z_95 = 1.959964
 BOUNDS = {"step_deviation": (0.0, math.inf), "reward": (-math.inf, math.inf)}

@@ -10,10 +10,10 @@ from typing import Any
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
-from framewalk.errors import FramewalkError
-from framewalk.parallel import parallel_map
-from framewalk.progress import progress
 from framewalk.puzzles import load_level
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import progress
 from framewalk.verifier.vrbench import Evaluator, Protocol
 from framewalk.video import VideoFile
 

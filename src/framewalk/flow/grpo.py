@@ -7,10 +7,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from framewalk.config import Config
 from framewalk.flow.objective import Batch, LossTerm, Needs
 from framewalk.flow.sampler import Transition
 from framewalk.flow.steps import Gaussian, Reduction, reduce
+from framewalk.settings.config import Config
 
 SUITABLE_CLIP_RANGE = {"mean": 1e-4, "sum": 0.2}
 GUARD_CLIP_RANGE = 2e-6

@@ -6,11 +6,11 @@ from typing import Literal
 from pydantic import Field
 from torch import Tensor
 
-from framewalk.config import Config
 from framewalk.flow.advantages import MAX_ADVANTAGE
 from framewalk.flow.matching import add_noise, draw_times, per_sample
 from framewalk.flow.objective import Batch, LossTerm, Needs
 from framewalk.flow.steps import reduce
+from framewalk.settings.config import Config
 
 SMALLEST_ERROR = 1e-5
 

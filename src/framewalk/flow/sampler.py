@@ -9,9 +9,9 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from framewalk.config import Config
 from framewalk.flow.schedule import time_grid
 from framewalk.flow.steps import Gaussian, cps_step, euler_step, sde_step
+from framewalk.settings.config import Config
 
 Velocity = Callable[[Tensor, Tensor], Tensor]
 """Latents (B, ...) and fp32 times (B,) -> velocities (B, ...)."""

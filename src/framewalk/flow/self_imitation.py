@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from framewalk.config import Config
 from framewalk.flow.matching import Target, draw_times, flow_matching_loss
 from framewalk.flow.objective import Batch, LossTerm, Needs
+from framewalk.settings.config import Config
 
 
 class SelfImitation(Config):

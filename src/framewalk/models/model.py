@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from framewalk.config import Config, by_name
 from framewalk.datasets import DataConfig, Task
 from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.sampler import Noise, SamplerConfig, Velocity, guide
@@ -16,6 +15,7 @@ from framewalk.models import sharding
 from framewalk.models.nano import NanoConfig
 from framewalk.models.policy import Condition, Policy
 from framewalk.models.wan.architecture import WanConfig
+from framewalk.settings.config import Config, by_name
 from framewalk.video import Pixels, resize
 
 VERSION = 1

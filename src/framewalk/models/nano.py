@@ -14,13 +14,13 @@ from pydantic import Field, model_validator
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from framewalk.config import Config
-from framewalk.errors import FramewalkError
 from framewalk.flow.matching import per_sample
 from framewalk.flow.sampler import Velocity
 from framewalk.models import shortcuts
 from framewalk.models.patch_codec import PatchCodec
 from framewalk.models.policy import Condition
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import Config
 from framewalk.video import Pixels
 
 TEXT_WIDTH = 32

@@ -8,8 +8,8 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor, nn
 
-from framewalk.config import Config
 from framewalk.flow.sampler import Velocity
+from framewalk.settings.config import Config
 from framewalk.video import Pixels
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from framewalk import ranks
+from framewalk.runtime import ranks
 
 
 def shard(network: Any, device: torch.device) -> None:

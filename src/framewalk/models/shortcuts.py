@@ -23,7 +23,7 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from framewalk.progress import warn
+from framewalk.runtime.progress import warn
 
 PARITY_TOLERANCE = 1e-4
 FOLDED_KEYS = 2

@@ -8,12 +8,8 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError
 
-from framewalk import ranks
-from framewalk.config import validate
 from framewalk.datasets import DataConfig, Dataset
 from framewalk.datasets.demonstrations import Demonstrations
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic_folder, check_version, read_json, write_json
 from framewalk.flow.sampler import SamplerConfig
 from framewalk.models import sharding
 from framewalk.models.model import VERSION, Card, Model
@@ -22,7 +18,11 @@ from framewalk.models.policy import MemoryConfig
 from framewalk.models.wan import adapter, lora_files
 from framewalk.models.wan.architecture import WanConfig, read_architecture
 from framewalk.models.wan.policy import Wan
-from framewalk.runs import Run
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import validate
+from framewalk.storage.files import atomic_folder, check_version, read_json, write_json
+from framewalk.storage.runs import Run
 
 CARD = "framewalk.json"
 CODEC_VIDEOS = 512

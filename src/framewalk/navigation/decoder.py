@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.navigation.metrics import Floats
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 PATH_POINTS = 9

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.navigation.bundle import Bundle, adjust
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, pick
 from framewalk.navigation.features import find_tracks
 from framewalk.navigation.metrics import Floats
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels, resize
 
 VIEWS = 25

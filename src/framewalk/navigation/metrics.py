@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from framewalk.errors import FramewalkError, suggest
+from framewalk.runtime.errors import FramewalkError, suggest
 
 Floats = NDArray[np.float64]
 

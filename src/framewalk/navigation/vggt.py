@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from framewalk.errors import FramewalkError
-from framewalk.hub import loading
 from framewalk.navigation.decoder import benchmark_frames, pick
 from framewalk.navigation.metrics import Floats
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.hub import loading
 from framewalk.video import Pixels
 
 WIDTH = 518

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
-from framewalk.files import check_version, read_records
 from framewalk.preferences.matrix import MAX_GROUP, Array, check_matrix
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import check_version, read_records
 
 VERSION = 1
 MAX_GRAPH_BYTES = 256 * 2**20

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
 
 Array = NDArray[np.float64]
 

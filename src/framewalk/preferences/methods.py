@@ -5,10 +5,10 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.special import expit
 
-from framewalk.errors import FramewalkError
 from framewalk.preferences import stationary
 from framewalk.preferences.matrix import EPSILON, Array, standardise, win_rate
 from framewalk.preferences.walk import WalkSettings, walk
+from framewalk.runtime.errors import FramewalkError
 
 Method = Literal["rap-walk", "win-rate", "bradley-terry", "rank-centrality", "pointwise"]
 METHODS: tuple[Method, ...] = get_args(Method)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.preferences.matrix import Array
+from framewalk.runtime.errors import FramewalkError
 
 MAX_RESIDUAL = 1e-9
 

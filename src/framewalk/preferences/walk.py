@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.special import entr, logit, softmax
 
-from framewalk.config import Config, validate
 from framewalk.preferences import stationary
 from framewalk.preferences.matrix import EPSILON, Array, check_matrix, clarity, mean_of_pairs, standardise, win_rate
+from framewalk.settings.config import Config, validate
 
 BISECTIONS = 60
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.board import Floats
 from framewalk.puzzles.game import Artwork, Level
 from framewalk.puzzles.skin import over
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 FRAMES_PER_CELL = 12

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.board import Board, Floats
 from framewalk.puzzles.skin import Skin
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 State = tuple[int, ...]

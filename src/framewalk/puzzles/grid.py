@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AliasChoices, Field, model_validator
 
-from framewalk.config import validate
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.board import Board, Floats
 from framewalk.puzzles.game import Artwork, Level
 from framewalk.puzzles.schema import Entities, Entity, Render, Section, write_state
 from framewalk.puzzles.skin import Skin
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import validate
 from framewalk.video import resize
 
 MAX_GRID = 51

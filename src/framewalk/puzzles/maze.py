@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.art import skins
 from framewalk.puzzles.game import check_size
 from framewalk.puzzles.grid import MAX_GRID, GridLevel, Walls, draw_grid
 from framewalk.puzzles.skin import Skin
+from framewalk.runtime.errors import FramewalkError
 
 CELL_PIXELS = 30
 FEWEST_STEPS = 3

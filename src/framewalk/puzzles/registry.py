@@ -4,9 +4,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from framewalk import parallel, plugins
-from framewalk.errors import FramewalkError, suggest
-from framewalk.files import PathLike, read_json
 from framewalk.puzzles.game import Game, Level
 from framewalk.puzzles.irregular_maze import IrregularMaze
 from framewalk.puzzles.maze import Maze
@@ -16,6 +13,10 @@ from framewalk.puzzles.skin import Skin
 from framewalk.puzzles.skin_folder import load_skin
 from framewalk.puzzles.sokoban import Sokoban
 from framewalk.puzzles.trapfield import Trapfield
+from framewalk.runtime import parallel
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings import plugins
+from framewalk.storage.files import PathLike, read_json
 from framewalk.video import IMAGE_SUFFIXES
 
 _BUILT_IN: tuple[Game, ...] = (Maze(), IrregularMaze(), Maze3d(), Trapfield(), Sokoban())

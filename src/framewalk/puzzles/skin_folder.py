@@ -5,10 +5,10 @@ from typing import Any
 
 from PIL import ImageColor
 
-from framewalk.errors import FramewalkError
-from framewalk.files import read_json
 from framewalk.puzzles.art.canvas import Canvas
 from framewalk.puzzles.skin import Skin
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import read_json
 from framewalk.video import Pixels, frame_files, read_image
 
 # VR-Bench's names for each role, in files, descriptions and colours.

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
 
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.art import skins
 from framewalk.puzzles.board import Floats
 from framewalk.puzzles.game import Grade, State, check_size
 from framewalk.puzzles.grid import GridLevel, draw_grid
 from framewalk.puzzles.skin import Skin
+from framewalk.runtime.errors import FramewalkError
 
 CELL_PIXELS = 64
 INNER_WALL_CHANCE = 0.1

@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from framewalk.files import atomic
+from framewalk.storage.files import atomic
 
 COLOURS = ("#5b6b85", "#d9922e", "#1f9d6b", "#8a5fc7", "#d0496b", "#2b8fd0", "#8c6d46", "#9aa832")
 MAX_POINTS = 120

@@ -8,11 +8,11 @@ from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic
 from framewalk.preferences.diagnostics import reaches
 from framewalk.preferences.matrix import Array, clarity
 from framewalk.report.charts import STYLE
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import atomic
 
 MAX_DRAWN = 40
 

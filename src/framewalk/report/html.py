@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from framewalk.files import write_text
-from framewalk.results import METRICS, format_mean
+from framewalk.storage.files import write_text
+from framewalk.storage.results import METRICS, format_mean
 from framewalk.video import VideoFile, write_video
 
 PLAYABLE = (".mp4", ".webm")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.report.html import link_video, write_page
+from framewalk.runtime.errors import FramewalkError
 
 TITLES = {
     "overall": "Overall",

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.report.html import embed_video, write_page
-from framewalk.results import KEPT_VIDEOS, Results, load_results
-from framewalk.runs import Run
+from framewalk.storage.results import KEPT_VIDEOS, Results, load_results
+from framewalk.storage.runs import Run
 
 CURVES = {
     "validation/exact": ("Exact match on validation levels", True),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from framewalk.report.html import link_video, write_page
-from framewalk.results import Results
+from framewalk.storage.results import Results
 
 
 def write_score_page(path: Path, results: Results) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from framewalk.files import write_text
 from framewalk.report.page import Arm, write_report
-from framewalk.runs import Run
+from framewalk.storage.files import write_text
+from framewalk.storage.runs import Run
 
 
 def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from framewalk.files import write_text
-from framewalk.results import METRICS, Results
+from framewalk.storage.files import write_text
+from framewalk.storage.results import METRICS, Results
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

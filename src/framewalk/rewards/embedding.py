@@ -13,12 +13,12 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 from transformers import AutoConfig, AutoModel, CLIPVisionModelWithProjection
 
-from framewalk import ranks
-from framewalk.config import Config
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError
-from framewalk.hub import loading
 from framewalk.rewards.reward import Score
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.hub import loading
+from framewalk.settings.config import Config
 from framewalk.video import Pixels, evenly_spaced
 
 WEIGHTS = {"cosine": 0.5, "temporal": 0.2, "endpoints": 0.3}

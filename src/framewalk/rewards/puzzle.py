@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError
 from framewalk.rewards.reward import Score
+from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import Kind, RewardWeights, Tolerances, Verdict, Verifier
 from framewalk.video import Pixels
 

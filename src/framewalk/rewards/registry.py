@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from framewalk.config import Config, validate
-from framewalk.errors import FramewalkError, suggest
-from framewalk.plugins import Plugin
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.vlm import VlmJudge
 from framewalk.rewards.puzzle import LastFrameReward, PuzzleReward
 from framewalk.rewards.reward import Reward
 from framewalk.rewards.tracker import TrackerReward
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.config import Config, validate
+from framewalk.settings.plugins import Plugin
 from framewalk.verifier import RewardWeights, Tolerances
 from framewalk.verifier.vrbench import Protocol
 

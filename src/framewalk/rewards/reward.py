@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 

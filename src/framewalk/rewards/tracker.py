@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError
 from framewalk.rewards.reward import Score
+from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.settings import PAPER_WEIGHTS
 from framewalk.verifier.vrbench import Comparison, Evaluator, Protocol
 from framewalk.video import Pixels

@@ -5,14 +5,14 @@ from typing import Self
 
 from framewalk.datasets import Dataset
 from framewalk.datasets.demonstrations import Demonstrations
-from framewalk.errors import FramewalkError
 from framewalk.evaluation.scorer import Scorer
 from framewalk.flow.objective import Needs, Objective
 from framewalk.models.model import Model
-from framewalk.plugins import Plugin
 from framewalk.rewards.judges import build_judge
 from framewalk.rewards.judges.vlm import VlmJudge
-from framewalk.runs import Run
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.plugins import Plugin
+from framewalk.storage.runs import Run
 from framewalk.training.curriculum import Curriculum
 from framewalk.training.feedback import Feedback
 from framewalk.training.latents import Latents

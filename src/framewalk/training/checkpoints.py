@@ -11,9 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic_folder, check_version, read_json, write_json
-from framewalk.progress import warn
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn
+from framewalk.storage.files import atomic_folder, check_version, read_json, write_json
 
 VERSION = 1
 STATE = "state.safetensors"

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from framewalk.config import Config, validate
 from framewalk.datasets import DataConfig, Dataset, Task
-from framewalk.overrides import merge
+from framewalk.settings.config import Config, validate
+from framewalk.settings.overrides import merge
 from framewalk.training.seeds import Purpose
 
 MAX_POOL = 1024

@@ -11,19 +11,20 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from framewalk import preferences, ranks
-from framewalk.config import Config
+from framewalk import preferences
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError, suggest
-from framewalk.files import write_json
 from framewalk.flow.advantages import group_advantages
 from framewalk.preferences.diagnostics import diagnose
 from framewalk.preferences.graphs import Graph, stack_graphs
 from framewalk.preferences.matrix import MIN_SPREAD
-from framewalk.progress import warn
 from framewalk.rewards import Reward, Score, score_group
 from framewalk.rewards.judges import Judge, UnusableAnswerError
 from framewalk.rewards.judges.judge import ask_pairs, ask_ratings
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.progress import warn
+from framewalk.settings.config import Config
+from framewalk.storage.files import write_json
 from framewalk.video import Pixels
 
 Schedule = Mapping[int, Mapping[str, float]]

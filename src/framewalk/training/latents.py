@@ -9,13 +9,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from framewalk import ranks
 from framewalk.datasets.demonstrations import Demonstrations
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition
-from framewalk.progress import progress
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import progress
+from framewalk.storage.files import atomic
 
 MAX_BYTES_IN_MEMORY = 2**30
 

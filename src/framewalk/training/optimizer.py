@@ -10,10 +10,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
-from framewalk import ranks
-from framewalk.config import Config
-from framewalk.errors import FramewalkError
 from framewalk.models import sharding
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import Config
 from framewalk.training.muon import Muon
 from framewalk.training.weights import Weights
 

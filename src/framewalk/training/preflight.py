@@ -4,17 +4,17 @@ import itertools
 import math
 from collections import deque
 
-from framewalk import ranks
 from framewalk.datasets import Dataset, Source
 from framewalk.datasets.demonstrations import Demonstrations
-from framewalk.errors import FramewalkError
 from framewalk.models.store import is_lora
 from framewalk.models.wan.adapter import check_fit
 from framewalk.models.wan.architecture import WanConfig, read_architecture
 from framewalk.models.wan.lora_files import read_lora
-from framewalk.progress import progress, warn
 from framewalk.puzzles import animation
 from framewalk.rewards.judges.simulated import Simulation
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import progress, warn
 from framewalk.training.recipe import Recipe, RlRecipe
 from framewalk.training.trackers import check_trackers
 

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.config import Config, by_name
 from framewalk.datasets import DataConfig
 from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.grpo import FlowGrpo
@@ -16,9 +15,10 @@ from framewalk.flow.self_imitation import SelfImitation
 from framewalk.models.model import Card, ModelConfig
 from framewalk.models.nano import NanoConfig
 from framewalk.models.policy import MemoryConfig
-from framewalk.plugins import Plugin
 from framewalk.rewards import RewardConfig
 from framewalk.rewards.judges import JudgeConfig
+from framewalk.settings.config import Config, by_name
+from framewalk.settings.plugins import Plugin
 from framewalk.training.curriculum import CurriculumConfig
 from framewalk.training.feedback import PreferencesConfig
 from framewalk.training.optimizer import OptimizerConfig

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import yaml
 
-from framewalk.config import Config, Location, validate
-from framewalk.errors import FramewalkError, suggest
-from framewalk.files import read_text, write_text
 from framewalk.models.store import has_model, is_lora, read_card
 from framewalk.models.wan.lora_files import read_lora
-from framewalk.overrides import apply_overrides, merge, parse_yaml
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.config import Config, Location, validate
+from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
+from framewalk.storage.files import read_text, write_text
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import torch
 
-from framewalk import ranks
-from framewalk.errors import memory_advice
 from framewalk.flow.objective import Batch, Objective
 from framewalk.models.model import Model
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import memory_advice
 from framewalk.training.checkpoints import State
 from framewalk.training.curriculum import Curriculum
 from framewalk.training.feedback import Assessment, Feedback

@@ -12,14 +12,14 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from framewalk import ranks
-from framewalk.config import Config
 from framewalk.datasets import Task
-from framewalk.errors import memory_advice
 from framewalk.flow.sampler import Dynamics, Method, Trajectory, denoise, roll_out
 from framewalk.flow.schedule import time_grid
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import memory_advice
+from framewalk.settings.config import Config
 from framewalk.training.feedback import Reading
 from framewalk.training.seeds import Purpose
 from framewalk.video import Pixels

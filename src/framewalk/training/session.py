@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from framewalk import ranks
-from framewalk.errors import FramewalkError, Stopped
-from framewalk.progress import progress, warn
-from framewalk.runs import Run
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError, Stopped
+from framewalk.runtime.progress import progress, warn
+from framewalk.storage.runs import Run
 from framewalk.training.checkpoints import State, load_checkpoint, save_checkpoint
 from framewalk.training.health import Health
 from framewalk.training.optimizer import Optimizer

@@ -3,12 +3,12 @@
 import numpy as np
 import torch
 
-from framewalk import ranks
 from framewalk.datasets.items import shuffled
-from framewalk.errors import memory_advice
 from framewalk.flow.matching import Target, flow_matching_loss
 from framewalk.flow.schedule import shift_time
 from framewalk.models.model import Model
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import memory_advice
 from framewalk.training.checkpoints import State
 from framewalk.training.latents import Latents
 from framewalk.training.optimizer import Optimizer

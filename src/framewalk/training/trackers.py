@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from framewalk import ranks
-from framewalk.errors import FramewalkError
-from framewalk.runs import Run
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.runs import Run
 
 Tracker = Literal["tensorboard", "wandb"]
 

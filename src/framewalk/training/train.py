@@ -8,17 +8,17 @@ from typing import Any
 
 import torch
 
-from framewalk import ranks
-from framewalk.config import validate
 from framewalk.datasets import Dataset
-from framewalk.errors import FramewalkError
-from framewalk.files import read_text
 from framewalk.models.store import find_model, is_lora, load_model, save_model, write_first_model
-from framewalk.overrides import parse_yaml
-from framewalk.progress import note
 from framewalk.report import write_run_report
-from framewalk.results import Results
-from framewalk.runs import Run, claim
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import note
+from framewalk.settings.config import validate
+from framewalk.settings.overrides import parse_yaml
+from framewalk.storage.files import read_text
+from framewalk.storage.results import Results
+from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.preflight import check_data, check_settings

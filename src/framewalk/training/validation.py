@@ -6,16 +6,16 @@ from pathlib import Path
 
 from pydantic import Field
 
-from framewalk import ranks
-from framewalk.config import Config
 from framewalk.datasets import Task
 from framewalk.evaluation.policy import evaluate
 from framewalk.evaluation.scorer import Scorer
-from framewalk.files import read_json
 from framewalk.models.model import Model
 from framewalk.models.store import save_model
-from framewalk.results import METRICS, Results
-from framewalk.runs import Run
+from framewalk.runtime import ranks
+from framewalk.settings.config import Config
+from framewalk.storage.files import read_json
+from framewalk.storage.results import METRICS, Results
+from framewalk.storage.runs import Run
 
 VERSION = 1
 

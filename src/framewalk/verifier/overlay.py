@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
+from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, enlarge, watchable_rate, write_image, write_video
 

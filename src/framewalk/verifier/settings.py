@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.config import Config
+from framewalk.settings.config import Config
 
 VERSION = 1
 """Raised whenever the same video and settings could get another verdict."""

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
-from framewalk.files import PathLike
 from framewalk.puzzles import Level, load_level
 from framewalk.puzzles.board import Floats
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import PathLike
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.replay import replay
 from framewalk.verifier.scene import Stage

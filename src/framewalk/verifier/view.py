@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.board import Floats
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels, resize
 
 GREY_TOLERANCE = 3

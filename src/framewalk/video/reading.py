@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from framewalk.errors import FramewalkError
-from framewalk.files import PathLike, check_file
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import PathLike, check_file
 from framewalk.video.frames import Pixels
 
 MAX_VIDEO_BYTES = 2**30

@@ -8,8 +8,8 @@ import av
 import cv2
 import numpy as np
 
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import atomic
 from framewalk.video.frames import Pixels
 
 

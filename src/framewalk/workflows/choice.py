@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from framewalk.errors import FramewalkError
-from framewalk.files import read_text
 from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig
 from framewalk.models.store import base_card, build_model, find_model, has_model, read_card, weights_of
 from framewalk.models.wan.architecture import WanConfig, is_hub_id
 from framewalk.models.wan.lora_files import read_lora
-from framewalk.overrides import apply_overrides, configure, parse_yaml
 from framewalk.rewards import RewardConfig
-from framewalk.runs import Run
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.overrides import apply_overrides, configure, parse_yaml
+from framewalk.storage.files import read_text
+from framewalk.storage.runs import Run
 
 
 class Settings(Card):

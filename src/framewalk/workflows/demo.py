@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.datasets import LevelStream
-from framewalk.errors import FramewalkError, Stopped
 from framewalk.evaluation.policy import evaluate
 from framewalk.evaluation.scorer import Scorer
-from framewalk.files import write_json
 from framewalk.models.store import load_model
-from framewalk.parallel import cores, single_threaded_children
-from framewalk.progress import note
 from framewalk.report import Arm, write_report
-from framewalk.results import Summary
-from framewalk.runs import Run, claim
+from framewalk.runtime.errors import FramewalkError, Stopped
+from framewalk.runtime.parallel import cores, single_threaded_children
+from framewalk.runtime.progress import note
+from framewalk.storage.files import write_json
+from framewalk.storage.results import Summary
+from framewalk.storage.runs import Run, claim
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import load_recipe
 from framewalk.training.train import train

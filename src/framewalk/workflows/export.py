@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from framewalk.errors import FramewalkError
 from framewalk.models.store import find_model, is_lora, read_card
 from framewalk.models.wan.architecture import WanConfig
 from framewalk.models.wan.lora_files import FILE, Format, read_lora, write_lora
-from framewalk.runs import Run, free_path
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.runs import Run, free_path
 
 
 def export(source: Path, spelling: Format, out: Path | None) -> Path:

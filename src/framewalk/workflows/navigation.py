@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.datasets.segments import read_segments
-from framewalk.errors import FramewalkError, suggest
 from framewalk.evaluation.paths import (
     DECODERS,
     GIVEN,
@@ -13,11 +12,12 @@ from framewalk.evaluation.paths import (
     score_submissions,
     summarise_rows,
 )
-from framewalk.files import write_json
-from framewalk.plugins import Plugin
 from framewalk.report.navigation import write_navigation_page
 from framewalk.report.tables import write_csv
-from framewalk.runs import claim_results
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.plugins import Plugin
+from framewalk.storage.files import write_json
+from framewalk.storage.runs import claim_results
 
 VERSION = 1
 FILES = ("results.json", "scores.csv", "report.html")

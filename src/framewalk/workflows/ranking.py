@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.errors import FramewalkError
 from framewalk.preferences import Method, WalkSettings, advantages
 from framewalk.preferences.diagnostics import diagnose
 from framewalk.preferences.graphs import Graph, read_graphs, stack_graphs
 from framewalk.preferences.walk import walk
+from framewalk.runtime.errors import FramewalkError
 
 BATCH_ENTRIES = 2**20
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from framewalk.errors import FramewalkError
-from framewalk.files import check_version, read_json
 from framewalk.report import Arm, write_report, write_run_report
 from framewalk.report.navigation import write_navigation_page
 from framewalk.report.scores import write_score_page
-from framewalk.results import MAX_RESULT_BYTES, load_results
-from framewalk.runs import Run, free_path
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import check_version, read_json
+from framewalk.storage.results import MAX_RESULT_BYTES, load_results
+from framewalk.storage.runs import Run, free_path
 from framewalk.workflows.navigation import VERSION
 
 

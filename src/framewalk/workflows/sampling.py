@@ -10,22 +10,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from framewalk import ranks
 from framewalk.datasets import Dataset, Split, Task
 from framewalk.datasets.folder import entry_of
 from framewalk.datasets.items import Item, ItemList
 from framewalk.datasets.source import read_items
-from framewalk.errors import FramewalkError
 from framewalk.evaluation.policy import evaluate, generate, save_sample
 from framewalk.evaluation.scorer import Scorer
-from framewalk.files import read_json, write_json
 from framewalk.models.model import Model
 from framewalk.models.wan.architecture import WanConfig, read_architecture
-from framewalk.progress import note, progress
 from framewalk.puzzles import load_level
 from framewalk.report import Arm, write_report
-from framewalk.results import Results
-from framewalk.runs import RUNS, Run, claim
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import note, progress
+from framewalk.storage.files import read_json, write_json
+from framewalk.storage.results import Results
+from framewalk.storage.runs import RUNS, Run, claim
 from framewalk.training.recipe_file import differences
 from framewalk.verifier import Verdict
 from framewalk.verifier.verify import first_picture

@@ -7,12 +7,12 @@ from framewalk.datasets.folder import find_levels
 from framewalk.datasets.matching import match_videos
 from framewalk.evaluation.folder import score_folder
 from framewalk.evaluation.vrbench import score_as_vrbench
-from framewalk.files import write_json
-from framewalk.progress import warn
 from framewalk.report.scores import write_score_page
 from framewalk.report.tables import write_outcomes, write_summaries
-from framewalk.results import Results
-from framewalk.runs import claim_results
+from framewalk.runtime.progress import warn
+from framewalk.storage.files import write_json
+from framewalk.storage.results import Results
+from framewalk.storage.runs import claim_results
 from framewalk.verifier import RewardWeights, Tolerances
 from framewalk.verifier.vrbench import Protocol
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from framewalk.errors import FramewalkError
 from framewalk.models.wan.lora_files import BLOCK_NAMES, Factors, Lora
+from framewalk.runtime.errors import FramewalkError
 
 
 def new_lora(network: Any, rank: int, seed: int) -> Lora:

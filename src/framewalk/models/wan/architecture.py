@@ -11,10 +11,10 @@ import torch
 from diffusers import WanTransformer3DModel
 from pydantic import Field, field_validator
 
-from framewalk.config import Config
-from framewalk.errors import FramewalkError
-from framewalk.files import read_json
-from framewalk.hub import loading
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.hub import loading
+from framewalk.settings.config import Config
+from framewalk.storage.files import read_json
 
 TEXT_LENGTH = 512
 

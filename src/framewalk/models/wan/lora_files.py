@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from framewalk.errors import FramewalkError
-from framewalk.files import atomic, check_file, read_json
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import atomic, check_file, read_json
 
 Format = Literal["diffusers", "diffsynth", "comfyui"]
 FORMATS: tuple[Format, ...] = get_args(Format)

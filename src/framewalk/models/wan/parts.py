@@ -9,10 +9,10 @@ import torch
 from huggingface_hub import constants
 from torch import Tensor
 
-from framewalk.errors import FramewalkError, memory_advice
-from framewalk.hub import loading
 from framewalk.models.wan.architecture import TEXT_LENGTH
-from framewalk.progress import warn
+from framewalk.runtime.errors import FramewalkError, memory_advice
+from framewalk.runtime.hub import loading
+from framewalk.runtime.progress import warn
 from framewalk.video import Pixels
 
 TIED_EMBEDDING = "encoder.embed_tokens.weight"

@@ -9,8 +9,6 @@ from diffusers import AutoencoderKLWan, WanTransformer3DModel
 from safetensors.torch import save_file
 from torch import Tensor
 
-from framewalk import ranks
-from framewalk.errors import FramewalkError, memory_advice
 from framewalk.flow.sampler import Velocity
 from framewalk.models import sharding, shortcuts
 from framewalk.models.policy import Condition, MemoryConfig
@@ -18,6 +16,8 @@ from framewalk.models.wan import adapter
 from framewalk.models.wan.architecture import TEXT_LENGTH, WanConfig, read_architecture
 from framewalk.models.wan.lora_files import FILE, read_lora, write_lora
 from framewalk.models.wan.parts import TextCache, VaeCodec, load_part
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError, memory_advice
 
 
 def pick_dtype(memory: MemoryConfig, is_gpu: bool) -> torch.dtype:

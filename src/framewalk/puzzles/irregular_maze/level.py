@@ -9,11 +9,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field
 
-from framewalk.config import validate
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.board import WAYPOINT_SPACING, Board, Floats
 from framewalk.puzzles.game import Grade, Level
 from framewalk.puzzles.schema import Entities, Render, Section, write_state
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import validate
 
 MAX_SEGMENTS = 1000
 MAX_WAYPOINTS = 10_000

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from framewalk.config import validate
-from framewalk.errors import FramewalkError
 from framewalk.puzzles.board import WAYPOINT_SPACING, Board, Floats
 from framewalk.puzzles.game import Level
 from framewalk.puzzles.schema import Entities, Render, Section, write_state
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import validate
 
 SIDE = 740
 MAX_VOLUME_SIDE = 32

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError
 from framewalk.preferences.matrix import Array
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 

@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from framewalk import ranks
-from framewalk.hub import loading
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.vlm import Answer, Question
+from framewalk.runtime import ranks
+from framewalk.runtime.hub import loading
 
 TOP_TOKENS = 200
 

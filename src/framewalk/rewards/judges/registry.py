@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from framewalk.config import by_name
-from framewalk.plugins import Plugin
 from framewalk.rewards.judges.judge import Judge
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.simulated import SimulatedJudge, Simulation
 from framewalk.rewards.judges.vlm import VlmJudge
+from framewalk.settings.config import by_name
+from framewalk.settings.plugins import Plugin
 
 if TYPE_CHECKING:
     JudgeConfig = VlmSettings | Simulation | Plugin

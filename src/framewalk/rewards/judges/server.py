@@ -16,9 +16,9 @@ from typing import Any
 import cv2
 import httpx
 
-from framewalk.errors import FramewalkError
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.vlm import Answer, Question
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 TOP_TOKENS = 20

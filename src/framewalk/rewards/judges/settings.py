@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from framewalk.config import Config, Location
+from framewalk.settings.config import Config, Location
 
 PAIR_PROMPT = (
     "Both videos were made for this request: {prompt}\n"

@@ -11,10 +11,10 @@ from typing import Protocol
 import numpy as np
 
 from framewalk.datasets import Task
-from framewalk.errors import FramewalkError
-from framewalk.files import read_json, write_json
 from framewalk.rewards.judges.judge import UnusableAnswerError
 from framewalk.rewards.judges.settings import VlmSettings
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import read_json, write_json
 from framewalk.video import Pixels, evenly_spaced, resize
 
 CACHE_VERSION = 1

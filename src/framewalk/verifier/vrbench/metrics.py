@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from framewalk.config import Config
 from framewalk.puzzles import Level
 from framewalk.puzzles.animation import along
 from framewalk.puzzles.board import Floats
+from framewalk.settings.config import Config
 from framewalk.verifier.vrbench.trackers import Rect, TrackerName, start_tracker
 from framewalk.video import Pixels
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from framewalk.datasets.segments import is_target_bench
 from framewalk.datasets.source import DataConfig, read_items
-from framewalk.errors import FramewalkError
-from framewalk.files import write_json
-from framewalk.parallel import cores, parallel_map
-from framewalk.progress import progress
 from framewalk.rewards import Reward, RewardConfig, Score, score_group
-from framewalk.runs import claim
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import cores, parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.storage.files import write_json
+from framewalk.storage.runs import claim
 from framewalk.video import write_video
 from framewalk.workflows.audit import cheats, honest, walks
 from framewalk.workflows.audit.levels import Source, choose_levels, prepare, stage_videos

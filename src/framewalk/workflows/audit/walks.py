@@ -8,9 +8,9 @@ import numpy as np
 
 from framewalk.datasets import Task
 from framewalk.datasets.items import Item
-from framewalk.errors import FramewalkError
 from framewalk.navigation.world.camera import Camera
 from framewalk.navigation.world.scene import TARGETS, make_scene
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels, retime
 
 FRAMES = 17

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from framewalk.errors import FramewalkError
-from framewalk.overrides import apply_overrides
-from framewalk.runs import RUNS
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.overrides import apply_overrides
+from framewalk.storage.runs import RUNS
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import read_recipe, resolve, schema_of
 from framewalk.workflows.plan.estimate import plan

@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from framewalk import ranks
 from framewalk.datasets import Dataset
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.evaluation.statistics import summarise
 from framewalk.models.store import load_model, write_first_model
-from framewalk.overrides import merge
-from framewalk.results import Outcome
-from framewalk.runs import Run
+from framewalk.runtime import ranks
+from framewalk.settings.overrides import merge
+from framewalk.storage.results import Outcome
+from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.preflight import check_settings

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.config import Config, validate
 from framewalk.datasets import DataConfig
-from framewalk.errors import FramewalkError, suggest
-from framewalk.files import read_text
-from framewalk.overrides import apply_overrides, merge, parse_yaml
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.config import Config, validate
+from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
+from framewalk.storage.files import read_text
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import INHERITED, MAX_RECIPE_BYTES, extend, resolve
 

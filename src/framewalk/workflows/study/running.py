@@ -10,19 +10,19 @@ from typing import Any
 
 import torch
 
-from framewalk import ranks
-from framewalk.config import Config, validate
 from framewalk.datasets import Dataset, LevelStream
-from framewalk.errors import FramewalkError
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.evaluation.policy import evaluate
 from framewalk.evaluation.scorer import Scorer
 from framewalk.evaluation.statistics import summarise
-from framewalk.files import atomic_folder, check_version, read_json, write_json
 from framewalk.models.store import load_model
-from framewalk.parallel import cores, parallel_map
-from framewalk.progress import progress
-from framewalk.runs import Run, claim
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import cores, parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.settings.config import Config, validate
+from framewalk.storage.files import atomic_folder, check_version, read_json, write_json
+from framewalk.storage.runs import Run, claim
 from framewalk.training.preflight import check_settings
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.train import train

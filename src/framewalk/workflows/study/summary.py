@@ -10,10 +10,10 @@ from typing import Any
 
 from framewalk.datasets import DataConfig
 from framewalk.evaluation.statistics import paired_gain, summarise
-from framewalk.files import read_json, write_json
 from framewalk.report.study import write_study
-from framewalk.results import Results, load_results
-from framewalk.runs import Run
+from framewalk.storage.files import read_json, write_json
+from framewalk.storage.results import Results, load_results
+from framewalk.storage.runs import Run
 from framewalk.training.health import VALIDATION_DROP
 from framewalk.workflows.study.design import VERSION, Study, Trial
 

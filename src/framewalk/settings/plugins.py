@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from framewalk.config import Config
-from framewalk.errors import FramewalkError, suggest
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.config import Config
 
 
 def load(name: str) -> Any:

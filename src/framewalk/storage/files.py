@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import MAX_NESTING
 
 MAX_TEXT_BYTES = 8 * 2**20
-MAX_NESTING = 32
 
 PathLike = str | os.PathLike[str]
 

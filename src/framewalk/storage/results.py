@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from framewalk.config import validate
-from framewalk.files import check_version, read_json, write_json
+from framewalk.settings.config import validate
+from framewalk.storage.files import check_version, read_json, write_json
 
 VERSION = 1
 MAX_RESULT_BYTES = 512 * 2**20

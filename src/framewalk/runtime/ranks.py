@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from framewalk.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError
 
 Item = TypeVar("Item")
 

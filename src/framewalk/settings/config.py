@@ -21,9 +21,10 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from framewalk.errors import FramewalkError, suggest
+from framewalk.runtime.errors import FramewalkError, suggest
 
 MAX_PROBLEMS_SHOWN = 5
+MAX_NESTING = 32
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from framewalk.errors import FramewalkError
-from framewalk.files import check_version, read_json, write_json, write_text
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import check_version, read_json, write_json, write_text
 
 VERSION = 1
 RUNS = Path("runs")

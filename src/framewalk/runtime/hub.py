@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from framewalk.errors import FramewalkError, is_out_of_memory
+from framewalk.runtime.errors import FramewalkError, is_out_of_memory
 
 
 @contextmanager

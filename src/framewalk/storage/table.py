@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from framewalk.errors import FramewalkError
-from framewalk.files import read_text
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import read_text
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_TITLE_ROWS = 20

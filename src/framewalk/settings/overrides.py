@@ -6,9 +6,8 @@ from typing import Any
 
 import yaml
 
-from framewalk.config import Model, validate
-from framewalk.errors import FramewalkError
-from framewalk.files import MAX_NESTING
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import MAX_NESTING, Model, validate
 
 MAX_VALUES = 10_000
 KINDS = ("model", "objective", "reward", "judge")

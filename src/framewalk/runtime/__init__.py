@@ -1,0 +1,1 @@
+"""The running process: its errors, progress, workers, ranks and downloads."""

@@ -1,0 +1,1 @@
+"""Validated settings: their base class, YAML with overrides, and the plug-ins that they name."""

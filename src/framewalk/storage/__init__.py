@@ -1,0 +1,1 @@
+"""Files: users' text and tables, and framewalk's own run folders and results."""
