@@ -8,6 +8,8 @@ from PIL import Image
 
 from framewalk import FramewalkError, verify_video
 from framewalk.datasets import LevelsConfig
+from framewalk.datasets.folder import find_levels
+from framewalk.datasets.matching import match_videos
 from framewalk.datasets.writer import write_dataset
 from framewalk.video import VideoFile, read_image, reading, write_video
 
@@ -22,6 +24,22 @@ def level(tmp_path_factory):
 def write_gif(path, frames):
     first, *rest = map(Image.fromarray, frames)
     first.save(path, "GIF", save_all=True, append_images=rest, duration=50)
+
+
+def write_animation(path, frames, **options):
+    first, *rest = map(Image.fromarray, frames)
+    first.save(path, save_all=True, append_images=rest, duration=50, **options)
+
+
+def write_trimmed(path, frames):
+    """Three frames of the solved level come first in the file, and an edit list cuts them."""
+    write_video(plain := path.with_name("plain.mp4"), frames[[-1, -1, -1, *range(len(frames))]])
+    with av.open(str(plain)) as source, av.open(str(path), "w") as out:
+        stream = out.add_stream_from_template(video := source.streams.video[0])
+        cut = round(3 / video.average_rate / video.time_base)
+        for packet in (packet for packet in source.demux() if packet.size):
+            packet.stream, packet.pts, packet.dts = stream, packet.pts - cut, packet.dts - cut
+            out.mux(packet)
 
 
 def write_frames(path, frames, mode="RGB", suffix=".png"):
@@ -47,6 +65,10 @@ WRITERS = {
     "video.webm": write_video,
     "video.MOV": write_video,
     "video.gif": write_gif,
+    "video.webp": lambda path, frames: write_animation(path, frames, lossless=True),
+    "video.PNG": write_animation,
+    "poster.apng": lambda path, frames: write_animation(path, frames[[-1, *range(len(frames))]], default_image=True),
+    "trimmed.mp4": write_trimmed,
     "odd.mp4": lambda path, frames: write_video(path, (cv2.resize(frame, (333, 187)) for frame in frames)),
     "frames": write_frames,
     "alpha frames": lambda path, frames: write_frames(path, frames, "RGBA"),
@@ -71,7 +93,7 @@ def test_frames_in_memory_may_be_grey_or_have_alpha(level):
     assert not verify_video(grey[:10], state).solved
 
 
-@pytest.mark.parametrize("name", ["video.MOV", "fast-start.mp4", "video.webm", "video.gif"])
+@pytest.mark.parametrize("name", ["video.MOV", "fast-start.mp4", "video.webm", "video.gif", "video.webp", "video.PNG"])
 def test_a_truncated_video_is_refused(level, tmp_path, name):
     WRITERS[name](path := tmp_path / name, level[1])
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
@@ -101,6 +123,17 @@ def test_a_video_past_a_limit_is_refused(level, tmp_path, monkeypatch, limit, va
     monkeypatch.setattr(reading, limit, value)
     with pytest.raises(FramewalkError, match="limit"):
         next(iter(VideoFile(tmp_path / "video.mp4")))
+
+
+def test_an_animation_is_a_video_and_a_still_picture_is_not(level, tmp_path):
+    state, frames = level
+    for suffix in (".png", ".webp"):
+        write_animation(tmp_path / f"easy_0001{suffix}", frames)
+        Image.fromarray(frames[0]).save(tmp_path / f"easy_0001_poster{suffix}")
+    [videos] = match_videos(find_levels(state.parent.parent), tmp_path).videos.values()
+    assert sorted(video.name for video in videos) == ["easy_0001.png", "easy_0001.webp"]
+    with pytest.raises(FramewalkError, match="still picture"):
+        verify_video(tmp_path / "easy_0001_poster.png", state)
 
 
 def test_frames_of_two_sizes_are_refused(level, tmp_path):

@@ -12,7 +12,7 @@ from framewalk.puzzles import GAMES, Level, Skin, get_game, load_level
 from framewalk.puzzles.skin_folder import SPELLINGS
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.table import column_key, read_table
-from framewalk.video import VIDEO_SUFFIXES, Clip, Pixels, read_image
+from framewalk.video import Clip, Pixels, is_video_file, read_image
 
 MAX_DEPTH = 12
 
@@ -132,7 +132,7 @@ def _solutions(home: Path) -> dict[str, list[Path]]:
     """By level name: the videos NAME_k, or else NAME itself."""
     numbered, plain = defaultdict(list), defaultdict(list)
     for folder, files in walk(home):
-        for path in (folder / name for name in files if Path(name).suffix.lower() in VIDEO_SUFFIXES):
+        for path in filter(is_video_file, (folder / name for name in files)):
             plain[path.stem.lower()].append(path)
             numbered[path.stem.lower().rpartition("_")[0]].append(path)
     return defaultdict(list, plain | numbered)

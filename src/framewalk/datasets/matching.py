@@ -8,7 +8,7 @@ from pathlib import Path
 
 from framewalk.datasets.folder import Entry, game_name, walk
 from framewalk.runtime.errors import FramewalkError
-from framewalk.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from framewalk.video import IMAGE_SUFFIXES, is_video_file
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def match_videos(entries: Sequence[Entry], root: Path) -> Matches:
     unmatched: list[Path] = []
     for path in _find_videos(root):
         relative = path.relative_to(root)
-        named = next((by_name[name] for name in _level_names(relative) if name in by_name), [])
+        named = next((by_name[name] for name in _level_names(path, root) if name in by_name), [])
         fitting = _narrow(named, _clues(relative.parent.parts, splits, skins))
         if len(fitting) > 1:
             fitting = _narrow(fitting, _clues(path.absolute().parent.parts[-6:], splits, skins)) or fitting
@@ -52,18 +52,18 @@ def _find_videos(root: Path) -> Iterator[Path]:
     """Video files, and folders of frames, which are named like a level: they end in a number."""
     for folder, files in walk(root):
         suffixes = [Path(name).suffix.lower() for name in files]
-        videos = [folder / name for name, suffix in zip(files, suffixes, strict=True) if suffix in VIDEO_SUFFIXES]
+        videos = [folder / name for name in files if is_video_file(folder / name)]
         yield from videos
         if folder != root and not videos and re.search(r"_\d", folder.name) and set(suffixes) & set(IMAGE_SUFFIXES):
             yield folder
 
 
-def _level_names(path: Path) -> Iterator[str]:
+def _level_names(path: Path, root: Path) -> Iterator[str]:
     """What the level might be called: the stem, less and less of it, and then the folder (easy_0001/0.mp4)."""
-    stem = (path.stem if path.suffix.lower() in VIDEO_SUFFIXES else path.name).lower()
+    stem = (path.name if path.is_dir() else path.stem).lower()
     yield stem
     yield from (stem[: cut.start()] for cut in reversed(list(re.finditer(r"[-_. ]", stem))))
-    yield path.parent.name.lower()
+    yield path.relative_to(root).parent.name.lower()
 
 
 def _clues(folders: Sequence[str], splits: set[str], skins: set[str]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
 from framewalk.settings.plugins import Plugin
-from framewalk.video import VIDEO_SUFFIXES, VideoFile
+from framewalk.video import VideoFile, is_video_file
 
 DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}
 GIVEN = "paths"
@@ -39,7 +39,7 @@ def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Sub
     names, found, unmatched = {segment.item.key.lower() for segment in segments}, defaultdict(list), []
     for folder, files in walk(root):
         for file in (folder / name for name in files):
-            kind = "video" if file.suffix.lower() in VIDEO_SUFFIXES else file.suffix.lower()
+            kind = "video" if is_video_file(file) else file.suffix.lower()
             if file.stem.lower() in names:
                 found[file.stem.lower(), kind].append(file)
             elif kind == "video":

@@ -5,6 +5,7 @@ import itertools
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import av
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike, check_file
@@ -22,7 +23,9 @@ MAX_VIDEO_BYTES = 2**30
 MAX_IMAGE_BYTES = 64 * 2**20
 MAX_FRAMES = 20_000
 MAX_SIDE = 4096
-VIDEO_SUFFIXES = (".mp4", ".webm", ".mov", ".mkv", ".m4v", ".avi", ".gif")
+VIDEO_SUFFIXES = (".mp4", ".webm", ".mov", ".mkv", ".m4v", ".avi", ".gif", ".apng")
+ANIMATED_SUFFIXES = (".webp", ".png", ".apng")
+"""These hold either a picture or a video."""
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
 
 # FFmpeg also opens playlists, which can name other files and URLs: allow plain containers only.
@@ -47,7 +50,7 @@ class VideoFile:
 
     def __iter__(self) -> Iterator[Pixels]:
         shape = None
-        for index, frame in enumerate(self._read_folder() if self.path.is_dir() else self._decode()):
+        for index, frame in enumerate(self._read()):
             self._check_length(index + 1)
             shape = shape or frame.shape
             if frame.shape != shape:
@@ -60,10 +63,21 @@ class VideoFile:
         if frames > MAX_FRAMES:
             raise FramewalkError(f"{self.path}: longer than the limit, {MAX_FRAMES:,} frames. Shorten it.")
 
-    def _read_folder(self) -> Iterator[Pixels]:
-        paths = frame_files(self.path)
-        self._check_length(len(paths))
-        return map(read_image, paths)
+    def _read(self) -> Iterator[Pixels]:
+        if self.path.is_dir():
+            paths = frame_files(self.path)
+            self._check_length(len(paths))
+            return map(read_image, paths)
+        return self._play_animation() if self.path.suffix.lower() in ANIMATED_SUFFIXES else self._decode()
+
+    def _play_animation(self) -> Iterator[Pixels]:
+        with _opened(self.path, "animation") as image:
+            if not getattr(image, "is_animated", False):
+                raise FramewalkError(f"{self.path}: it is a still picture. Name a video or a folder of frames.")
+            self._check_length(image.n_frames)
+            # An APNG may begin with a poster, which players do not show.
+            frames = itertools.islice(ImageSequence.Iterator(image), int(image.info.get("default_image", 0)), None)
+            yield from (np.asarray(frame.convert("RGB")) for frame in frames)
 
     def _decode(self) -> Iterator[Pixels]:
         options = {"format_whitelist": _CONTAINERS}
@@ -119,10 +133,22 @@ def _is_cut_short(container: Any, file: io.BufferedReader, packets: int, end: fl
         file.seek(max(0, file.tell() - 64))
         return not file.read().rstrip(b"\0\r\n").endswith(_GIF_TRAILER)
     if "mp4" in container.format.name:
-        return packets < stream.frames
+        # The index holds what an edit list leaves to be played; `stream.frames` counts what it cuts too.
+        return packets < len(stream.index_entries)
     if container.duration and len(container.streams) == 1 and (rate := stream.average_rate):
         return end + 2 / rate < container.duration / av.time_base
     return False
+
+
+def is_video_file(path: Path) -> bool:
+    """By its suffix; a WebP or PNG file only if it is animated."""
+    if path.suffix.lower() in VIDEO_SUFFIXES or path.suffix.lower() not in ANIMATED_SUFFIXES:
+        return path.suffix.lower() in VIDEO_SUFFIXES
+    try:
+        with _opened(path, "image") as image:
+            return bool(getattr(image, "is_animated", False))
+    except FramewalkError:
+        return True  # reading it will say what is wrong with it
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -164,15 +190,24 @@ def _check_size(path: Path, width: int, height: int) -> None:
         raise FramewalkError(f"{path}: {width}x{height} is past the limit, {MAX_SIDE} px a side. Scale it down.")
 
 
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(path)
+        with image:
+            _check_size(path, *image.size)
+            yield image
+    except (OSError, EOFError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise FramewalkError(
+            f"{path}: not a readable {kind} ({error}). It may be truncated or damaged; save it again."
+        ) from None
+
+
 def read_image(path: Path, mode: str = "RGB") -> Pixels:
     check_file(path, MAX_IMAGE_BYTES)
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as opened:
-            _check_size(path, *opened.size)
-            ImageOps.exif_transpose(opened, in_place=True)
-            image: Image.Image = opened
-            if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            return np.asarray(image if image.mode == mode else image.convert(mode))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise FramewalkError(f"{path}: not a readable image ({error}). Save it again as PNG.") from None
+    with warnings.catch_warnings(action="ignore"), _opened(path, "image") as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return np.asarray(image if image.mode == mode else image.convert(mode))
