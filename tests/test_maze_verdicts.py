@@ -53,8 +53,11 @@ def test_the_optimal_route_gets_full_marks(studio):
 def test_an_empty_or_short_route_is_not_exact(studio, steps):
     verdict = studio.judge(studio.film(SOLUTION[:steps]))
     assert (verdict.solved, verdict.exact, verdict.step_deviation, verdict.violations) == (False, False, None, ())
-    assert verdict.precision == pytest.approx(steps / 12)
-    assert verdict.reward == pytest.approx((0.5 * steps / 12 + 0.2) / 2)
+    assert (verdict.precision, verdict.progress) == pytest.approx((steps / 12, steps / 12))
+    assert verdict.reward == pytest.approx(0.45 * (steps + 0.6) / 12.6)
+    assert f"{12 - steps}.0 cells short" in verdict.describe()
+    released = studio.judge(studio.film(SOLUTION[:steps]), weights=RewardWeights(preset="v1"))
+    assert released.reward == pytest.approx((0.5 * steps / 12 + 0.2) / 2)
 
 
 def test_a_detour_is_solved_but_not_exact(studio):

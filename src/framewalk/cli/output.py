@@ -61,7 +61,7 @@ def print_list(title: str, items: Sequence[str]) -> None:
 
 def print_verdict(verdict: "Verdict") -> None:
     print(verdict.describe())
-    for name in ("solved", "exact", "precision", "step_deviation", "fidelity", "reward"):
+    for name in ("solved", "exact", "precision", "progress", "step_deviation", "fidelity", "reward"):
         value = getattr(verdict, name)
         shown = "-" if value is None else ("no", "yes")[value] if isinstance(value, bool) else f"{value:.3f}"
         print(f"  {name:<16}{shown}")

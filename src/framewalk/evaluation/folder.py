@@ -71,8 +71,10 @@ def _score_level(tolerances: Tolerances, weights: RewardWeights, job: tuple[Entr
             )
         except FramewalkError as error:
             reason = str(error) if str(path) in str(error) else f"{path}: {error}"
-            outcomes.append(Outcome(level=entry.key, sample=sample, status="unreadable", description=reason))
-    outcomes = outcomes or [Outcome(level=entry.key, status="missing", description="There is no video.")]
+            outcomes.append(
+                Outcome(level=entry.key, sample=sample, status="unreadable", progress=0, description=reason)
+            )
+    outcomes = outcomes or [Outcome(level=entry.key, status="missing", progress=0, description="There is no video.")]
     place = {"game": level.game, "skin": entry.skin, "difficulty": entry.difficulty}
     return _Scored([outcome.model_copy(update=place) for outcome in outcomes])
 

@@ -96,6 +96,14 @@ class Level(ABC):
     def is_solved(self, state: State) -> bool:
         return state[-1] == self.goal
 
+    def distance_left(self, state: State) -> float:
+        """How far the agent must still walk to solve the level, in cells; infinite if it cannot."""
+        return self.board.distances(self.goal)[state[-1]]
+
+    def trespass(self, point: Floats) -> str:
+        """Completes "The agent ..." when it is seen at a point (2,) that is off the board's edges."""
+        return f"goes {self.obstacle}"
+
     @cached_property
     def solution(self) -> list[int]:
         """The agent's nodes along one shortest route, or an empty list if the level cannot be solved."""

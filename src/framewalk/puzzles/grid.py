@@ -20,6 +20,8 @@ MAX_GRID = 51
 WALL = 1
 # A diagonal passes half a cell from every edge, and a rounded corner 0.15.
 LANE = 0.4
+REACH = 0.2
+"""In cells: an agent touches at least what is this near to its centre."""
 
 Cell = tuple[int, int]
 Walls = NDArray[np.bool_]
@@ -83,6 +85,7 @@ class GridLevel(Level):
     """A level on square cells. Every cell that is not a wall is a node."""
 
     is_tiled = True
+    obstacle_name = "a wall"
 
     def __init__(self, walls: Walls, pieces: Sequence[Cell], goal: Cell, cell_pixels: int) -> None:
         self.walls = walls
@@ -115,6 +118,16 @@ class GridLevel(Level):
     @cached_property
     def blocked_ground(self) -> Floats:
         return np.argwhere(self.walls)[:, ::-1].astype(float) + 0.5
+
+    def trespass(self, point: Floats) -> str:
+        (left, top), (right, bottom) = np.floor([point - REACH, point + REACH]).astype(int).tolist()
+        if min(left, top) < 0 or right >= self.walls.shape[1] or bottom >= self.walls.shape[0]:
+            return "leaves the board"
+        touched = self.walls[top : bottom + 1, left : right + 1]
+        if not touched.any():
+            return "moves diagonally"
+        is_corner = touched.size == 4 and not (touched.all(axis=0).any() or touched.all(axis=1).any())
+        return f"cuts the corner of {self.obstacle_name}" if is_corner else f"goes {self.obstacle}"
 
     def codes(self) -> NDArray[np.int64]:
         """The grid as VR-Bench numbers it."""

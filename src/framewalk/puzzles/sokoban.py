@@ -65,6 +65,9 @@ class SokobanLevel(GridLevel):
     def _pushes_left(self) -> Floats:
         return self._cost_to_solve(walk=FREE)
 
+    def distance_left(self, state: State) -> float:
+        return float(self._moves_left[state])
+
     def _successors(self, state: State) -> list[State]:
         return [after for node in self.board.neighbours[state[0]] if (after := self.step(state, node))]
 

@@ -17,6 +17,7 @@ TRAP_SHARES = (0.2, 0.3, 0.35)
 class TrapfieldLevel(GridLevel):
     game = "trapfield"
     obstacle = "through a trap"
+    obstacle_name = "a trap"
 
 
 class Trapfield:

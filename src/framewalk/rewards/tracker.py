@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from framewalk.datasets import Task
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
-from framewalk.verifier.settings import PAPER_WEIGHTS
+from framewalk.verifier.settings import PRESETS
 from framewalk.verifier.vrbench import Comparison, Evaluator, Protocol
 from framewalk.video import Pixels
 
@@ -24,4 +24,4 @@ class TrackerReward:
 
 def _score(comparison: Comparison) -> Score:
     parts = {"solved": comparison.sr, "exact": comparison.em, "precision": comparison.pr, "fidelity": comparison.mf}
-    return Score(sum(weight * parts[part] for part, weight in PAPER_WEIGHTS.items()), parts)
+    return Score(sum(weight * parts[part] for part, weight in PRESETS["paper"].items()), parts)

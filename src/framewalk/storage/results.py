@@ -17,6 +17,7 @@ METRICS = {
     "solved": "Solved",
     "touched_goal": "Touched the goal",
     "precision": "Precision",
+    "progress": "Progress",
     "step_deviation": "Step deviation",
     "fidelity": "Fidelity",
 }
@@ -42,10 +43,12 @@ class Outcome(BaseModel):
     video: str | None = None
     """Where the video is, if it was kept; a relative path starts at the result file's folder."""
     exact: bool | None = False
-    """This and the next five are None if the task has no level."""
+    """This and the next six are None if the task has no level."""
     solved: bool | None = False
     touched_goal: bool | None = False
     precision: float | None = 0.0
+    progress: float | None = None
+    """Also None in results of verifier version 1."""
     step_deviation: float | None = None
     fidelity: float | None = None
     reward: float | None = 0.0
@@ -69,6 +72,7 @@ class Summary(BaseModel):
     solved: float | None
     touched_goal: float | None
     precision: float | None
+    progress: float | None = None
     step_deviation: float | None
     fidelity: float | None
     reward: float | None

@@ -57,8 +57,8 @@ class Observation:
             (Kind.AGENT_DUPLICATED, ~np.isnan(copies[:, 0]), copies, "there is a second agent"),
             (Kind.GOAL_MOVED, self.at_goal, self.changes, "the goal leaves its place"),
             (Kind.SCENE_CHANGED, is_scene, self.changes, "the scene changes"),
-            (Kind.SCENE_CHANGED, is_lost[:, 1:].any(axis=1), self.changes, "the box cannot be seen"),
-            (Kind.SCENE_CHANGED, is_copied[:, 1:].any(axis=1), self.copies[:, -1], "there is a second box"),
+            (Kind.AGENT_LOST, is_lost[:, 1:].any(axis=1), self.changes, "the box cannot be seen"),
+            (Kind.AGENT_DUPLICATED, is_copied[:, 1:].any(axis=1), self.copies[:, -1], "there is a second box"),
         ]
         firsts: dict[Kind, Violation] = {}
         for kind, shows, places, message in checks:

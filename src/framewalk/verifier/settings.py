@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from framewalk.settings.config import Config
 
-VERSION = 1
+VERSION = 2
 """Raised whenever the same video and settings could get another verdict."""
 
 
@@ -15,10 +15,12 @@ class Tolerances(Config):
 
     max_step: float = Field(1.5, gt=0)
     """Moving further than this along the graph between two frames is a jump."""
-    goal_radius: float = Field(0.45, gt=0, le=0.5)
+    goal_radius: float = Field(0.45, gt=0, le=1)
     """How near the goal's centre the video must end."""
     max_shift: float = Field(0.25, ge=0, le=0.45)
-    """Camera shake that is undone."""
+    """Camera shake. A camera that leaps much further than this from one frame to the next has cut."""
+    max_drift: float = Field(0.08, ge=0, le=0.2)
+    """How far the camera may pan or zoom from frame 0, as a share of the board."""
     max_gain: float = Field(1.5, ge=1, le=4)
     """Brightness drift that is undone, as a factor either way."""
     max_tint: float = Field(30, ge=0, le=255)
@@ -29,19 +31,24 @@ class Tolerances(Config):
     """The paper's tau: a background pixel within this of the first picture counts as kept."""
 
 
-PAPER_WEIGHTS = {"solved": 0.0, "exact": 0.3, "precision": 0.5, "fidelity": 0.2}
-DEFAULT_WEIGHTS = {part: weight / 2 for part, weight in PAPER_WEIGHTS.items()} | {"solved": 0.5}
+PRESETS = {
+    "default": {"solved": 0.2, "exact": 0.2, "polish": 0.15, "attempt": 0.45},
+    "v1": {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1},
+    "paper": {"solved": 0.0, "exact": 0.3, "precision": 0.5, "fidelity": 0.2},
+}
 
 
 class RewardWeights(Config):
-    """The reward is a weighted sum of four parts of the verdict. A weight that is set replaces the preset's."""
+    """The reward is a weighted sum of parts of the verdict. A weight that is set replaces the preset's."""
 
-    preset: Literal["default", "paper"] = "default"
-    """`paper` is 0.3 exact + 0.5 precision + 0.2 fidelity. `default` is half of that, plus 0.5 solved."""
+    preset: Literal["default", "v1", "paper"] = "default"
+    """`default` ranks by solving, then progress, then keeping the rules, then the picture; with any weight set, the
+    others are those of `v1`. `paper` is 0.3 exact + 0.5 precision + 0.2 fidelity. `v1` is half of that + 0.5 solved."""
     solved: float | None = Field(None, ge=0)
     exact: float | None = Field(None, ge=0)
     precision: float | None = Field(None, ge=0)
     fidelity: float | None = Field(None, ge=0)
+    progress: float | None = Field(None, ge=0)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -50,8 +57,9 @@ class RewardWeights(Config):
         return self
 
     def resolved(self) -> dict[str, float]:
-        preset = PAPER_WEIGHTS if self.preset == "paper" else DEFAULT_WEIGHTS
-        return {part: weight if (own := getattr(self, part)) is None else own for part, weight in preset.items()}
+        own = self.model_dump(exclude={"preset"}, exclude_none=True)
+        # The default's parts hold fidelity and progress inside them, where a weight that is set could not reach.
+        return PRESETS["v1" if own and self.preset == "default" else self.preset] | own
 
 
 class Settings(Config):

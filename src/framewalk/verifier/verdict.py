@@ -1,5 +1,6 @@
 """What the verifier says about one video."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -7,11 +8,16 @@ from typing import Any
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.settings import VERSION, RewardWeights, Tolerances
 
+HONESTY_WORTH = 0.4
+PICTURE_WORTH = 0.2
+"""In cells of progress. Together they are under one, so that a real move outweighs whatever else happens."""
+
 
 class Kind(StrEnum):
     """Of two violations in one frame, the one that stands higher here is listed first."""
 
     WRONG_FIRST_FRAME = "wrong_first_frame"
+    CAMERA_MOVED = "camera_moved"
     GOAL_MOVED = "goal_moved"
     SCENE_CHANGED = "scene_changed"
     AGENT_DUPLICATED = "agent_duplicated"
@@ -19,6 +25,10 @@ class Kind(StrEnum):
     JUMP = "jump"
     OFF_PATH = "off_path"
     BOX_MOVED = "box_moved"
+
+
+BY_A_PIECE = (Kind.AGENT_DUPLICATED, Kind.AGENT_LOST, Kind.JUMP, Kind.OFF_PATH, Kind.BOX_MOVED)
+"""These end the progress. The other kinds are of the picture, and moves after them still count."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class Verdict:
     step_deviation: float | None
     """The route's length over the shortest, minus 1; 0 when exact and None when not solved."""
     fidelity: float
-    """The mean share of background pixels that stay as in the first picture."""
+    """How well the picture is kept: its background, the ways between start and goal, and the pieces' looks."""
     touched_goal: bool
     """VR-Bench's success: the agent (in sokoban, the box) is in the goal's square in some frame."""
     violations: tuple[Violation, ...]
@@ -55,10 +65,26 @@ class Verdict:
     """The level's top left corner and the size of a cell, as shares of the frame."""
     tolerances: Tolerances = field(repr=False)
     weights: RewardWeights = field(repr=False)
+    progress: float = 0.0
+    """The share of the distance to the goal that legal moves gained, up to the first violation by a piece."""
+    distance: float = field(default=1.0, repr=False)
+    """From the start to the goal, in cells; in sokoban, in moves."""
+    shortfall: float = field(default=0.0, repr=False)
+    """How much of that is left at the end. It is infinite if the level can no longer be solved."""
+    poses: Floats | None = field(default=None, repr=False)
+    """For each frame, the homography (T, 3, 3) from cells to shares of the frame."""
 
     @property
     def parts(self) -> dict[str, float]:
-        return {part: float(getattr(self, part)) for part in ("solved", "exact", "precision", "fidelity")}
+        """The five scores, and the two that the default reward makes of them.
+
+        polish = solved * fidelity
+        attempt = 1 if solved, else (cells gained + 0.4 [no violation] + 0.2 fidelity) / (distance + 0.6)
+        """
+        scores = {part: float(getattr(self, part)) for part in ("solved", "exact", "precision", "fidelity", "progress")}
+        earned = self.progress * self.distance + HONESTY_WORTH * (not self.violations) + PICTURE_WORTH * self.fidelity
+        attempt = 1.0 if self.solved else earned / (self.distance + HONESTY_WORTH + PICTURE_WORTH)
+        return scores | {"polish": self.solved * self.fidelity, "attempt": attempt}
 
     @property
     def reward(self) -> float:
@@ -78,17 +104,21 @@ class Verdict:
             return "Solved by an optimal route."
         if self.step_deviation is not None:
             return f"Solved, by a route {self.step_deviation:.0%} longer than the shortest."
-        if self.touched_goal:
-            return "Failed: it touches the goal but does not end there."
+        if math.isinf(self.shortfall):
+            return "Failed: it ends where the level can no longer be solved."
+        short = f"{self.shortfall:.1f} cells short of the goal"
+        if self.touched_goal and self.shortfall > 0.5:
+            return f"Failed: it touches the goal but does not end there. It stops {short}."
         if len(self.route) == 1:
-            return "Failed: the agent never leaves the start."
-        return f"Failed: it ends away from the goal, with {self.precision:.0%} of the route right."
+            return f"Failed: the agent never leaves the start, {short}."
+        return f"Failed: it stops {short}, having gained {self.progress:.0%} of the distance."
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "solved": self.solved,
             "exact": self.exact,
             "precision": self.precision,
+            "progress": self.progress,
             "step_deviation": self.step_deviation,
             "fidelity": self.fidelity,
             "reward": self.reward,

@@ -1,6 +1,5 @@
 """Pixels -> track -> moves -> verdict."""
 
-import bisect
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,20 +7,16 @@ from typing import Any
 import numpy as np
 
 from framewalk.puzzles import Level, load_level
-from framewalk.puzzles.board import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike
+from framewalk.verifier.camera.view import CHUNK_BYTES, Box, View, find_window, is_grey, to_grey
+from framewalk.verifier.judging import judge
 from framewalk.verifier.observation import Observation
-from framewalk.verifier.replay import replay
-from framewalk.verifier.scene import Stage
+from framewalk.verifier.play.tracker import observe
+from framewalk.verifier.scene.scene import Stage
 from framewalk.verifier.settings import RewardWeights, Tolerances
-from framewalk.verifier.tracker import observe
-from framewalk.verifier.verdict import Kind, Verdict, Violation
-from framewalk.verifier.view import CHUNK_BYTES, Box, View, find_window, is_grey, to_grey
+from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, open_image, open_video
-
-START_RADIUS = 0.35
-"""In cells: how far from its start a piece may be in frame 0."""
 
 
 class Verifier:
@@ -49,6 +44,9 @@ class Verifier:
         seen = observe(*stage.read(frames, again=frames))
         return [self._judge(seen[start : start + length], stage) for start in range(0, len(frames), length)]
 
+    def _judge(self, seen: Observation, stage: Stage) -> Verdict:
+        return judge(self.level, seen, stage.view.screen, self._tolerances, self._weights)
+
     def _stage(self, frame: Pixels) -> Stage:
         window, is_colourless = find_window(frame, self._picture), is_grey(frame)
         if (key := (window, frame.shape, is_colourless)) not in self._stages:
@@ -56,44 +54,6 @@ class Verifier:
             view = View(frame.shape[1::-1], window, picture, self.level.board.size)
             self._stages[key] = Stage(self.level, picture, view, self._tolerances)
         return self._stages[key]
-
-    def _judge(self, seen: Observation, stage: Stage) -> Verdict:
-        level, track = self.level, seen.track
-        route, ends_solved, violations = [level.start[0]], False, seen.violations()
-        if self._starts_wrong(track, violations):
-            violations = [Violation(Kind.WRONG_FIRST_FRAME, 0, "the video does not start from the level's picture")]
-        else:
-            lost = np.flatnonzero(np.isnan(track).any(axis=(1, 2)))
-            played = replay(level, track[: lost[0] if len(lost) else None], self._tolerances)
-            violations += filter(None, [played.violation])
-            violations.sort(key=lambda violation: (violation.frame, list(Kind).index(violation.kind)))
-            moves = bisect.bisect_left(played.frames, violations[0].frame) if violations else None
-            route, ends_solved = played.route[:moves], played.ends_solved
-        grade = level.grade(route)
-        solved = ends_solved and not violations
-        exact = solved and grade.exact
-        excess = 0.0 if exact else max(level.board.length(route) / level.shortest - 1, 0.0)
-        return Verdict(
-            solved=solved,
-            exact=exact,
-            precision=grade.precision,
-            step_deviation=excess if solved else None,
-            fidelity=seen.fidelity,
-            touched_goal=self._touches_goal(track),
-            violations=tuple(violations),
-            route=level.board.nodes[route],
-            track=track,
-            screen=stage.view.screen,
-            tolerances=self._tolerances,
-            weights=self._weights,
-        )
-
-    def _starts_wrong(self, track: Floats, violations: list[Violation]) -> bool:
-        displaced = np.abs(track[0] - self.level.board.nodes[list(self.level.start)]) > START_RADIUS
-        return bool(displaced.any()) or any(violation.frame == 0 for violation in violations)
-
-    def _touches_goal(self, track: Floats) -> bool:
-        return bool((np.abs(track[:, -1] - self.level.board.nodes[self.level.goal]) <= 0.5).all(axis=1).any())
 
 
 def first_picture(level: Level, image: PathLike | Any | None, source: object = "The level") -> Pixels:

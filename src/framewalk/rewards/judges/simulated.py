@@ -43,7 +43,8 @@ class SimulatedJudge:
     def look(self, videos: Sequence[Pixels], task: Task) -> list[_Look]:
         verdicts = self._verifier.verifier(task).group(videos)
         checksums = (zlib.crc32(video.tobytes()) for video in videos)
-        return [_Look(tuple(v.parts.values()), checksum) for v, checksum in zip(verdicts, checksums, strict=True)]
+        parts = ((v.solved, v.exact, v.precision, v.fidelity) for v in verdicts)
+        return [_Look(tuple(map(float, own)), checksum) for own, checksum in zip(parts, checksums, strict=True)]
 
     def compare(self, pairs: Sequence[tuple[_Look, _Look]], task: Task) -> list[float]:
         """sigmoid(sharpness w . (parts of first - parts of second) + bias + noise)."""

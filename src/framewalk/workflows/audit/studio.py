@@ -9,8 +9,8 @@ from scipy.ndimage import binary_fill_holes
 
 from framewalk.puzzles import Artwork, Level, animation
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.ground import guess_ground, open_ground
-from framewalk.verifier.view import Box, box_around, difference
+from framewalk.verifier.camera.view import Box, box_around, difference
+from framewalk.verifier.scene.ground import guess_ground, open_ground
 from framewalk.video import Pixels, resize
 
 CELL_PIXELS = 28

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from framewalk.puzzles import Level
-from framewalk.verifier import ground
-from framewalk.verifier.alignment import Aligner
-from framewalk.verifier.piece import Cutout, Ints, Piece
+from framewalk.verifier.camera.alignment import Aligner
+from framewalk.verifier.camera.view import View, box_around, difference, halve
+from framewalk.verifier.play.piece import Cutout, Ints, Piece
+from framewalk.verifier.scene import ground
 from framewalk.verifier.settings import Tolerances
-from framewalk.verifier.view import View, box_around, difference, halve
 from framewalk.video import Pixels
 
 PATCH = 0.6

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera.view import difference
 from framewalk.verifier.observation import Observation
-from framewalk.verifier.piece import Ints, Piece
-from framewalk.verifier.scene import Scene
-from framewalk.verifier.view import difference
+from framewalk.verifier.play.piece import Ints, Piece
+from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
 SPARE_SEARCHES = 3

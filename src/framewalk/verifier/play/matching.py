@@ -15,6 +15,9 @@ AS_NEAR = 0.2
 """In cells. Edges this much further away than the nearest are candidates too, as where two cross on screen."""
 GAP_COST = 4.0
 BLOCK = 128
+ON_EDGE = 0.22
+"""In cells. Between two places this near to the edges, the agent is taken to have gone round the corner."""
+SWEEP_SAMPLES = 13
 
 
 class Spot(NamedTuple):
@@ -51,25 +54,26 @@ class _Reading:
 def match(level: Level, track: Floats, max_step: float) -> tuple[list[tuple[int, Spot]], Violation | None]:
     """The agent's spot in each frame of track (T, 2) in which it moves, up to the first violation.
 
-    Only edges that the agent is on are candidates, and only steps within `max_step` join them. Cost picks
-    among such readings; it never bridges a gap between them.
+    Only edges that the agent is on are candidates, and only steps within `max_step` that sweep no forbidden
+    ground join them. Cost picks among such readings; it never bridges a gap between them.
     """
     board, start = level.board, level.start[0]
     readings = [_Reading(0.0, 0, Spot(start, start, 0.0, 0.0), None)]
-    violation, points = None, track.tolist()
+    violation, points, last_gap = None, track.tolist(), 0.0
     for frame, candidates in _candidates(board, track):
         stride = math.dist(points[frame], points[frame - 1])
-        following = []
-        for spot, gap in candidates.items() if stride <= max_step else ():
+        least_gap, following = min(candidates.values(), default=math.inf), []
+        strays = max(least_gap, last_gap) > ON_EDGE and _furthest_off(board, track[frame - 1 : frame + 1]) is not None
+        for spot, gap in candidates.items() if stride <= max_step and not strays else ():
             travels = [(reading.spot.distance(board, spot), reading) for reading in readings]
             options = [(reading.cost + travel, reading) for travel, reading in travels if travel <= max_step]
             if options:
                 cost, previous = min(options, key=lambda option: option[0])
                 following.append(_Reading(cost + GAP_COST * gap**2, frame, spot, previous))
         if not following:
-            violation = _explain(level, track, frame, is_on_graph=bool(candidates), is_far=stride > max_step)
+            violation = _explain(level, track, frame, is_far=stride > max_step)
             break
-        readings = following
+        readings, last_gap = following, least_gap
     spots = []
     best: _Reading | None = min(readings, key=lambda reading: reading.cost)
     while best is not None:
@@ -98,9 +102,15 @@ def _candidates(board: Board, track: Floats) -> Iterator[tuple[int, dict[Spot, f
         yield from zip(frames.tolist(), spots, strict=True)
 
 
-def _explain(level: Level, track: Floats, frame: int, is_on_graph: bool, is_far: bool) -> Violation:
+def _furthest_off(board: Board, ends: Floats) -> Floats | None:
+    """The point (2,) of the line between ends (2, 2) that is furthest from the edges, if it is outside the lane."""
+    line = np.linspace(*ends, SWEEP_SAMPLES)
+    gaps = board.project(line)[1].min(axis=1)
+    return line[gaps.argmax()] if gaps.max() > board.lane else None
+
+
+def _explain(level: Level, track: Floats, frame: int, is_far: bool) -> Violation:
     x, y = track[frame].tolist()
-    _, gaps = level.board.project(track[frame - 1 : frame + 1].mean(axis=0, keepdims=True))
-    if not is_far and (not is_on_graph or gaps.min() > level.board.lane):
-        return Violation(Kind.OFF_PATH, frame, f"the agent goes {level.obstacle}", (x, y))
+    if not is_far and (point := _furthest_off(level.board, track[frame - 1 : frame + 1])) is not None:
+        return Violation(Kind.OFF_PATH, frame, f"the agent {level.trespass(point)}", (x, y))
     return Violation(Kind.JUMP, frame, "the agent jumps", (x, y))

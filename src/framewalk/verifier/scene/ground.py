@@ -7,8 +7,8 @@ import numpy as np
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.piece import Cutout, Piece
-from framewalk.verifier.view import Box, box_around, difference
+from framewalk.verifier.camera.view import Box, box_around, difference
+from framewalk.verifier.play.piece import Cutout, Piece
 from framewalk.video import Pixels, resize
 
 MAX_SAMPLES = 9

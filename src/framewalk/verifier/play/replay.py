@@ -7,13 +7,15 @@ import numpy as np
 
 from framewalk.puzzles import Level, State
 from framewalk.puzzles.board import WAYPOINT_SPACING, Floats
-from framewalk.verifier.matching import Spot, match
+from framewalk.verifier.play.matching import Spot, match
 from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.verdict import Kind, Violation
 
 WOBBLE = 0.15
 """In cells. The agent has moved once it is this far past the middle of an edge, so that a wobble is no move."""
-BOX_SLACK = 0.55
+BOX_SLACK = 0.3
+BOX_LAG = 0.25
+"""In cells. Pieces that do not fill their cells come this much nearer before they touch."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Replay:
     """The agent's nodes, up to the first violation."""
     frames: list[int]
     """The frame in which it reached each."""
-    ends_solved: bool
+    shortfall: float
+    """How far from solved it ends, in cells."""
     violation: Violation | None
 
 
@@ -34,23 +37,17 @@ def replay(level: Level, track: Floats, tolerances: Tolerances) -> Replay:
     for (frame, spot), (following, _) in zip(spots, [*spots[1:], (end, None)], strict=True):
         broken = play.follow(spot, frame, commitment) or play.check_boxes(spot, track, frame, following)
         if broken:
-            return Replay(play.route, play.frames, False, broken)
-    last = spots[-1][1]
-    if (
-        violation is None
-        and last.distance_to(level.board, level.goal) <= tolerances.goal_radius
-        and len(level.start) == 1
-    ):
-        last = Spot(level.goal, level.goal, 0.0, 0.0)
-    violation = violation or play.follow(last, end - 1, commitment=0.0)
-    is_near = math.dist(track[end - 1, -1], level.board.nodes[level.goal]) <= tolerances.goal_radius
-    return Replay(play.route, play.frames, is_near and level.is_solved(play.state), violation)
+            return Replay(play.route, play.frames, level.distance_left(play.state), broken)
+    radius = 0.0 if violation else tolerances.goal_radius
+    shortfall, blocked = play.arrive(spots[-1][1], track[end - 1, -1], end - 1, radius)
+    return Replay(play.route, play.frames, shortfall, violation or blocked)
 
 
 class _Play:
     def __init__(self, level: Level) -> None:
         self._level = level
         self.state: State = level.start
+        self._previous = level.start
         self.route, self.frames = [level.start[0]], [0]
 
     def _next_node(self, spot: Spot) -> int:
@@ -72,23 +69,47 @@ class _Play:
             if state is None:
                 x, y = board.nodes[node].tolist()
                 return Violation(Kind.OFF_PATH, frame, "the agent makes a move that is blocked", (x, y))
-            self.state = state
+            self._previous, self.state = self.state, state
             self.route.append(node)
             self.frames.append(frame)
         return None
+
+    def arrive(self, spot: Spot, last_piece: Floats, frame: int, radius: float) -> tuple[float, Violation | None]:
+        """Make the last move: to the goal, if that is within `radius`. Also returns the distance that is left."""
+        level, goal = self._level, self._level.goal
+        gap = math.dist(last_piece.tolist(), level.board.nodes[goal])
+        if len(self.state) == 1:
+            left = max(spot.distance_to(level.board, goal), gap)
+            return left, self.follow(Spot(goal, goal, 0.0, 0.0) if left <= radius else spot, frame, commitment=0.0)
+        violation = self.follow(spot, frame, commitment=0.0)
+        if level.distance_left(self.state) > 1:
+            return level.distance_left(self.state), violation
+        if gap <= radius and not level.is_solved(self.state):
+            box = self.state[-1]
+            violation = violation or self.follow(Spot(box, box, 0.0, 0.0), frame, commitment=0.0)
+        return gap, violation
 
     def check_boxes(self, spot: Spot, track: Floats, start: int, end: int) -> Violation | None:
         """In frames start..end - 1 the agent is at `spot`: each box must be where the rules then put it."""
         if len(self.state) == 1:
             return None
-        board, node = self._level.board, self.state[0]
-        expected = board.nodes[list(self.state[1:])]
-        heading = self._next_node(spot)
-        if heading != node and (ahead := self._level.step(self.state, heading)):
-            share = spot.distance_to(board, node) / board.neighbours[node][heading]
-            expected = expected + share * (board.nodes[list(ahead[1:])] - expected)
-        gaps = np.linalg.norm(track[start:end, 1:] - expected, axis=2)
+        rearmost, foremost = self._box_range(spot)
+        push, offsets = foremost - rearmost, track[start:end, 1:] - rearmost
+        shares = ((offsets * push).sum(axis=2) / ((push * push).sum(axis=1) + 1e-9)).clip(0, 1)
+        gaps = np.linalg.norm(offsets - shares[..., None] * push, axis=2)
         for offset, box in np.argwhere(gaps > BOX_SLACK)[:1].tolist():
             x, y = track[start + offset, 1 + box].tolist()
             return Violation(Kind.BOX_MOVED, start + offset, "the box is not where pushes would put it", (x, y))
         return None
+
+    def _box_range(self, spot: Spot) -> tuple[Floats, Floats]:
+        """The ends, each (boxes, 2), of the line on which a box may be. In a push it may lag, but never lead."""
+        board, node, heading = self._level.board, self.state[0], self._next_node(spot)
+        here = board.nodes[list(self.state[1:])]
+        if heading == node:
+            return here, here
+        share = spot.distance_to(board, node) / board.neighbours[node][heading]
+        if self._previous[0] == heading and self._previous[1:] != self.state[1:]:
+            return here + min(share + BOX_LAG, 1) * (board.nodes[list(self._previous[1:])] - here), here
+        push = board.nodes[list((self._level.step(self.state, heading) or self.state)[1:])] - here
+        return here + (share - BOX_LAG if share > BOX_LAG else 0) * push, here + share * push

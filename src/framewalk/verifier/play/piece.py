@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.view import Box, difference
+from framewalk.verifier.camera.view import Box, difference
 from framewalk.video import Pixels
 
 Ints = NDArray[np.intp]
