@@ -5,7 +5,7 @@ import bisect
 import numpy as np
 
 from framewalk.puzzles import Level
-from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.play.replay import Replay, replay
 from framewalk.verifier.settings import RewardWeights, Tolerances
@@ -15,9 +15,7 @@ START_RADIUS = 0.35
 """In cells: how far from its start a piece may be in frame 0."""
 
 
-def judge(
-    level: Level, seen: Observation, screen: tuple[Floats, Floats], tolerances: Tolerances, weights: RewardWeights
-) -> Verdict:
+def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, weights: RewardWeights) -> Verdict:
     played, violations = _play(level, seen, tolerances)
     route = _route_before(played, violations)
     state = level.replay(_route_before(played, [v for v in violations if v.kind in BY_A_PIECE]))[-1]
@@ -35,22 +33,24 @@ def judge(
         violations=tuple(violations),
         route=level.board.nodes[route],
         track=seen.track,
-        screen=screen,
+        screen=view.screen,
         tolerances=tolerances,
         weights=weights,
         progress=max(1 - level.distance_left(state) / distance, 0.0),
         distance=distance,
         shortfall=played.shortfall,
+        drift=view.in_cells(seen.poses),
     )
 
 
 def _play(level: Level, seen: Observation, tolerances: Tolerances) -> tuple[Replay, list[Violation]]:
     """The moves, and all violations in their order."""
-    violations = seen.violations()
+    violations = list(seen.violations)
     is_displaced = (np.abs(seen.track[0] - level.board.nodes[list(level.start)]) > START_RADIUS).any()
     if is_displaced or any(violation.frame == 0 for violation in violations):
         wrong = Violation(Kind.WRONG_FIRST_FRAME, 0, "the video does not start from the level's picture")
-        return Replay([level.start[0]], [0], level.distance_left(level.start), None), [wrong]
+        cropped = [v for v in violations if (v.kind, v.frame) == (Kind.CAMERA_MOVED, 0)]
+        return Replay([level.start[0]], [0], level.distance_left(level.start), None), cropped or [wrong]
     lost = np.flatnonzero(np.isnan(seen.track).any(axis=(1, 2)))
     played = replay(level, seen.track[: lost[0] if len(lost) else None], tolerances)
     violations += filter(None, [played.violation])

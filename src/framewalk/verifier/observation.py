@@ -1,69 +1,183 @@
-"""What the pixels show, frame by frame, and the violations that need no rules to see."""
+"""Watching videos frame by frame: the track, the fidelity, and the violations that need no rules to see."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera.following import Camera, Steadied
+from framewalk.verifier.camera.framing import MAX_CROP
+from framewalk.verifier.camera.view import HIDDEN
+from framewalk.verifier.pixels import Box, Ints, Mask
+from framewalk.verifier.play.tracker import Reading, noise_of
+from framewalk.verifier.scene import fidelity
+from framewalk.verifier.scene.changes import Finding, Inspection, mark_level, second
+from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.verdict import Kind, Violation
+from framewalk.video import Pixels
 
 PARTING = 1.5
-"""In cells."""
+"""In cells. A copy that is still parting from the agent first shows as a change this near to it."""
+WAKE_MARGIN = 0.15
 
 
 @dataclass(frozen=True)
 class Observation:
-    """Positions are (x, y) in cells, and NaN where there is nothing."""
-
     track: Floats
-    """Each piece, (T, pieces, 2)."""
-    copies: Floats
-    """A second one of each piece, (T, pieces, 2)."""
-    changes: Floats
-    """The strongest change of the scene, (T, 2)."""
-    at_goal: NDArray[np.bool_]
-    """Whether that change is of the goal, (T,)."""
-    kept: Floats
-    """The share of background pixels that are as in the first picture, (T,)."""
+    """Each piece's (x, y) in cells, (T, pieces, 2), and NaN where it is not seen."""
+    poses: Floats
+    """Homographies (T, 3, 3) from the working pixels of the board to those of each frame."""
+    fidelity: float
+    violations: list[Violation]
+    """The first of each kind, in no order."""
 
-    @classmethod
-    def join(cls, parts: Sequence["Observation"]) -> "Observation":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def __getitem__(self, frames: slice) -> "Observation":
-        return Observation(*(values[frames] for values in vars(self).values()))
+def observe(
+    scene: Scene, chunks: Iterable[Pixels], veil: Pixels | None, length: int | None = None
+) -> list[Observation]:
+    """The chunks are of one video, or of several of `length` frames each."""
+    camera, logs = Camera(scene.fitter, scene.view.cell, scene.tolerances, veil), list[_Log]()
+    done, last = 0, np.zeros((len(scene.pieces), 2))
+    for frames in chunks:
+        ages = np.arange(done, done + len(frames)) % (length or 2**31)
+        chunk = _Chunk(scene, camera.steady(frames, ages), ages, last)
+        for start, stop in itertools.pairwise(sorted({0, *np.flatnonzero(ages == 0).tolist(), len(ages)})):
+            if ages[start] == 0:
+                logs.append(_Log(scene))
+            logs[-1].add(chunk, start, stop)
+        done, last = done + len(frames), chunk.corners[-1]
+    return [log.observation() for log in logs]
 
-    @property
-    def fidelity(self) -> float:
-        """Frame 0 is given, so it counts only if there is no other."""
-        return float(self.kept[min(len(self.kept) - 1, 1) :].mean())
 
-    def violations(self) -> list[Violation]:
-        """The first of each kind, in no order."""
-        is_lost, is_copied = np.isnan(self.track[..., 0]), ~np.isnan(self.copies[..., 0])
-        has_changed = ~np.isnan(self.changes[:, 0])
-        if not (is_lost.any() or is_copied.any() or has_changed.any()):
-            return []
-        is_scene, copies = has_changed & ~self.at_goal, self.copies[:, 0]
-        if is_copied[:, 0].any():
-            # A copy that is still parting from the agent first shows as a change beside it.
-            is_parting = is_scene & (np.abs(self.changes - self.track[:, 0]).max(axis=1) < PARTING)
-            is_scene, copies = is_scene & ~is_parting, np.where(is_parting[:, None], self.changes, copies)
-        checks: list[tuple[Kind, Any, Floats, str]] = [
-            (Kind.AGENT_LOST, is_lost[:, 0], self.changes, "the agent cannot be seen"),
-            (Kind.AGENT_DUPLICATED, ~np.isnan(copies[:, 0]), copies, "there is a second agent"),
-            (Kind.GOAL_MOVED, self.at_goal, self.changes, "the goal leaves its place"),
-            (Kind.SCENE_CHANGED, is_scene, self.changes, "the scene changes"),
-            (Kind.AGENT_LOST, is_lost[:, 1:].any(axis=1), self.changes, "the box cannot be seen"),
-            (Kind.AGENT_DUPLICATED, is_copied[:, 1:].any(axis=1), self.copies[:, -1], "there is a second box"),
-        ]
-        firsts: dict[Kind, Violation] = {}
-        for kind, shows, places, message in checks:
-            frame = int(shows.argmax())
-            if shows[frame] and (kind not in firsts or frame < firsts[kind].frame):
-                x, y = places[frame].tolist()
-                firsts[kind] = Violation(kind, frame, message, None if np.isnan(x) else (x, y))
-        return list(firsts.values())
+class _Chunk:
+    """What can be said of N frames without their videos' past."""
+
+    def __init__(self, scene: Scene, steadied: Steadied, ages: Ints, last: Floats) -> None:
+        self._scene, self.steadied = scene, steadied
+        self._reading = reading = Reading(scene, steadied, ages, last)
+        self.corners = reading.corners[0]
+        self.places, self.copies = reading.corners + np.array([piece.anchor for piece in scene.pieces])
+        self.changes = reading.unexplained
+        self.fidelity = self._share_kept() * self._likeness()
+        for index, veil in steadied.veils.items():
+            self.changes[index][veil > 0] = 0
+        self.noise = noise_of(self.changes)
+        least = np.minimum(mark_level(scene, self.noise), scene.threshold + self.noise)
+        self.has_changes = self.changes.reshape(len(ages), -1).max(axis=1) > least
+
+    def _blank(self, changes: Pixels, frames: Ints) -> Floats:
+        for unknown in self._scene.unknowns:
+            if unknown.hides_goal:
+                changes[:, *unknown.box.area] = 0
+        return self._reading.blank_pieces(changes, frames)
+
+    def _share_kept(self) -> Floats:
+        """A correction helps to read a frame, but what it has undone still counts here."""
+        scene, originals = self._scene, self.steadied.originals
+        cropped = 0 if scene.view.veil is None else np.count_nonzero(scene.view.veil)
+        covered = self._blank(self.changes, np.arange(len(self.changes))) + cropped
+        kept = fidelity.share_kept(self.changes, covered, scene.tolerances.fidelity_threshold)
+        if originals:
+            which, changes = np.array(list(originals)), scene.unexplained(np.stack(list(originals.values())))
+            self._blank(changes, which)
+            if scene.view.veil is not None:
+                changes *= scene.view.veil != HIDDEN
+            kept[which] = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
+        return kept
+
+    def _likeness(self) -> Floats:
+        """The least of the pieces'. One that is partly hidden is given the benefit of the doubt."""
+        is_seen = ~np.isnan(self.corners[..., 0])
+        likeness = is_seen.astype(float)
+        for number, piece in enumerate(self._scene.pieces):
+            which = np.flatnonzero(is_seen[:, number] & ~self._reading.is_obstructed[:, number])
+            if len(which):
+                corners = self.corners[which, number].astype(int)
+                likeness[which, number] = fidelity.likeness(piece, self.steadied.frames, which, corners)
+        return likeness.min(axis=1)
+
+    def inspect(self, index: int) -> Inspection:
+        veil = self.steadied.veils.get(index)
+        is_open = np.ones(self.changes.shape[1:], np.uint8) if veil is None else (veil == 0).view(np.uint8)
+        self._blank(is_open[None], np.array([index]))
+        frame, changes = self.steadied.frames[index], self.changes[index]
+        return Inspection(self._scene, frame, changes, is_open.view(bool), self.noise[index])
+
+
+class _Log:
+    """One video so far."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._cell = scene, scene.view.cell
+        self._parts: list[tuple[Floats, Floats, Floats]] = []
+        self._length = 0
+        self._firsts: dict[Kind, Violation] = {}
+        self._parting: tuple[int, int] | None = None
+        """The first and last frame of the latest run of frames with a change beside the agent."""
+        self._wakes: list[Mask] = []
+        self._unpainted: list[Floats] = []
+
+    def add(self, chunk: _Chunk, start: int, stop: int) -> None:
+        is_odd = chunk.has_changes | chunk.steadied.has_left | np.isnan(chunk.places).any(axis=(1, 2))
+        is_odd |= ~np.isnan(chunk.copies).all(axis=(1, 2))
+        painted = start
+        for index in (start + np.flatnonzero(is_odd[start:stop])).tolist():
+            self._unpainted.append(chunk.corners[painted : index + 1])
+            painted = index + 1
+            for finding in self._findings(chunk, index):
+                self._note(finding, self._length + index - start, chunk.places[index, 0] / self._cell)
+        self._unpainted.append(chunk.corners[painted:stop])
+        self._parts.append((chunk.places[start:stop], chunk.steadied.poses[start:stop], chunk.fidelity[start:stop]))
+        self._length += stop - start
+
+    def _findings(self, chunk: _Chunk, index: int) -> Iterator[Finding]:
+        places, changes = chunk.places[index], []
+        if chunk.has_changes[index]:
+            inspection = chunk.inspect(index)
+            chunk.fidelity[index] *= fidelity.share_of_ways_clear(self._scene, inspection.marks())
+            changes = inspection.findings(places, self._paint_wakes(), is_lenient=not self._firsts)
+        is_widespread = any(finding.is_widespread for finding in changes)
+        if chunk.steadied.has_left[index]:
+            yield Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far")
+        for number, (place, copy) in enumerate(zip(places, chunk.copies[index], strict=True)):
+            if np.isnan(place[0]):
+                where = changes[0].position if changes else None
+                yield Finding(Kind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
+            elif not (np.isnan(copy[0]) or is_widespread):  # in so much change, something always looks like a copy
+                yield Finding(Kind.AGENT_DUPLICATED, second(number), copy / self._cell)
+        # What else has changed may be only what is left of a lost piece, or what a camera has brought into view.
+        if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
+            yield from changes
+
+    def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
+        position = None if finding.position is None else (float(finding.position[0]), float(finding.position[1]))
+        first, last = self._parting or (frame, frame)
+        first = first if frame - last <= 1 else frame
+        if finding.kind == Kind.SCENE_CHANGED and not finding.is_widespread:
+            if np.abs(finding.position - agent).max() < PARTING:
+                self._parting = first, frame
+        elif finding.kind == Kind.AGENT_DUPLICATED and finding.kind not in self._firsts and first < frame:
+            frame = first
+            if self._firsts[Kind.SCENE_CHANGED].frame == first:
+                del self._firsts[Kind.SCENE_CHANGED]
+        self._firsts.setdefault(finding.kind, Violation(finding.kind, frame, finding.message, position))
+
+    def _paint_wakes(self) -> list[Mask]:
+        """For each piece, where it has been up to now, (H, W)."""
+        pieces, margin = self._scene.pieces, round(WAKE_MARGIN * float(self._cell.min()))
+        self._wakes = self._wakes or [np.zeros(self._scene.background.shape[:2], bool) for _ in pieces]
+        corners, self._unpainted = np.concatenate(self._unpainted), []
+        for number, (piece, wake) in enumerate(zip(pieces, self._wakes, strict=True)):
+            for x, y in corners[~np.isnan(corners[:, number, 0]), number].astype(int).tolist():
+                wake[Box(x, y, piece.box.width, piece.box.height).grown(margin).area] = True
+        return self._wakes
+
+    def observation(self) -> Observation:
+        places, poses, kept = map(np.concatenate, zip(*self._parts, strict=True))
+        if self._scene.view.framing.crop > MAX_CROP:
+            self._firsts = {Kind.CAMERA_MOVED: Violation(Kind.CAMERA_MOVED, 0, "part of the board is out of view")}
+        # Frame 0 is given, so it counts only if there is no other.
+        mean = float(kept[min(len(kept) - 1, 1) :].mean())
+        return Observation(places / self._cell, poses, mean, list(self._firsts.values()))

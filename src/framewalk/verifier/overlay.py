@@ -43,7 +43,7 @@ def _draw(frame: Pixels, index: int, verdict: Verdict, level: Level) -> Pixels:
     stroke = max(min(width, height) // 160, 2)
 
     def pixels(points: Floats) -> np.typing.NDArray[np.int32]:
-        return np.rint(verdict.on_screen(points) * (width, height)).astype(np.int32)
+        return np.rint(verdict.on_screen(points, index) * (width, height)).astype(np.int32)
 
     def line(points: Floats, colour: tuple[int, int, int], thickness: int) -> None:
         seen = pixels(points[~np.isnan(points[:, 0])])

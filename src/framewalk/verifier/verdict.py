@@ -71,8 +71,8 @@ class Verdict:
     """From the start to the goal, in cells; in sokoban, in moves."""
     shortfall: float = field(default=0.0, repr=False)
     """How much of that is left at the end. It is infinite if the level can no longer be solved."""
-    poses: Floats | None = field(default=None, repr=False)
-    """For each frame, the homography (T, 3, 3) from cells to shares of the frame."""
+    drift: Floats | None = field(default=None, repr=False)
+    """How the camera has moved the board in each frame: homographies (T, 3, 3), in cells."""
 
     @property
     def parts(self) -> dict[str, float]:
@@ -91,9 +91,12 @@ class Verdict:
         parts = self.parts
         return sum(weight * parts[part] for part, weight in self.weights.resolved().items())
 
-    def on_screen(self, points: Floats) -> Floats:
+    def on_screen(self, points: Floats, frame: int = 0) -> Floats:
         """From cells (..., 2) to shares of the frame's width and height."""
         corner, cell = self.screen
+        if self.drift is not None:
+            moved = points @ self.drift[frame, :, :2].T + self.drift[frame, :, 2]
+            points = moved[..., :2] / moved[..., 2:]
         return corner + cell * points
 
     def describe(self) -> str:

@@ -9,14 +9,18 @@ import numpy as np
 from framewalk.puzzles import Level, load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike
-from framewalk.verifier.camera.view import CHUNK_BYTES, Box, View, find_window, is_grey, to_grey
+from framewalk.verifier.camera.framing import Framing, find_framing
+from framewalk.verifier.camera.view import CHUNK_BYTES, View
 from framewalk.verifier.judging import judge
-from framewalk.verifier.observation import Observation
-from framewalk.verifier.play.tracker import observe
-from framewalk.verifier.scene.scene import Stage
+from framewalk.verifier.observation import Observation, observe
+from framewalk.verifier.pixels import is_grey, to_grey
+from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
 from framewalk.verifier.settings import RewardWeights, Tolerances
 from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, open_image, open_video
+
+KEPT_SCENES = 8
 
 
 class Verifier:
@@ -25,35 +29,39 @@ class Verifier:
     def __init__(self, level: Level, picture: Pixels, tolerances: Tolerances, weights: RewardWeights) -> None:
         self.level, self._picture = level, np.ascontiguousarray(picture)
         self._tolerances, self._weights = tolerances, weights
-        self._stages: dict[tuple[Box, tuple[int, ...], bool], Stage] = {}
+        self._scenes: dict[tuple[Framing, tuple[int, ...], bool], Scene] = {}
 
     def __call__(self, frames: Iterable[Pixels]) -> Verdict:
-        """`frames` may be read twice, so it cannot be a generator."""
         remaining = iter(frames)
-        stage = self._stage(first := next(remaining))
-        once = frames if isinstance(frames, np.ndarray) else itertools.chain([first], remaining)
-        return self._judge(observe(*stage.read(once, again=frames)), stage)
+        scene = self._scene(first := next(remaining))
+        chunks = scene.view.chunks(frames if isinstance(frames, np.ndarray) else itertools.chain([first], remaining))
+        opening = next(chunks)
+        [seen] = observe(scene, itertools.chain([opening], chunks), find_veil(scene, opening))
+        return self._judge(seen, scene)
 
     def group(self, videos: Sequence[Pixels]) -> list[Verdict]:
         """The verdict of each video (T, H, W, 3). Small ones are read in one go, which is faster."""
-        stages = {self._stage(video[0]) for video in videos}
-        is_alike = len(stages) == len({video.shape for video in videos}) == 1
-        if not (is_alike and all((stage := stages.pop()).is_sure) and len(videos) * videos[0].nbytes < 4 * CHUNK_BYTES):
-            return [self(video) for video in videos]
-        frames, length = np.concatenate(videos), len(videos[0])
-        seen = observe(*stage.read(frames, again=frames))
-        return [self._judge(seen[start : start + length], stage) for start in range(0, len(frames), length)]
+        if len({video.shape for video in videos}) == 1 and len(videos) * videos[0].nbytes < 4 * CHUNK_BYTES:
+            scene, *others = {self._scene(first) for first in {v[0].tobytes(): v[0] for v in videos}.values()}
+            if not others and scene.view.cell.min() < SMALLEST_CELL:  # too small for a watermark
+                chunks = scene.view.chunks(np.concatenate(videos))
+                return [self._judge(seen, scene) for seen in observe(scene, chunks, scene.view.veil, len(videos[0]))]
+        return [self(video) for video in videos]
 
-    def _judge(self, seen: Observation, stage: Stage) -> Verdict:
-        return judge(self.level, seen, stage.view.screen, self._tolerances, self._weights)
+    def _judge(self, seen: Observation, scene: Scene) -> Verdict:
+        return judge(self.level, seen, scene.view, self._tolerances, self._weights)
 
-    def _stage(self, frame: Pixels) -> Stage:
-        window, is_colourless = find_window(frame, self._picture), is_grey(frame)
-        if (key := (window, frame.shape, is_colourless)) not in self._stages:
-            picture = to_grey(self._picture, like=frame[window.area]) if is_colourless else self._picture
-            view = View(frame.shape[1::-1], window, picture, self.level.board.size)
-            self._stages[key] = Stage(self.level, picture, view, self._tolerances)
-        return self._stages[key]
+    def _scene(self, frame: Pixels) -> Scene:
+        is_colourless = is_grey(frame)
+        picture = to_grey(self._picture, like=frame) if is_colourless else self._picture
+        framing = find_framing(frame, picture)
+        if (key := (framing, frame.shape, is_colourless)) not in self._scenes:
+            if is_colourless:
+                picture = to_grey(self._picture, like=frame[framing.window.area])
+            view = View(frame.shape[1::-1], framing, picture, self.level.board.size)
+            self._scenes = dict(list(self._scenes.items())[-KEPT_SCENES:])
+            self._scenes[key] = Scene(self.level, picture, view, self._tolerances)
+        return self._scenes[key]
 
 
 def first_picture(level: Level, image: PathLike | Any | None, source: object = "The level") -> Pixels:

@@ -8,10 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.camera.view import Box, difference
+from framewalk.verifier.pixels import Box, Ints, Mask, difference
+from framewalk.verifier.scene.palette import Palette
 from framewalk.video import Pixels
-
-Ints = NDArray[np.intp]
 
 SEARCH_RADIUS = 0.55
 """In cells. Over a half, so that a spot between two touching pieces reaches one of them."""
@@ -52,14 +51,14 @@ class Sightings:
 class Piece:
     """A piece is its box in the first picture, weighted by where that differs from the ground beneath."""
 
-    def __init__(self, picture: Pixels, background: Pixels, cutout: Cutout, is_sure: bool) -> None:
+    def __init__(self, picture: Pixels, background: Pixels, cutout: Cutout) -> None:
         self.box = box = cutout.box
-        self.is_sure = is_sure
         self.anchor: Floats = cutout.centre - (box.left, box.top)
         """From the box's corner to the piece's centre."""
         self._background = background
         self._overhang = round(OVERHANG * min(box.width, box.height))
-        self._padded = np.pad(background, [(self._overhang,) * 2] * 2 + [(0, 0)], mode="edge")
+        self._pad = 3 * max(box.width, box.height)
+        self._padded = np.pad(background, [(self._pad,) * 2] * 2 + [(0, 0)], mode="edge")
         self._look = picture[box.area].astype(np.float32)
         [contrast] = difference(picture[box.area][None].copy(), background[box.area].copy())
         self.salience = float(contrast.mean())
@@ -68,10 +67,15 @@ class Piece:
         depth = inside * cv2.GaussianBlur(inside, (0, 0), spread, borderType=cv2.BORDER_CONSTANT)
         depth /= max(float(depth.max()), 1e-6)
         weights = depth**2
-        if not is_sure or not weights.any():
+        self.look, self.ground = picture[box.area], background[box.area]
+        self.silhouette = (depth > 0.6 * depth.max() if depth.any() else depth + 1).astype(np.float32)
+        stands_out = (self.silhouette > 0) & (contrast >= 0.3 * np.median(contrast[self.silhouette > 0]))
+        self.colours = Palette(self.look[stands_out], 12, least_share=0.03)
+        if not weights.any():
             weights = (weights + 0.01) * np.outer(*(np.hanning(side + 2)[1:-1] for side in inside.shape))
         self._weights = (weights / weights.sum()).astype(np.float32)
         self._cover = (depth**2)[..., None]
+        self._rim = (cv2.dilate(inside, np.ones((3, 3), np.uint8)) * (1 - depth**2))[..., None]
         self._ground = background[box.area].astype(np.float32)
         self._standing_out = self._look - self._ground
         self.energy = float((self._weights[..., None] * self._standing_out**2).sum())
@@ -99,7 +103,7 @@ class Piece:
             sum w (F - B)^2 - sum w (F - T)^2 = sum w B (B - 2F) + 2 sum w T F + a constant.
         """
         origins = self._origins(spots)
-        crops, grounds = self._cut(frames, which, origins, self._reach)
+        crops, grounds = self.cut(frames, which, origins, self._reach)
         features = cv2.cvtColor(crops.reshape(-1, self._reach[0], 3), cv2.COLOR_RGB2RGBA).reshape(len(which), -1)
         features[:, 3::4] = ((grounds * (grounds - 2 * crops)).reshape(-1, 3) @ np.ones(3, np.float32)).reshape(
             len(which), -1
@@ -108,14 +112,14 @@ class Piece:
         gains = np.stack([bands[:, row] @ self._kernels for row in range(self._places[1])], axis=1)
         rows, columns = np.divmod(gains.reshape(len(which), -1).argmax(axis=1), self._places[0])
         corners = origins + np.stack([columns, rows], axis=1)
-        return Sightings(corners, *self._judge(*self._cut(frames, which, corners, self._size), noise, max_tint))
+        return Sightings(corners, *self._judge(*self.cut(frames, which, corners, self._size), noise, max_tint))
 
     def scrutinise(self, frames: Pixels, index: int, spot: Ints, noise: Floats, max_tint: float) -> Sightings:
         """Judge every place near a spot (1, 2) in one frame: slower than `search`, but it misses no faint piece."""
         origin = self._origins(spot)
         seen, ground = (
             sliding_window_view(crop[0], self._look.shape).reshape(-1, *self._look.shape)
-            for crop in self._cut(frames, np.array([index]), origin, self._reach)
+            for crop in self.cut(frames, np.array([index]), origin, self._reach)
         )
         is_there, quality, energy = self._judge(seen, ground, noise, max_tint)
         best = np.array([np.where(is_there, quality, -np.inf).argmax()])
@@ -127,17 +131,32 @@ class Piece:
         limit = np.array(self._background.shape[1::-1]) - self._reach + self._overhang
         return np.minimum(np.maximum(spots - self._reach // 2, -self._overhang), limit)
 
+    def stamp(self, mask: Mask, corner: Floats) -> None:
+        """Set the piece's pixels in a mask (H, W)."""
+        box = Box(*corner.astype(int).tolist(), self.box.width, self.box.height)
+        inside = box.clipped(Box(0, 0, *mask.shape[::-1]))
+        mask[inside.area] |= self._cover[..., 0][inside.moved(-box.left, -box.top).area] > 0.1
+
+    def expected(self, ground: NDArray[np.float32]) -> NDArray[np.float32]:
+        """What the piece should add to other ground, (N, h, w, 3)."""
+        return self._standing_out + self._cover * (self._ground - ground)
+
+    def certainty(self, ground: NDArray[np.float32]) -> NDArray[np.float32]:
+        """How well `expected` holds, (N, h, w, 1). The rim is a blend with the start's ground, in unknown shares."""
+        gaps = ((ground - self._ground) ** 2) @ np.ones((3, 1), np.float32)
+        return 1 / (1 + self._rim * gaps / 30**2)
+
     def erase(self, frames: Pixels, which: Ints, corners: Ints) -> None:
         """Put the background back where the piece is, so that no part of it is taken for something else."""
         for index, (x, y) in zip(which.tolist(), corners.tolist(), strict=True):
             area = Box(x, y, self.box.width, self.box.height).area
             frames[index][area] = self._background[area]
 
-    def _cut(
+    def cut(
         self, frames: Pixels, which: Ints, corners: Ints, size: Ints
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The same rectangles from the frames and from the background, both (N, h, w, 3). They may stick out."""
-        (width, height), pad = size.tolist(), self._overhang
+        (width, height), pad = size.tolist(), self._pad
         both = np.empty((2, len(which), height, width, 3), np.uint8)
         for row, (index, (x, y)) in enumerate(zip(which.tolist(), corners.tolist(), strict=True)):
             both[:, row] = self._padded[y + pad : y + pad + height, x + pad : x + pad + width]
@@ -154,9 +173,7 @@ class Piece:
         It is there if it is mostly opaque, and if R - D is no more than a tint, a mild morph and noise.
         """
         weights = self._weights.ravel()
-        gaps = np.stack([seen - ground, self._standing_out + self._cover * (self._ground - ground)]).reshape(
-            2, len(seen), -1
-        )
+        gaps = np.stack([seen - ground, self.expected(ground)]).reshape(2, len(seen), -1)
         change, expected, overlap = np.stack([*(gaps * gaps), gaps[0] * gaps[1]]) @ weights.repeat(3)
         mean_change, mean_expected = weights @ gaps.reshape(2, len(seen), -1, 3)
         # A faint piece's mean colour is easily swamped by a tint, so its pattern may speak for it instead.

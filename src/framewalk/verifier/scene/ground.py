@@ -1,27 +1,28 @@
-"""What lies under each piece at the start. The first picture cannot show it."""
+"""What lies under each piece at the start. The first picture hides it, and a judged video is not asked."""
 
-from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import binary_fill_holes
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.camera.view import Box, box_around, difference
-from framewalk.verifier.play.piece import Cutout, Piece
+from framewalk.verifier.pixels import Box, Mask, box_around, difference
+from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.video import Pixels, resize
 
 MAX_SAMPLES = 9
 TILES_AGREE = 4.0
 """Floor cells that differ from their median by less than this are copies of one tile."""
-CLEAR_FRAMES = 3
-SLIGHTEST_CHANGE = 1.0
-CLEAR_OF_BOX = 0.4
-SPOTS = 3
-ARRIVAL_QUALITY = 0.5
-MAX_LEFT_BEHIND = 0.5
-MIN_DEPARTURE = 0.15
-MAX_SKIPPED = 6
+WAY = 0.3
+"""In cells: this near to an edge of the board, the picture shows what pieces move over."""
+SURROUNDINGS = 0.35
+GOAL_REACH = 1.2
+FOREIGN = 22.0
+"""A colour this far from all of a palette's is not of it."""
+LEAST_SILHOUETTE = 0.12
+FALLBACK_CORE = 0.7
 
 
 def patches(picture: Pixels, centres: Floats, size: Floats, cell: Floats) -> Pixels:
@@ -42,95 +43,98 @@ def open_ground(level: Level) -> Floats:
     return nodes[np.abs(nodes[:, None] - covered).max(axis=2).min(axis=1) > 0.99]
 
 
-def guess_ground(level: Level, picture: Pixels) -> tuple[Pixels, list[bool]]:
-    """The picture without its pieces, and for each piece whether that is sure.
+def ways(level: Level, cell: Floats, shape: tuple[int, ...], reach: float = WAY) -> Mask:
+    """The pixels (H, W) within about `reach` cells of the board's edges."""
+    origins, vectors = level.board.segments
+    lines = np.rint(16 * (np.stack([origins, origins + vectors], axis=1) * cell - 0.5)).astype(np.int32)
+    drawn = cv2.polylines(np.zeros(shape[:2], np.uint8), list(lines), False, 1, 1, cv2.LINE_8, 4)
+    across, down = (2 * np.floor(reach * cell).astype(int) + 1).tolist()
+    return cv2.dilate(drawn, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (across, down))).view(bool)
 
-    It is sure where the floor is one repeated tile. Elsewhere the gap is filled with the colour around it.
-    """
+
+def lay_tiles(level: Level, picture: Pixels) -> tuple[Pixels, list[bool]]:
+    """The picture with a floor tile in place of each piece for which that is sure, and for which it is."""
     cell = np.array(picture.shape[1::-1]) / level.board.size
-    boxes = [box_around(level.board.nodes[node] * cell, level.piece_size * cell, picture) for node in level.start]
-    guess = picture.copy()
-    if level.is_tiled and len(centres := open_ground(level)):
-        is_sure = []
-        for node, box in zip(level.start, boxes, strict=True):
-            # The box lies on whole pixels and the cell may not, so the samples are cut with the same offset.
-            size = np.array([box.width, box.height])
-            offset = (np.array([box.left, box.top]) + size / 2) / cell - level.board.nodes[node]
-            samples = patches(picture, centres + offset, size, cell)
-            guess[box.area] = median(samples)
-            coarse = np.stack([resize(sample, *np.minimum(cell, 8).astype(int)) for sample in samples])
-            is_sure.append(bool(difference(coarse, median(coarse)).mean() < TILES_AGREE) and node != level.goal)
-        return guess, is_sure
-    for box in boxes:
-        around = picture[box.grown(1).area]
-        guess[box.area] = np.median(np.concatenate([around[0], around[-1], around[:, 0], around[:, -1]]), axis=0)
-    return guess, [False] * len(boxes)
+    if not (level.is_tiled and len(centres := open_ground(level))):
+        return picture, [False] * len(level.start)
+    laid, is_sure = picture.copy(), []
+    for node in level.start:
+        box = box_around(level.board.nodes[node] * cell, level.piece_size * cell, picture)
+        # The box lies on whole pixels and the cell may not, so the samples are cut with the same offset.
+        size = np.array([box.width, box.height])
+        offset = (np.array([box.left, box.top]) + size / 2) / cell - level.board.nodes[node]
+        samples = patches(picture, centres + offset, size, cell)
+        coarse = np.stack([resize(sample, *np.minimum(cell, 8).astype(int)) for sample in samples])
+        is_sure.append(bool(difference(coarse, median(coarse)).mean() < TILES_AGREE) and node != level.goal)
+        if is_sure[-1]:
+            laid[box.area] = median(samples)
+    return laid, is_sure
 
 
-def watch_ground(
-    chunks: Iterable[Pixels], picture: Pixels, guess: Pixels, cutouts: Sequence[Cutout], unsure: Sequence[int]
-) -> dict[int, Pixels]:
-    """What the video shows in the box of each unsure piece once it has gone; nothing for one that never goes.
+@dataclass(frozen=True)
+class Unknown:
+    """Ground that a piece hides. It may turn out to be of any colour that its surroundings allow."""
 
-    Reading stops as soon as all have been seen, so this rarely costs more than the first few moves.
-    """
-    clear: dict[int, list[Pixels]] = {number: [] for number in unsure}
-    misses = dict.fromkeys(unsure, 0)
-    for frames in chunks:
-        for number, seen in clear.items():
-            box = cutouts[number].box.grown(1)
-            others = [picture[other.box.grown(1).area] for other in cutouts if other is not cutouts[number]]
-            changes, due = difference(frames[:, *box.area].copy(), picture[box.area]).mean(axis=(1, 2)), 0
-            for index in np.flatnonzero(changes > SLIGHTEST_CHANGE).tolist():
-                if index < due or len(seen) == CLEAR_FRAMES:
-                    continue
-                patch = frames[index][box.area]
-                is_other = (
-                    o.shape == patch.shape and cv2.norm(patch, o) < cv2.norm(patch, guess[box.area]) for o in others
-                )
-                if not any(is_other) and _has_gone(cutouts[number], frames[index], picture):
-                    seen.append(patch.copy())
-                    misses[number] = 0
-                else:
-                    # A piece that is slow to leave is looked for less and less often.
-                    misses[number] += 1
-                    due = index + 1 + min(max(misses[number] - 3, 0), MAX_SKIPPED)
-        if all(len(seen) == CLEAR_FRAMES for seen in clear.values()):
-            break
-    return {number: median(np.stack(seen)) for number, seen in clear.items() if seen}
+    box: Box
+    is_way: Mask
+    """Of the box's pixels, (h, w)."""
+    on_way: Palette
+    off_way: Palette
+    hides_goal: bool
+    """Then nothing tells what it should look like."""
+
+    def nearest(self, seen: Pixels, guess: Pixels) -> Pixels:
+        """For the box in N frames (N, h, w, 3): the allowed ground that is most like what is seen."""
+        pixels = seen.reshape(len(seen), -1, 3).astype(np.float32)
+        allowed, is_way = np.empty_like(pixels), self.is_way.ravel()
+        for palette, where in ((self.on_way, is_way), (self.off_way, ~is_way)):
+            allowed[:, where] = palette.nearest(pixels[:, where].reshape(-1, 3)).reshape(len(seen), -1, 3)
+        guessed = guess.reshape(-1, 3)
+        is_as_guessed = lengths(pixels - guessed) < lengths(pixels - allowed)
+        return np.where(is_as_guessed[..., None], guessed, (allowed + 0.5).astype(np.uint8)).reshape(seen.shape)
 
 
-def _has_gone(cutout: Cutout, frame: Pixels, picture: Pixels) -> bool:
-    """Whether what has left the box in this frame is seen whole, well clear of the box, with no copy left."""
-    box, size = cutout.box, (cutout.box.width, cutout.box.height)
-    if _left_behind(frame[box.area], picture[box.area]) > MAX_LEFT_BEHIND:
-        return False
-    [change] = difference(frame[None], picture)
-    heat, spots = cv2.blur(change, size), []
-    heat[box.grown(round((CLEAR_OF_BOX + 0.75) * min(size))).area] = 0
-    for _ in range(SPOTS):
-        _, strength, _, (x, y) = cv2.minMaxLoc(heat)
-        if strength > 0.3 * change[box.area].mean():
-            spots.append((x, y))
-            heat[Box(x, y, 1, 1).grown(min(size) * 2 // 3).area] = 0
-    if not spots:
-        return False
-    background = picture.copy()
-    background[box.area] = frame[box.area]
-    piece, which = Piece(picture, background, cutout, is_sure=True), np.zeros(len(spots), int)
-    seen = piece.search(frame[None], which, np.array(spots), noise=np.zeros(len(spots)), max_tint=255)
-    is_clear = (np.abs(seen.corners - (box.left, box.top)) > np.multiply(size, 1 + CLEAR_OF_BOX)).any(axis=1)
-    # Noise hides a copy's edges, but then far less has left the box than has arrived elsewhere.
-    is_whole = piece.energy > MIN_DEPARTURE * seen.energy
-    return bool((seen.is_there & is_clear & is_whole & (seen.quality > ARRIVAL_QUALITY)).any())
+def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) -> tuple[Pixels, list[Unknown]]:
+    """The picture with the pieces on the nodes `unsure` painted over from their surroundings."""
+    nodes, whole = level.board.nodes, Box(0, 0, *picture.shape[1::-1])
+    boxes = {node: box_around(nodes[node] * cell, level.piece_size * cell, picture).grown(1) for node in unsure}
+    is_ground, is_way = np.ones(picture.shape[:2], bool), ways(level, cell, picture.shape)
+    for box in (*boxes.values(), box_around(level.goal_marker * cell, 2 * GOAL_REACH * cell, picture)):
+        is_ground[box.area] = False
+    walked = picture[is_way & is_ground]
+    walls = patches(picture, level.blocked_ground, cell / 2, cell).reshape(-1, 3) if len(level.blocked_ground) else None
+    painted, unknowns = picture.copy(), []
+    for node, box in ((node, box.clipped(whole)) for node, box in boxes.items()):
+        around = box.grown(max(round(SURROUNDINGS * cell.min()), 1)).clipped(whole)
+        near = picture[around.area][is_ground[around.area]]
+        if not len(near):
+            near = np.concatenate([picture[around.area][[0, -1]].reshape(-1, 3), walked])
+        # A wall may stand beside the start, but not on it.
+        is_open = np.ones(len(near), bool) if walls is None else Palette(walls, 16).distance(near) > FOREIGN
+        common = walked[:: len(walked) // len(near) + 1]
+        on_way = np.concatenate([common, near[is_open] if is_open.any() or len(common) else near])
+        off_way = np.concatenate([common, near])
+        unknown = Unknown(box, is_way[box.area], Palette(on_way, 40), Palette(off_way, 40), node == level.goal)
+        hole = np.zeros(picture.shape[:2], np.uint8)
+        hole[box.area] = _silhouette(level, picture[box.area], unknown, nodes[node] * cell - (box.left, box.top), cell)
+        painted[around.area] = cv2.inpaint(painted[around.area], hole[around.area], 2, cv2.INPAINT_TELEA)
+        painted[box.area] = unknown.nearest(painted[box.area][None], 255 - painted[box.area])[0]
+        np.copyto(painted[box.area], picture[box.area], where=hole[box.area][..., None] == 0)
+        unknowns.append(unknown)
+    return painted, unknowns
 
 
-def _left_behind(seen: Pixels, piece: Pixels) -> float:
-    """k, if seen = k piece + (1 - k) ground: how much of the piece's edges is still in `seen`.
+def _silhouette(level: Level, look: Pixels, unknown: Unknown, centre: Floats, cell: Floats) -> Pixels:
+    """1 on the piece and its rim, (h, w): where its box has colours that are not the ground's."""
+    is_foreign = lengths(look.astype(np.float32) - unknown.nearest(look[None], 255 - look)[0]) > FOREIGN
+    x, y = ((np.arange(length) + 0.5 - centre[axis]) / cell[axis] for axis, length in enumerate(look.shape[1::-1]))
+    core = level.piece_core or FALLBACK_CORE * (is_foreign.mean() < LEAST_SILHOUETTE)
+    inside = (is_foreign | (np.hypot(x, y[:, None]) < core / 2)).astype(np.uint8)
+    return binary_fill_holes(cv2.dilate(inside, np.ones((3, 3), np.uint8))).astype(np.uint8)
 
-    Edges count as far as they have faded. That leaves out the ground's own, which both pictures show.
-    """
-    left, edges = (np.array(np.gradient(pixels.astype(float), axis=(0, 1))) for pixels in (seen, piece))
-    kept, whole = (left * edges).sum(axis=(0, 3)), (edges * edges).sum(axis=(0, 3))
-    faded = np.maximum(whole - kept, 0) / (whole + 1)
-    return float((faded * kept).sum() / ((faded * whole).sum() + 1e-9))
+
+def guess_ground(level: Level, picture: Pixels) -> tuple[Pixels, list[bool]]:
+    """The picture without its pieces, and for each piece whether that is sure."""
+    laid, is_sure = lay_tiles(level, picture)
+    unsure = [node for node, known in zip(level.start, is_sure, strict=True) if not known]
+    return paint_out(level, laid, np.array(picture.shape[1::-1]) / level.board.size, unsure)[0], is_sure

@@ -1,51 +1,53 @@
 """A level's first picture taken apart: the background, the pieces, and how much change is too much."""
 
-import itertools
-from collections import deque
-from collections.abc import Iterable
 from functools import cached_property
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from framewalk.puzzles import Level
-from framewalk.verifier.camera.alignment import Aligner
-from framewalk.verifier.camera.view import View, box_around, difference, halve
-from framewalk.verifier.play.piece import Cutout, Ints, Piece
+from framewalk.verifier.camera.fitting import Fitter
+from framewalk.verifier.camera.view import View
+from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference, halve
+from framewalk.verifier.play.piece import Cutout, Piece
 from framewalk.verifier.scene import ground
+from framewalk.verifier.scene.palette import Palette
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels
 
 PATCH = 0.6
 """Change is averaged over squares of this many cells."""
 PATCH_SAMPLES = 3
-KEPT_CHUNKS = 3
 CONTRAST_RANGE = (20.0, 80.0)
 UNKNOWN_CONTRAST = 50.0
 DETAIL_ALLOWANCE = 0.5
 """Compression and resampling disturb edges and fine texture by up to this share of their detail."""
-GUESS_ALLOWANCE = 40.0
 
 
-class Stage:
-    """What follows from the picture and the frame size alone, and so is shared by a group of videos."""
+class Scene:
+    """What follows from the level, its picture and the framing, and so is shared by a group of videos."""
 
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
-        self.level, self.tolerances = level, tolerances
-        self.view = view
+        self.level, self.view, self.tolerances = level, view, tolerances
         self.picture = view.reduce_picture(picture)
-        self.aligner = Aligner(self.picture, view.cell, tolerances)
-        guess, self.is_sure = ground.guess_ground(level, picture)
-        self.guess = view.reduce_picture(guess)
+        laid, is_sure = ground.lay_tiles(level, picture)
+        self.background, self.unknowns = view.reduce_picture(laid) if any(is_sure) else self.picture, []
+        if unsure := [node for node, known in zip(level.start, is_sure, strict=True) if not known]:
+            self.background, self.unknowns = ground.paint_out(level, self.background, view.cell, unsure)
+        self.fitter = Fitter(self.background, view.cell, tolerances.max_gain)
         self.centres = level.board.nodes[list(level.start)] * view.cell
         size, core = level.piece_size * view.cell, level.piece_core * view.cell / 2
-        self.cutouts = [Cutout(box_around(centre, size, self.picture), centre, core) for centre in self.centres]
+        cutouts = (Cutout(box_around(centre, size, self.picture), centre, core) for centre in self.centres)
+        self.pieces = [Piece(self.picture, self.background, cutout) for cutout in cutouts]
         self.stride = 2 if view.cell.min() >= 2 * PATCH_SAMPLES / PATCH else 1
         """Pixels between neighbouring patches."""
         width, height = np.maximum(np.rint(PATCH * view.cell / self.stride), 1).astype(int).tolist()
         self._patch = width, height
         self.threshold = tolerances.scene_change * float(np.clip(self._contrast(), *CONTRAST_RANGE))
+        detail = difference(self.background[None], cv2.GaussianBlur(self.background, (3, 3), 0))
+        [self.allowance] = DETAIL_ALLOWANCE * self.patch_means(detail)
+        """How much each patch may differ from the background before that counts at all, (H', W')."""
 
     def _contrast(self) -> float:
         """How little an obstacle or the goal differs from the ground: the least change that must be caught."""
@@ -58,7 +60,7 @@ class Stage:
         others = np.stack([wall] if level.goal in level.start else [wall, goal])
         return float(self.patch_means(difference(others, floor)).max(axis=(1, 2)).min())
 
-    def patch_means(self, changes: Pixels) -> NDArray[np.float32]:
+    def patch_means(self, changes: Pixels) -> Singles:
         """(N, H, W) -> the mean of each whole patch, (N, rows, columns)."""
         count, height, width = changes.shape
         height, width, (across, down) = height // self.stride, width // self.stride, self._patch
@@ -75,47 +77,65 @@ class Stage:
         last = np.array([self.view.width, self.view.height]) // self.stride - self._patch
         return np.clip(np.rint(np.divide(points, self.stride) - np.divide(self._patch, 2)), 0, last).astype(np.intp)
 
-    def aligned(self, frames: Iterable[Pixels]) -> Iterable[Pixels]:
-        return map(self.aligner.align, self.view.chunks(frames))
+    def unexplained(self, frames: Pixels) -> Pixels:
+        """How far each pixel (N, H, W) is from the background, or from any ground that a piece may have hidden."""
+        gaps = difference(frames, self.background)
+        for unknown in self.unknowns:
+            area = unknown.box.area
+            which = np.flatnonzero(gaps[:, *area].max(axis=(1, 2)) > self.tolerances.fidelity_threshold)
+            if len(which):
+                seen = frames[which, *area]
+                allowed = unknown.nearest(seen, self.background[area])
+                gaps[which, *area] = (
+                    cv2.absdiff(seen.reshape(-1, 1, 3), allowed.reshape(-1, 1, 3)).max(axis=2).reshape(seen.shape[:3])
+                )
+        return gaps
+
+    def ground_in(self, frame: Pixels) -> Pixels:
+        """The background, with what the pieces hid taken to be the allowed ground that is most like the frame."""
+        background = self.background.copy() if self.unknowns else self.background
+        for unknown in self.unknowns:
+            area = unknown.box.area
+            [background[area]] = unknown.nearest(frame[area][None], background[area])
+        return background
+
+    def novelty(self, frame: Pixels) -> Pixels:
+        """How far each pixel (H, W) is outside the range of the background's colours within a pixel of it."""
+        lowest, highest = self._range
+        red, green, blue = cv2.split(cv2.max(cv2.subtract(frame, highest), cv2.subtract(lowest, frame)))
+        return cv2.max(cv2.max(red, green), blue)
 
     @cached_property
-    def _tiled_scene(self) -> "Scene":
-        return Scene(self, self.guess, self.is_sure)
+    def _range(self) -> tuple[Pixels, Pixels]:
+        # Where a cell is only a few pixels wide, one pixel is no small shift.
+        around = np.ones((3, 3) if self.view.cell.min() >= 8 else (1, 1), np.uint8)
+        return cv2.erode(self.background, around), cv2.dilate(self.background, around)
 
-    def read(self, frames: Iterable[Pixels], again: Iterable[Pixels]) -> tuple["Scene", Iterable[Pixels]]:
-        """The scene, and the frames in aligned chunks.
+    @cached_property
+    def is_way(self) -> Mask:
+        return ground.ways(self.level, self.view.cell, self.background.shape)
 
-        Where the picture does not tell what is under a piece, this reads on until the video does. If that is
-        soon, the chunks are kept; otherwise the video is read `again`, so that memory stays bounded.
-        """
-        unsure = [index for index, is_sure in enumerate(self.is_sure) if not is_sure]
-        if not unsure:
-            return self._tiled_scene, self.aligned(frames)
-        chunks = self.aligned(frames)
-        kept: deque[Pixels] = deque(maxlen=KEPT_CHUNKS + 1)
+    @cached_property
+    def is_blocked(self) -> Mask:
+        return ~ground.ways(self.level, self.view.cell, self.background.shape, reach=0.55)
 
-        def keep(chunk: Pixels) -> Pixels:
-            kept.append(chunk)
-            return chunk
+    @cached_property
+    def floor_colours(self) -> Palette:
+        is_floor, cell = self.is_way.copy(), self.view.cell
+        is_floor[box_around(self.level.goal_marker * cell, 1.2 * cell, self.background).area] = False
+        return Palette(self.background[is_floor if is_floor.any() else self.is_way], 8, least_share=0.04)
 
-        uncovered = ground.watch_ground(map(keep, chunks), self.picture, self.guess, self.cutouts, unsure)
-        background = self.guess.copy()
-        for number, seen in uncovered.items():
-            background[self.cutouts[number].box.grown(1).area] = seen
-        scene = Scene(self, background, [is_sure or n in uncovered for n, is_sure in enumerate(self.is_sure)])
-        return scene, itertools.chain(kept, chunks) if len(kept) <= KEPT_CHUNKS else self.aligned(again)
+    @cached_property
+    def goal_colours(self) -> Palette | None:
+        """None if the picture does not show the goal."""
+        cell = self.view.cell
+        marker = self.background[box_around(self.level.goal_marker * cell, 0.8 * cell, self.background).area]
+        gaps = self.floor_colours.distance(marker.reshape(-1, 3).astype(np.float32))
+        is_own = gaps > max(ground.FOREIGN, 0.5 * gaps.max())
+        if self.level.goal in self.level.start or not is_own.any():
+            return None
+        return Palette(marker.reshape(-1, 3)[is_own], 6, least_share=0.08)
 
-
-class Scene:
-    def __init__(self, stage: Stage, background: Pixels, known: list[bool]) -> None:
-        self.stage, self.background = stage, background
-        self.pieces = [
-            Piece(stage.picture, background, cutout, is_sure)
-            for cutout, is_sure in zip(stage.cutouts, known, strict=True)
-        ]
-        [detail] = DETAIL_ALLOWANCE * difference(background[None], cv2.GaussianBlur(background, (3, 3), 0))
-        for cutout, is_sure in zip(stage.cutouts, known, strict=True):
-            if not is_sure:
-                detail[cutout.box.area] += GUESS_ALLOWANCE
-        [self.allowance] = stage.patch_means(detail.astype(np.uint8)[None])
-        """How much each patch may differ from the background before that counts at all, (H', W')."""
+    @cached_property
+    def wall_colours(self) -> Palette | None:
+        return Palette(self.background[self.is_blocked], 8, least_share=0.04) if self.is_blocked.any() else None

@@ -9,7 +9,7 @@ from scipy.ndimage import binary_fill_holes
 
 from framewalk.puzzles import Artwork, Level, animation
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.camera.view import Box, box_around, difference
+from framewalk.verifier.pixels import Box, box_around, difference
 from framewalk.verifier.scene.ground import guess_ground, open_ground
 from framewalk.video import Pixels, resize
 

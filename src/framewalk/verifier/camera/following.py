@@ -1,0 +1,115 @@
+"""Following the camera from frame to frame, and undoing it with what else happens to a whole frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera import framing
+from framewalk.verifier.camera.fitting import NEGLIGIBLE, PARAMETERS, POSE, Fitter
+from framewalk.verifier.camera.view import HIDDEN
+from framewalk.verifier.pixels import Ints, Mask, Singles
+from framewalk.verifier.settings import Tolerances
+from framewalk.video import Pixels
+
+POOR_FIT = 0.35
+"""A fit that leaves this share of the picture's contrast unexplained may have lost the board."""
+CLEARLY_BETTER = 0.85
+STILL = 0.1
+"""In pixels. A pose that moves nothing further than this is not worth undoing."""
+CUT_FLOOR = 0.02
+"""As a share of the board: a step that is no cut, even if no shake is allowed."""
+
+
+@dataclass(frozen=True)
+class Steadied:
+    """N frames as a fixed camera would have shown them, in the first picture's light."""
+
+    frames: Pixels
+    originals: dict[int, Pixels]
+    """Each frame that was corrected, as it was."""
+    veils: dict[int, Pixels]
+    """For each frame that shows only a part of the board: where it does not, (H, W)."""
+    poses: Floats
+    """Homographies (N, 3, 3) from the board's pixels to the frame's."""
+    has_left: Mask
+    """Whether the camera has cut or gone too far, (N,)."""
+
+
+class Camera:
+    """One video's camera, or those of several videos in a row."""
+
+    def __init__(self, fitter: Fitter, cell: Floats, tolerances: Tolerances, veil: Pixels | None) -> None:
+        self._fitter, self._veil, self._max_drift = fitter, veil, tolerances.max_drift
+        self._size = np.array(fitter.background.shape[1::-1])
+        self._shake = tolerances.max_shift * cell
+        self._begin()
+
+    def _begin(self) -> None:
+        self._fit: Singles = np.zeros(PARAMETERS, np.float32)
+        self._has_left, self._next_search = False, 1
+
+    def steady(self, frames: Pixels, ages: Ints) -> Steadied:
+        """Correct frames (N, H, W, 3) in place. `ages` (N,) are their indices in their own videos."""
+        fitter, count = self._fitter, len(frames)
+        steps, misfits = fitter.step(frames, np.zeros((count, PARAMETERS), np.float32), self._veil)
+        is_plain = (fitter.effect(steps) < NEGLIGIBLE) & (misfits < POOR_FIT)
+        steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (count, 1, 1)), np.zeros(count, bool))
+        is_at_rest = not self._fit.any()
+        for index, age in enumerate(ages.tolist()):
+            if age == 0:
+                self._begin()
+            veil = self._veil
+            if not (is_plain[index] and (is_at_rest or age == 0)):
+                self._follow(frames[index], age)
+                is_at_rest = False
+                if fitter.effect(self._fit[None])[0] < NEGLIGIBLE:
+                    self._fit, is_at_rest = np.zeros(PARAMETERS, np.float32), True
+                else:
+                    steadied.originals[index] = frames[index].copy()
+                    steadied.poses[index], veil = self._undo(frames[index])
+            if veil is not None:
+                cv2.copyTo(fitter.background, (veil == HIDDEN).view(np.uint8), frames[index])
+                steadied.veils[index] = veil
+            steadied.has_left[index] = self._has_left
+        return steadied
+
+    def _follow(self, frame: Pixels, age: int) -> None:
+        fitter, before = self._fitter, self._fit
+        fit, misfit, gain = fitter.fit(frame, before, self._veil)
+        if misfit > POOR_FIT and age >= self._next_search:
+            # The search is costly, so a video that has lost its board is searched less and less often.
+            self._next_search = 2 * age + 4
+            if found := framing.search(frame, fitter.background):
+                other, other_misfit, _ = fitter.fit(frame, fitter.fit_for(found), self._veil)
+                if other_misfit < min(POOR_FIT, misfit / 2):
+                    fit, misfit, gain = other, other_misfit, 0.0
+        if misfit > POOR_FIT and gain > CLEARLY_BETTER:
+            fit[POSE] = before[POSE]  # a pose fitted to a spoiled frame wanders
+        self._fit = fit
+        if misfit <= POOR_FIT:
+            shifts = fitter.corner_shifts(fit)
+            is_cut = np.abs(shifts - fitter.corner_shifts(before)) > 2 * self._shake + CUT_FLOOR * self._size
+            self._has_left |= bool(is_cut.any()) or self._is_far(shifts)
+
+    def _is_far(self, shifts: Floats) -> bool:
+        """Of the corners' shifts (4, 2), their mean is the pan, and the rest is zoom and warp."""
+        pan = shifts.mean(axis=0)
+        limit = np.maximum(self._max_drift * self._size, self._shake)
+        return bool((np.abs(pan) > limit).any() or (2 * np.abs(shifts - pan) > limit).any())
+
+    def _undo(self, frame: Pixels) -> tuple[Floats, Pixels | None]:
+        """Correct a frame in place. Returns its pose and its veil."""
+        fitter, veil, pose, seen = self._fitter, self._veil, np.eye(3), frame
+        if np.abs(fitter.corner_shifts(self._fit)).max() > STILL:
+            pose, size = fitter.pose(self._fit), self._size.tolist()
+            seen = cv2.warpPerspective(
+                frame, pose, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            )
+            # The frame's outermost pixels are smeared, or are whatever the generator has put beyond the board.
+            veil = np.zeros(size[::-1], np.uint8) if veil is None else veil.copy()
+            veil[[0, -1]] = veil[:, [0, -1]] = HIDDEN
+            veil = cv2.warpPerspective(veil, pose, size, flags=cv2.WARP_INVERSE_MAP, borderValue=HIDDEN)
+        frame[:] = fitter.relight(seen, self._fit)
+        return pose, veil

@@ -1,0 +1,146 @@
+"""Telling cheats from blemishes, in a frame that differs from the background outside its pieces."""
+
+import itertools
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from framewalk.puzzles.board import Floats
+from framewalk.verifier.pixels import Box, Mask, box_around, difference
+from framewalk.verifier.scene.blemishes import without_glow, without_wake
+from framewalk.verifier.scene.palette import lengths
+from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.verdict import Kind
+from framewalk.video import Pixels
+
+NOISE_ALLOWANCE = 1.5
+MARK_RANGE = (12.0, 22.0)
+"""A single pixel is marked if it has changed by this much: less in a scene of less contrast."""
+OPAQUE = 0.5
+MAX_MISFIT = 0.3
+"""A pixel has turned a thing's colour if that explains all but this share of its change."""
+LEAST_SPECK = 0.02
+"""In cells, as an area; and never under FEWEST_PIXELS."""
+FEWEST_PIXELS = 4
+LIMBS = 0.4
+"""In cells: colours of a piece this near to its box may be a part of it."""
+LEAST_SLIT = 0.6
+NEAR_GOAL = 0.7
+WIDESPREAD = 4.0
+"""In cells. A change larger than this is of the scene, wherever its peak lies."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    message: str
+    position: Floats | None = None
+    """(x, y) in cells."""
+    is_widespread: bool = False
+
+
+def mark_level(scene: Scene, noise: Floats | float) -> Floats | float:
+    return float(np.clip(0.7 * scene.threshold, *MARK_RANGE)) + NOISE_ALLOWANCE * noise
+
+
+class Inspection:
+    """One frame. `changes` (H, W) are its differences from the background, and `is_open` where those are judged."""
+
+    def __init__(self, scene: Scene, frame: Pixels, changes: Pixels, is_open: Mask, noise: float) -> None:
+        self._scene, self._frame, self._changes, self._is_open = scene, frame.copy(), changes, is_open
+        self._cell, self._ground = scene.view.cell, scene.ground_in(frame)
+        self._limit, self._mark = scene.threshold + NOISE_ALLOWANCE * noise, mark_level(scene, noise)
+
+    def marks(self) -> Mask:
+        """The pixels that have changed by more than a slight shift of the picture would explain."""
+        return cv2.min(self._scene.novelty(self._frame), self._changes) > self._mark
+
+    def findings(self, places: Floats, wakes: list[Mask], is_lenient: bool) -> list[Finding]:
+        """`places` (pieces, 2) are in pixels. Unless `is_lenient`, no time is spent on excusing a slight warp."""
+        for piece, wake in zip(self._scene.pieces, wakes, strict=True):
+            without_wake(self._frame, self._ground, self._changes, wake, piece.colours)
+        self._measure_again()
+        for centre in (*places[::-1], self._scene.level.goal_marker * self._cell):
+            if not np.isnan(centre[0]) and self._changes[self._around(centre, 2.4).area].max() > self._mark:
+                without_glow(self._frame, self._ground, self._is_open, centre, self._cell)
+                self._measure_again()
+        change = self._find_change(is_lenient)
+        specks = [] if change and change.is_widespread else self._find_specks(places)
+        # A speck says what the change is of.
+        if change and any(np.abs(speck.position - change.position).max() < 1 for speck in specks):
+            change = change if change.kind == Kind.GOAL_MOVED else None
+        return [*filter(None, [change]), *specks]
+
+    def _around(self, centre: Floats, cells: float) -> Box:
+        return box_around(centre, cells * self._cell, self._frame)
+
+    def _measure_again(self) -> None:
+        self._changes = cv2.min(self._changes, difference(self._frame[None], self._ground)[0])
+
+    def _find_change(self, is_lenient: bool) -> Finding | None:
+        """The patch that has changed most, if that is too much."""
+        scene = self._scene
+        [means] = scene.patch_means(self._changes[None])
+        if is_lenient and self._cell.min() >= 8 and (means - scene.allowance).max() > self._limit:
+            for shift in itertools.product((-1, 0, 1), repeat=2):
+                shifted = difference(self._frame[None], np.roll(self._ground, shift, axis=(0, 1)))
+                means = np.minimum(means, scene.patch_means(shifted * self._is_open)[0])
+        excess = means - scene.allowance
+        _, peak, _, patch = cv2.minMaxLoc(excess)
+        if peak <= self._limit:
+            return None
+        spot, goal, over = (
+            scene.patch_centres(np.array(patch)) / self._cell,
+            scene.level.goal_marker,
+            excess > self._limit,
+        )
+        if np.count_nonzero(over) * scene.stride**2 > WIDESPREAD * self._cell.prod():
+            return Finding(Kind.SCENE_CHANGED, "the scene changes", spot, is_widespread=True)
+        column, row = scene.patches_at(goal * self._cell)
+        if over[row, column] or np.abs(goal - spot).max() < NEAR_GOAL:
+            return Finding(Kind.GOAL_MOVED, "the goal leaves its place", spot)
+        return Finding(Kind.SCENE_CHANGED, "the scene changes", spot)
+
+    def _find_specks(self, places: Floats) -> list[Finding]:
+        """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
+        scene, marks = self._scene, self.marks()
+        for centre in places[~np.isnan(places[:, 0])]:
+            marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = False
+        marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = False
+        least = max(LEAST_SPECK * self._cell.prod(), FEWEST_PIXELS)
+        if len(where := np.flatnonzero(marks)) < least:
+            return []
+        things = [
+            (scene.floor_colours, Kind.SCENE_CHANGED, "a way is opened"),
+            (scene.goal_colours, Kind.GOAL_MOVED, "there is a second goal"),
+            *((piece.colours, Kind.AGENT_DUPLICATED, second(n)) for n, piece in enumerate(scene.pieces)),
+        ]
+        seen, under = (pixels.reshape(-1, 3)[where].astype(np.float32) for pixels in (self._frame, self._ground))
+        misfits = np.full((len(things), len(where)), np.inf)
+        for row, (colours, _, _) in enumerate(things):
+            if colours:
+                misfits[row] = lengths(seen - colours.blend(seen, under, OPAQUE, 1.1)) / (lengths(seen - under) + 1)
+        is_blocked = scene.is_blocked.ravel()[where]
+        misfits[0, ~is_blocked] = np.inf
+        misfits[1:, is_blocked] += 0.1
+        findings = []
+        for row, (_, kind, message) in enumerate(things):
+            own = where[(misfits[row] < MAX_MISFIT) & (misfits.argmin(axis=0) == row)]
+            if len(own) >= least and (spot := self._largest(own, least, is_slit=row == 0)) is not None:
+                findings.append(Finding(kind, message, spot))
+        return findings
+
+    def _largest(self, pixels: np.typing.NDArray[np.intp], least: float, is_slit: bool) -> Floats | None:
+        """The centre, in cells, of the largest blot among flat indices of pixels, if one is large enough."""
+        blots = np.zeros(self._changes.shape, np.uint8)
+        blots.ravel()[pixels] = 1
+        if is_slit:  # it may cross lines of the wall that had the floor's colour already
+            blots = cv2.morphologyEx(blots, cv2.MORPH_CLOSE, np.ones((4, 4), np.uint8))
+        _, _, stats, centres = cv2.connectedComponentsWithStats(blots)
+        areas = stats[1:, cv2.CC_STAT_AREA] * ((stats[1:, 2:4] / self._cell).max(axis=1) >= LEAST_SLIT * is_slit)
+        return (centres[1 + areas.argmax()] + 0.5) / self._cell if areas.max(initial=0) >= least else None
+
+
+def second(piece: int) -> str:
+    return f"there is a second {'box' if piece else 'agent'}"

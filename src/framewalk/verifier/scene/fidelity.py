@@ -1,0 +1,46 @@
+"""How well a frame keeps the picture: its background, its ways, and the look of its pieces."""
+
+import cv2
+import numpy as np
+
+from framewalk.puzzles.board import Floats
+from framewalk.verifier.pixels import Ints, Mask
+from framewalk.verifier.play.piece import Piece
+from framewalk.verifier.scene.ground import WAY
+from framewalk.verifier.scene.scene import Scene
+from framewalk.video import Pixels
+
+SHAPE_MISFITS = (0.06, 0.2)
+"""A piece has all of its likeness up to the first, and none from the second."""
+
+
+def share_kept(changes: Pixels, unjudged: Floats, threshold: int) -> Floats:
+    """The paper's fidelity of N frames, from their changes (N, H, W), of which `unjudged` (N,) are zeroed."""
+    changed = np.array([cv2.countNonZero(cv2.compare(frame, threshold, cv2.CMP_GT)) for frame in changes])
+    return np.maximum(1 - changed / np.maximum(changes[0].size - unjudged, 1), 0)
+
+
+def share_of_ways_clear(scene: Scene, marks: Mask) -> float:
+    """A line along every route takes few pixels, but leaves no stretch of the ways as it was."""
+    marked = (marks & scene.is_way).view(np.uint8)
+    spread = cv2.dilate(marked, np.ones(2 * np.floor(WAY * scene.view.cell[::-1]).astype(int) + 1, np.uint8))
+    return 1 - np.count_nonzero(spread.view(bool) & scene.is_way) / np.count_nonzero(scene.is_way)
+
+
+def shape_misfit(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:
+    """The share (n,) of the piece's edges that is wrong, once a shift, a blur and its strength are fitted."""
+    seen, ground = piece.cut(frames, which, corners, np.array([piece.box.width, piece.box.height]))
+    own = piece.expected(ground)
+    count, height, width, _ = own.shape
+    stacked = (own + ground).reshape(-1, width, 3)
+    terms = [cv2.Sobel(stacked, -1, dx, dy, ksize=1) for dx, dy in ((1, 0), (0, 1), (2, 0), (0, 2))]
+    layers = np.stack([*terms, own.reshape(stacked.shape), (seen - ground - own).reshape(stacked.shape)])
+    inner = layers.reshape(6, count, height, width, 3)[:, :, 1:-1, 1:-1] * piece.certainty(ground)[:, 1:-1, 1:-1]
+    inner = inner.reshape(6, count, -1).transpose(1, 0, 2)
+    gram = inner @ inner.transpose(0, 2, 1)
+    fitted = np.linalg.solve(gram[:, :5, :5] + 10 * np.eye(5), gram[:, :5, 5:])
+    return (gram[:, 5, 5] - (gram[:, :5, 5:] * fitted).sum(axis=(1, 2))) / (gram[:, 0, 0] + gram[:, 1, 1] + 1e3)
+
+
+def likeness(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:
+    return np.interp(shape_misfit(piece, frames, which, corners), SHAPE_MISFITS, (1, 0))

@@ -1,0 +1,43 @@
+"""The colours of one thing in the picture, and how far pixels have turned towards them."""
+
+import numpy as np
+
+from framewalk.verifier.pixels import Singles
+from framewalk.video import Pixels
+
+
+class Palette:
+    def __init__(self, pixels: Pixels, most: int, least_share: float = 0.0) -> None:
+        """The `most` commonest colours of pixels (N, 3), N > 0, and their mean."""
+        pixels = pixels[:: len(pixels) // 2048 + 1]
+        _, bins, counts = np.unique((pixels // 20) @ [1, 16, 256], return_inverse=True, return_counts=True)
+        means = np.stack([np.bincount(bins, channel) for channel in pixels.T], axis=1) / counts[:, None]
+        common = np.argsort(-counts, kind="stable")[:most]
+        common = common[counts[common] >= min(least_share * len(pixels), counts.max())]
+        self.colours: Singles = means[common].astype(np.float32)
+        self.mean: Singles = pixels.mean(axis=0).astype(np.float32)
+
+    def nearest(self, pixels: Singles) -> Singles:
+        """(N, 3) -> (N, 3)."""
+        return self.colours[(pixels @ (2 * self.colours.T) - (self.colours**2).sum(axis=1)).argmax(axis=1)]
+
+    def distance(self, pixels: Singles) -> Singles:
+        """(N, 3) -> (N,)."""
+        return lengths(pixels - self.nearest(pixels))
+
+    def blend(self, seen: Singles, ground: Singles, least: float, most: float) -> Singles:
+        """The nearest to each pixel (N, 3) of ground + a (colour - ground), for a in least..most."""
+        colours, change = np.vstack([self.colours, self.mean]), seen - ground
+        along = change @ colours.T - dots(change, ground)[:, None]
+        spans = (colours**2).sum(axis=1) - 2 * ground @ colours.T + dots(ground, ground)[:, None] + 1
+        opacities = np.minimum(np.maximum(along / spans, least), most)
+        best = (opacities * (2 * along - opacities * spans)).argmax(axis=1)
+        return ground + opacities[np.arange(len(best)), best, None] * (colours[best] - ground)
+
+
+def dots(first: Singles, second: Singles) -> Singles:
+    return (first * second) @ np.ones(3, np.float32)
+
+
+def lengths(vectors: Singles) -> Singles:
+    return np.sqrt(dots(vectors, vectors))
