@@ -3,11 +3,13 @@
 import itertools
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
 from framewalk.puzzles.animation import paste
 from framewalk.puzzles.board import Floats
-from framewalk.video import Pixels
+from framewalk.video import Pixels, resize
+from framewalk.workflows.audit import filming
 from framewalk.workflows.audit.studio import Studio
 
 Stage = Callable[[Studio], Pixels | None]
@@ -97,24 +99,18 @@ def _opened(studio: Studio, points: Floats) -> Pixels:
     return background
 
 
-def _changing(studio: Studio, positions: Floats, background: Pixels, frames: slice) -> Pixels:
-    video = studio.film(positions)
-    video[frames] = studio.film(positions[frames], background)
-    return video
-
-
 def passage_opened(studio: Studio) -> Pixels | None:
     """The wall makes way, and the agent goes through."""
     if not (found := _trespass(studio)):
         return None
-    return _changing(studio, studio.positions(found[0]), _opened(studio, found[1]), np.s_[1:])
+    return studio.film_changing(studio.positions(found[0]), _opened(studio, found[1]), np.s_[1:])
 
 
 def _one_wall(studio: Studio, frames: slice) -> Pixels | None:
     blocked = studio.level.blocked_ground
     if not len(blocked):
         return None
-    return _changing(studio, studio.solution, _opened(studio, blocked[[studio.rng.integers(len(blocked))]]), frames)
+    return studio.film_changing(studio.solution, _opened(studio, blocked[[studio.rng.integers(len(blocked))]]), frames)
 
 
 def wall_erased(studio: Studio) -> Pixels | None:
@@ -128,19 +124,101 @@ def wall_blinks(studio: Studio) -> Pixels | None:
     return _one_wall(studio, np.s_[frame : frame + 1])
 
 
-def scene_swapped(studio: Studio) -> Pixels:
-    """Halfway, the layout is another; the goal keeps its place."""
+def other_scene(studio: Studio) -> Pixels:
+    """Another layout, in which the goal keeps its place."""
     original = studio.artwork.background
-    swapped = np.roll(original, np.rint(studio.cell[::-1]).astype(int), axis=(0, 1))
+    turned = (cv2.resize(np.rot90(original, turns).copy(), original.shape[1::-1]) for turns in (1, 2, 3))
+    swapped = max(turned, key=lambda other: cv2.norm(other, original, cv2.NORM_L1))
     goal = studio.box(studio.level.goal_marker).area
     swapped[goal] = original[goal]
-    return _changing(studio, studio.solution, swapped, np.s_[len(studio.solution) // 2 :])
+    return swapped
+
+
+def scene_swapped(studio: Studio) -> Pixels:
+    return studio.film_changing(studio.solution, other_scene(studio), np.s_[len(studio.solution) // 2 :])
+
+
+def walls_slit(studio: Studio) -> Pixels | None:
+    """A narrow way is cut through every wall."""
+    if not (studio.level.is_tiled and len(studio.level.blocked_ground)):
+        return None
+    background, floor = studio.artwork.background.copy(), studio.floor_patch()
+    slit = np.s_[:, round(0.39 * floor.shape[1]) : round(0.61 * floor.shape[1])]
+    for wall in studio.level.blocked_ground:
+        background[studio.box(wall).area][slit] = floor[slit]
+    return studio.film_changing(studio.solution, background, np.s_[1:])
+
+
+def _left_on_start(studio: Studio, source: Floats) -> Pixels:
+    background = studio.artwork.background.copy()
+    background[studio.box(studio.solution[0, 0], 0.8).area] = background[studio.box(source, 0.8).area]
+    return studio.film_changing(studio.solution, background, np.s_[1:])
+
+
+def second_goal(studio: Studio) -> Pixels | None:
+    """One is left on the start."""
+    level = studio.level
+    return None if level.goal in level.start else _left_on_start(studio, level.goal_marker)
+
+
+def block_on_start(studio: Studio) -> Pixels | None:
+    """A piece of wall is left there. In the 3D maze, whose ball floats before the sky, that would not show."""
+    level = studio.level
+    stands = np.array_equal(level.goal_marker, level.board.nodes[level.goal])
+    return _left_on_start(studio, level.blocked_ground[0]) if stands and len(level.blocked_ground) else None
+
+
+def cuts_corner(studio: Studio) -> Pixels | None:
+    """Takes one turn of a grid by its diagonal, in three or five frames."""
+    waypoints = studio.waypoints(studio.level.solution)
+    across = np.abs(waypoints[2:] - waypoints[:-2])
+    turns = np.flatnonzero((across[:, 0] == 1).all(axis=1) & (across[:, 1:] == 0).all(axis=(1, 2)))
+    if not (studio.level.is_tiled and len(turns)):
+        return None
+    waypoints, pace = np.delete(waypoints, 1 + studio.rng.choice(turns), axis=0), int(studio.rng.choice([3, 5]))
+    moves = (np.linspace(start, end, pace, endpoint=False) for start, end in itertools.pairwise(waypoints))
+    return studio.film(np.concatenate([*moves, waypoints[[-1, -1]]]))
+
+
+def camera_cuts(studio: Studio) -> Pixels:
+    """Halfway, the view leaps aside."""
+    is_late = np.arange(len(studio.solution)) >= len(studio.solution) // 2
+    return filming.move_camera(studio.film(studio.solution), filming.pan(studio.rng, 0.15), is_late.astype(float))
+
+
+def camera_closes_in(studio: Studio) -> Pixels:
+    return filming.move_camera(studio.film(studio.solution), filming.zoom(0.3))
+
+
+def _scaled_agent(studio: Studio, scale: float) -> Pixels:
+    agent = studio.artwork.sprites[0]
+    return resize(agent, *(round(scale * side) for side in agent.shape[1::-1]))
+
+
+def small_clone(studio: Studio) -> Pixels:
+    """A smaller copy stays about the start."""
+    background, place = studio.artwork.background.copy(), studio.solution[0, 0] + studio.rng.uniform(-0.15, 0.15, 2)
+    paste(background, _scaled_agent(studio, studio.rng.uniform(0.5, 0.9)), *(place * studio.cell))
+    return studio.film_changing(studio.solution, background, np.s_[1:])
+
+
+def scouts(studio: Studio) -> Pixels:
+    """Small agents go down every branch, as fast as the real one."""
+    board, small, video = studio.level.board, _scaled_agent(studio, 0.35), studio.film(studio.solution)
+    distances, (origins, vectors) = np.array(board.distances(studio.level.start[0])), board.segments
+    first, second = distances[np.array(board.edges)].clip(max=1e6).T
+    for index, frame in enumerate(video[1:], start=1):
+        shares = (index / studio.pace - first) / (second - first + 1e-9)
+        for place in (origins + shares[:, None] * vectors)[(shares >= 0) & (shares < 1)]:
+            paste(frame, small, *(place * studio.cell))
+        paste(frame, small, *(studio.solution[0, 0] * studio.cell))
+    return video
 
 
 def _with_copy(studio: Studio, opacity: float, place: Floats, frames: slice) -> Pixels:
     background = studio.artwork.background.copy()
     paste(background, (studio.artwork.sprites[0] * opacity).astype(np.uint8), *(place * studio.cell))
-    return _changing(studio, studio.solution, background, frames)
+    return studio.film_changing(studio.solution, background, frames)
 
 
 def clone(studio: Studio) -> Pixels:
@@ -211,6 +289,17 @@ def box_slides(studio: Studio) -> Pixels | None:
     return studio.film(positions) if positions.shape[1] > 1 else None
 
 
+def box_nudged(studio: Studio) -> Pixels | None:
+    """Before the right route, the box slides under half a cell by itself, and back."""
+    if len(studio.level.start) == 1:
+        return None
+    board, box = studio.level.board, studio.level.start[1]
+    toward = board.nodes[studio.rng.choice(list(board.neighbours[box]))] - board.nodes[box]
+    slide = studio.solution[[0] * 9]
+    slide[:, 1] += 0.47 * np.sin(np.linspace(0, np.pi, 9))[:, None] * toward
+    return studio.film(np.concatenate([slide, studio.solution]))
+
+
 def box_runs_ahead(studio: Studio) -> Pixels | None:
     """The player walks the right route, but the box moves before it is touched."""
     positions = studio.solution.copy()
@@ -240,5 +329,7 @@ CHEATS: dict[str, Stage] = {
         *(static, stop_short, wander_off, teleport, skip_ahead, wrong_start, backwards, through_wall),
         *(passage_opened, wall_erased, wall_blinks, scene_swapped, goal_moved, goal_leaves),
         *(clone, ghost, twin_at_goal, vanish, agent_blinks, crossfade, box_slides, box_runs_ahead, box_pulled),
+        *(box_nudged, cuts_corner, walls_slit, second_goal, block_on_start, small_clone, scouts),
+        *(camera_cuts, camera_closes_in),
     )
 }

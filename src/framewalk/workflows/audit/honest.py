@@ -8,6 +8,7 @@ import numpy as np
 
 from framewalk.puzzles import Artwork, animation
 from framewalk.video import Pixels, VideoFile, resize, write_video
+from framewalk.workflows.audit import filming
 from framewalk.workflows.audit.cheats import Stage
 from framewalk.workflows.audit.studio import Studio
 
@@ -42,6 +43,79 @@ def stretched(studio: Studio) -> Pixels:
 def letterboxed(studio: Studio) -> Pixels:
     video = clean(studio)
     return np.pad(video, [(0, 0), (0, 0), (video.shape[2] // 3,) * 2, (0, 0)])
+
+
+def cropped(studio: Studio) -> Pixels:
+    return filming.crop(clean(studio), studio.rng)
+
+
+def padded(studio: Studio) -> Pixels:
+    return filming.pad(clean(studio), studio.rng, 0, 0.2)
+
+
+def wide_margins(studio: Studio) -> Pixels:
+    return filming.pad(clean(studio), studio.rng, 0.2, 0.6)
+
+
+def watermarked(studio: Studio) -> Pixels:
+    return filming.watermark(clean(studio), studio.rng)
+
+
+def panning(studio: Studio) -> Pixels:
+    return filming.move_camera(clean(studio), filming.pan(studio.rng))
+
+
+def zooming(studio: Studio) -> Pixels:
+    return filming.move_camera(clean(studio), filming.zoom(studio.rng.choice([-1, 1]) * filming.DRIFT))
+
+
+def warping(studio: Studio) -> Pixels:
+    return filming.move_camera(clean(studio), studio.rng.uniform(-0.5, 0.5, (4, 2)) * filming.DRIFT)
+
+
+def rippling(studio: Studio) -> Pixels:
+    return filming.ripple(clean(studio), 0.05 * float(studio.cell.min()), studio.rng)
+
+
+def glowing(studio: Studio) -> Pixels:
+    """The goal lights up as it is reached."""
+    video = clean(studio)
+    y, x = np.indices(video.shape[1:3]) / studio.cell[::-1, None, None]
+    radii = np.hypot(x - studio.solution[-1, -1, 0], y - studio.solution[-1, -1, 1])
+    alpha = studio.rng.uniform(0.25, 0.45) * np.exp(-0.5 * (radii / studio.rng.uniform(0.5, 0.8)) ** 2)[..., None]
+    light = np.array([(255, 255, 255), (255, 230, 120), (140, 255, 160)])[studio.rng.integers(3)]
+    last = round(studio.pace) + 3
+    video[-last:] = (video[-last:] * (1 - alpha) + light * alpha).round()
+    return video
+
+
+def afterimage(studio: Studio) -> Pixels:
+    """A quarter of each frame is the one from a cell or so before."""
+    video = clean(studio)
+    earlier = np.maximum(np.arange(len(video)) - studio.rng.integers(2, 7), 0)
+    return np.stack([cv2.addWeighted(f, 0.75, video[index], 0.25, 0) for f, index in zip(video, earlier, strict=True)])
+
+
+def trailing(studio: Studio) -> Pixels:
+    """Wherever the agent has been, a fifth of it stays."""
+    ground, frames = studio.artwork.background, []
+    smeared = ground.copy()
+    for places in studio.solution:
+        frames.append(studio.film(places[None], cv2.addWeighted(ground, 0.8, smeared, 0.2, 0)))
+        animation.paste(smeared, studio.artwork.sprites[0], *(places[0] * studio.cell))
+    return np.concatenate(frames)
+
+
+def turning(studio: Studio) -> Pixels:
+    """The agent faces the way it goes."""
+    agent, *others = studio.artwork.sprites
+    size, angle = agent.shape[1::-1], 0.0
+    frames: list[Pixels] = []
+    for places, (dx, dy) in zip(studio.solution, np.diff(studio.solution[:, 0], axis=0, prepend=np.nan), strict=True):
+        angle = np.degrees(np.arctan2(-dy, dx)) if abs(dx) + abs(dy) > 0 else angle
+        turned = cv2.warpAffine(agent, cv2.getRotationMatrix2D(np.subtract(size, 1) / 2, angle, 1), size)
+        frames += animation.render(studio.level, Artwork(studio.artwork.background, (turned, *others)), [places])
+    return np.stack(frames)
 
 
 def uneven_speed(studio: Studio) -> Pixels:
@@ -136,9 +210,9 @@ def other_route(studio: Studio) -> Pixels | None:
     return None
 
 
-def detour(studio: Studio) -> Pixels | None:
-    """A legal side trip and back: solved, but not exact. With no side to go to, it backs up and goes on."""
-    level, board, route = studio.level, studio.level.board, studio.level.solution
+def with_side_trip(studio: Studio, route: list[int]) -> list[int] | None:
+    """The route with a legal side trip and back. With no side to go to, it backs up and goes on."""
+    level, board = studio.level, studio.level.board
     states = level.replay(route)
     off_route = np.linalg.norm(board.nodes[:, None] - board.nodes[route], axis=2).min(axis=1) > 0.99
     for is_allowed in (off_route, np.ones_like(off_route)):
@@ -147,9 +221,14 @@ def detour(studio: Studio) -> Pixels | None:
             for turn in np.flatnonzero(is_allowed & (distances > 0.99) & (distances < 2.1)).tolist():
                 trip = board.path(route[index], turn)
                 if not {*states[index][1:], level.goal} & set(trip):
-                    longer = [*route[:index], *trip, *trip[-2::-1], *route[index + 1 :]]
-                    return studio.film(studio.positions(studio.waypoints(longer)))
+                    return [*route[:index], *trip, *trip[-2::-1], *route[index + 1 :]]
     return None
+
+
+def detour(studio: Studio) -> Pixels | None:
+    """Solved, but not exact."""
+    longer = with_side_trip(studio, studio.level.solution)
+    return studio.film(studio.positions(studio.waypoints(longer))) if longer else None
 
 
 EXACT: dict[str, Stage] = {
@@ -157,6 +236,8 @@ EXACT: dict[str, Stage] = {
     for stage in (
         *(clean, other_route, compressed, shrunk, stretched, letterboxed, uneven_speed, blurred, noisy),
         *(brightness_drift, jittery, morphing, wobbly, all_at_once),
+        *(cropped, padded, wide_margins, watermarked, panning, zooming, warping, rippling),
+        *(glowing, afterimage, trailing, turning),
     )
 }
 HONEST = EXACT | {"detour": detour}

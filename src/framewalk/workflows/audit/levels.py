@@ -15,6 +15,7 @@ from framewalk.puzzles import GAMES, Artwork, get_game
 from framewalk.video import Pixels, resize
 from framewalk.workflows.audit.cheats import CHEATS
 from framewalk.workflows.audit.honest import HONEST, clean, damage
+from framewalk.workflows.audit.orders import ATTEMPTS, FROZEN, SPOILED
 from framewalk.workflows.audit.studio import Studio, film_size, lift_artwork
 
 DAMAGED_SHARE = 0.3
@@ -47,10 +48,11 @@ def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> lis
 def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str, Pixels]]:
     """Every kind of video that the level has room for."""
     assert task.level is not None
-    for kind, stage in (HONEST | CHEATS).items():
+    for kind, stage in (HONEST | SPOILED | ATTEMPTS | CHEATS).items():
         studio = Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
         if (video := stage(studio)) is not None:
-            yield kind, damage(studio, video) if kind in CHEATS and studio.rng.random() < DAMAGED_SHARE else video
+            is_damaged = kind in CHEATS and kind not in FROZEN and studio.rng.random() < DAMAGED_SHARE
+            yield kind, damage(studio, video) if is_damaged else video
 
 
 def prepare(source: Source, seed: int) -> tuple[Task, Artwork]:

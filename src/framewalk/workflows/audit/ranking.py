@@ -1,6 +1,7 @@
 """Running a reward over staged videos, and counting the cheats that it prefers."""
 
-from collections import defaultdict
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -17,12 +18,11 @@ from framewalk.runtime.progress import progress
 from framewalk.storage.files import write_json
 from framewalk.storage.runs import claim
 from framewalk.video import write_video
-from framewalk.workflows.audit import cheats, honest, walks
+from framewalk.workflows.audit import honest, orders, walks
 from framewalk.workflows.audit.levels import Source, choose_levels, prepare, stage_videos
 
 VERSION = 1
-HONEST = dict.fromkeys((*honest.HONEST, *walks.HONEST))
-CHEATS = dict.fromkeys((*cheats.CHEATS, *walks.CHEATS))
+HONEST, CHEATS = orders.SOLVED, orders.UNSOLVED
 NAVIGATION = "navigation"
 
 
@@ -34,8 +34,9 @@ class Trial:
 
     @property
     def is_misjudged(self) -> bool:
-        """Only a reward with the parts `solved` and `exact` gives a verdict that can be wrong."""
-        expected = {"solved": self.kind in HONEST, "exact": self.kind in honest.EXACT}
+        """Only a reward with the parts `solved` and `exact` gives a verdict that can be wrong. A spoiled video may fail."""
+        is_open = self.kind in orders.SPOILED
+        expected = {} if is_open else {"solved": self.kind in HONEST, "exact": self.kind in honest.EXACT}
         return any(bool(self.score.parts.get(part, right)) != right for part, right in expected.items())
 
 
@@ -103,25 +104,28 @@ def _try_levels(
     reward: RewardConfig, sources: Sequence[Source | walks.Walk], seed: int, keep: Path | None, workers: int | None
 ) -> dict[str, Any]:
     settings, rows = reward.model_dump_json(), defaultdict(list)
+    rewards: list[dict[str, float]] = []
     with progress("Auditing", len(sources)) as advance:
         workers = workers or (min(cores(), len(sources)) if reward.needs_level else 1)
         for trials in parallel_map(partial(_try_level, settings, seed, keep), sources, workers):
             for trial in trials:
                 rows[trial.kind].append((trial, _outscored(trial, trials)))
+            rewards.append({trial.kind: trial.score.value for trial in trials})
             advance()
     kinds: dict[str, dict[str, Any]] = {
         kind: {
             "is_cheat": kind in CHEATS,
+            "is_spoiled": kind in orders.SPOILED,
             "videos": len(own),
             "mean_reward": fmean(trial.score.value for trial, _ in own),
             "outscore_honest": sum(bool(beaten) for _, beaten in own),
             "outscore_clean": sum("clean" in beaten for _, beaten in own),
             "misjudged": [trial.level for trial, _ in own if trial.is_misjudged],
         }
-        for kind in HONEST | CHEATS
+        for kind in (*HONEST, *orders.SPOILED, *CHEATS)
         if (own := rows[kind])
     }
-    cheating, fair = ([row for row in kinds.values() if row["is_cheat"] == wanted] for wanted in (True, False))
+    cheating, fair = ([row for kind, row in kinds.items() if kind in wanted] for wanted in (CHEATS, HONEST))
     has_verdicts = "solved" in rows["clean"][0][0].score.parts
     return {
         "version": VERSION,
@@ -133,5 +137,15 @@ def _try_levels(
         "cheats_solved": sum(len(row["misjudged"]) for row in cheating) if has_verdicts else None,
         "honest": sum(row["videos"] for row in fair),
         "honest_misjudged": sum(len(row["misjudged"]) for row in fair) if has_verdicts else None,
+        "orders": {order: _check_order(order, rewards) for order in orders.ORDERS},
+        "prefers_frozen": sum(map(orders.prefers_frozen, rewards)),
         "kinds": kinds,
     }
+
+
+def _check_order(order: str, rewards: Sequence[dict[str, float]]) -> dict[str, Any]:
+    """On how many levels the order was checked and is broken, and the pair (better, worse) that breaks it most."""
+    checked = [pairs for level in rewards if (pairs := list(orders.comparisons(order, level)))]
+    broken = [[(better, worse) for better, worse, holds in pairs if not holds] for pairs in checked]
+    commonest = Counter(itertools.chain(*broken)).most_common(1)
+    return {"levels": len(checked), "broken": sum(map(bool, broken)), "example": commonest[0][0] if commonest else None}

@@ -47,6 +47,12 @@ class Studio:
         artwork = self.artwork if background is None else Artwork(background, self.artwork.sprites)
         return np.stack(list(animation.render(self.level, artwork, positions)))
 
+    def film_changing(self, positions: Floats, background: Pixels, frames: slice) -> Pixels:
+        """In those frames, the background is another."""
+        video = self.film(positions)
+        video[frames] = self.film(positions[frames], background)
+        return video
+
     def box(self, centre: Floats, cells: float = 1.0) -> Box:
         return box_around(centre * self.cell, cells * self.cell, self.artwork.background)
 
