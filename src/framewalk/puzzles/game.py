@@ -75,6 +75,11 @@ class Level(ABC):
         """Where the goal is drawn, (2,)."""
         return self.board.nodes[self.goal]
 
+    @property
+    def pieces_float(self) -> bool:
+        """Whether pieces are seen above the ground that they stand on, and not in front of it."""
+        return not np.array_equal(self.goal_marker, self.board.nodes[self.goal])
+
     @cached_property
     def blocked_ground(self) -> Floats:
         """Centres (N, 2) of cells that look like an obstacle: by default, those well clear of every edge."""

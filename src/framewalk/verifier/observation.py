@@ -64,7 +64,7 @@ class _Chunk:
         for index, veil in steadied.veils.items():
             self.changes[index][veil > 0] = 0
         self.noise = noise_of(self.changes)
-        least = np.minimum(mark_level(scene, self.noise), scene.threshold + self.noise)
+        least = np.minimum(mark_level(scene, self.noise), min(scene.threshold, scene.faintest) + self.noise)
         self.has_changes = self.changes.reshape(len(ages), -1).max(axis=1) > least
 
     def _blank(self, changes: Pixels, frames: Ints) -> Floats:
@@ -85,7 +85,8 @@ class _Chunk:
             if scene.view.veil is not None:
                 changes *= scene.view.veil != HIDDEN
             kept[which] = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
-        return kept
+        # A pale scene can fade away without any pixel changing by much.
+        return np.minimum(kept, np.interp(self.steadied.gains, fidelity.FADING, (0, 1)))
 
     def _likeness(self) -> Floats:
         """The least of the pieces'. One that is partly hidden is given the benefit of the doubt."""

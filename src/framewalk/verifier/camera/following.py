@@ -7,7 +7,7 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera import framing
-from framewalk.verifier.camera.fitting import NEGLIGIBLE, PARAMETERS, POSE, Fitter
+from framewalk.verifier.camera.fitting import LIGHT, NEGLIGIBLE, PARAMETERS, POSE, Fitter
 from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Ints, Mask, Singles
 from framewalk.verifier.settings import Tolerances
@@ -33,6 +33,8 @@ class Steadied:
     """For each frame that shows only a part of the board: where it does not, (H, W)."""
     poses: Floats
     """Homographies (N, 3, 3) from the board's pixels to the frame's."""
+    gains: Floats
+    """The share of the picture's contrast that each frame had, (N,)."""
     has_left: Mask
     """Whether the camera has cut or gone too far, (N,)."""
 
@@ -55,7 +57,7 @@ class Camera:
         fitter, count = self._fitter, len(frames)
         steps, misfits = fitter.step(frames, np.zeros((count, PARAMETERS), np.float32), self._veil)
         is_plain = (fitter.effect(steps) < NEGLIGIBLE) & (misfits < POOR_FIT)
-        steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (count, 1, 1)), np.zeros(count, bool))
+        steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (count, 1, 1)), np.ones(count), np.zeros(count, bool))
         is_at_rest = not self._fit.any()
         for index, age in enumerate(ages.tolist()):
             if age == 0:
@@ -68,6 +70,7 @@ class Camera:
                     self._fit, is_at_rest = np.zeros(PARAMETERS, np.float32), True
                 else:
                     steadied.originals[index] = frames[index].copy()
+                    steadied.gains[index] += self._fit[LIGHT][0]
                     steadied.poses[index], veil = self._undo(frames[index])
             if veil is not None:
                 cv2.copyTo(fitter.background, (veil == HIDDEN).view(np.uint8), frames[index])

@@ -1,13 +1,16 @@
-"""Finding a piece by its colours, where its look will not do: it has turned, glows, or is partly hidden."""
+"""Finding a piece by its colours or its pattern alone, where its whole look will not do: it has turned, glows, or is partly hidden."""
+
+from functools import lru_cache
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Box, Mask, Singles
+from framewalk.verifier.pixels import Box, Ints, Mask, Singles
 from framewalk.verifier.play.piece import Piece
-from framewalk.verifier.scene.palette import lengths
-from framewalk.video import Pixels
+from framewalk.verifier.scene.palette import dots, lengths
+from framewalk.video import Pixels, resize
 
 REACH = 1.3
 """In the piece's widths, from where it last was."""
@@ -16,15 +19,20 @@ LEAST_EVIDENCE = 0.4
 LEAST_VISIBLE = 0.04
 MAX_SPILL = 0.4
 """Of the evidence on the piece. With more around it, it is a stain of its colour."""
+PATTERN_REACH = 0.6
+LEAST_PATTERN = 0.6
+COPY_SCALES = (1, 0.87, 0.75, 0.65, 0.55)
+COPY_PATTERN = (40, 120), (0.85, 0.7)
+"""By its number of pixels, the correlation that a pattern does not reach by chance."""
+LEAST_PATTERN_ENERGY = 25.0
+LEAST_PATTERN_PIXELS = 20
 NEARNESS = 0.02
 DOUBT = 20.0
 """Colours that differ by less than this say little either way."""
 
 
-def locate(
-    piece: Piece, frame: Pixels, background: Pixels, is_hidden: Mask, last: Floats
-) -> tuple[Floats, bool] | None:
-    """The corner (2,) of the piece's box near the corner `last`, and whether it is seen there or must be hidden."""
+def by_colours(piece: Piece, frame: Pixels, background: Pixels, is_hidden: Mask, last: Floats) -> Ints | None:
+    """The corner (2,) of the piece's box near the corner `last`: where it is seen, or else where it must be hidden."""
     size = np.array([piece.box.width, piece.box.height])
     reach = np.ceil(REACH * size).astype(int) + 2
     wanted = Box(*(last.astype(int) - reach).tolist(), *(size + 2 * reach).tolist())
@@ -36,7 +44,7 @@ def locate(
 
     shape = np.pad(piece.silhouette, 2)
     rim = cv2.dilate(shape, np.ones((5, 5), np.uint8)) - cv2.dilate(shape, np.ones((3, 3), np.uint8))
-    own = max(float((_evidence(piece, piece.look, piece.ground) * piece.silhouette).sum() / shape.sum()), 0.1)
+    own = distinctness(piece)
     on_piece, visible, spill = (
         cv2.matchTemplate(values, kernel / max(kernel.sum(), 1), cv2.TM_CCORR)
         for values, kernel in ((evidence, shape), (is_seen, shape), (np.maximum(evidence, 0), rim))
@@ -47,9 +55,62 @@ def locate(
     is_there = (visible > LEAST_VISIBLE) & (on_piece > LEAST_EVIDENCE * own * visible) & (spill < MAX_SPILL * own)
     if is_there.any():
         scores = np.where(is_there, on_piece / own - NEARNESS * distances, -np.inf)
-        return last.astype(int) + offsets.reshape(-1, 2)[scores.argmax()], True
+        return last.astype(int) + offsets.reshape(-1, 2)[scores.argmax()]
     distances[visible > 3 * LEAST_VISIBLE] = np.inf
-    return (last.astype(int) + offsets.reshape(-1, 2)[distances.argmin()], False) if distances.min() < 0.5 else None
+    return last.astype(int) + offsets.reshape(-1, 2)[distances.argmin()] if distances.min() < 0.5 else None
+
+
+@lru_cache(maxsize=16)
+def distinctness(piece: Piece) -> float:
+    """How well its colours alone tell the piece from its ground, up to 1."""
+    return max(float(np.average(_evidence(piece, piece.look, piece.ground), weights=piece.silhouette)), 0.1)
+
+
+def by_pattern(piece: Piece, frame: Pixels, background: Pixels, last: Floats) -> Ints | None:
+    """The corner (2,) near the corner `last` at which the piece's pattern shows, in any light."""
+    whole, size = Box(0, 0, *frame.shape[1::-1]), (piece.box.width, piece.box.height)
+    box = Box(*last.astype(int).tolist(), *size).grown(round(PATTERN_REACH * min(size))).clipped(whole)
+    if box.width < size[0] or box.height < size[1]:
+        return None
+    seen, ground = (_details(pixels)[box.area] for pixels in (frame, background))
+    look = _details(piece.look)[1:-1, 1:-1]
+    likeness, as_ground = (cv2.matchTemplate(p[1:-1, 1:-1], look, cv2.TM_CCORR_NORMED) for p in (seen, ground))
+    _, best, _, (x, y) = cv2.minMaxLoc(np.where(likeness > as_ground + 0.25, likeness, 0))
+    strength = (seen[1 + y :, 1 + x :][: len(look), : look.shape[1]] * look).sum() / ((look * look).sum() + 1)
+    return np.array([box.left + x, box.top + y]) if best > LEAST_PATTERN and strength > 0.4 else None
+
+
+def shows_copy(piece: Piece, patch: Pixels) -> bool:
+    """Whether a patch, a little larger than the piece's box, holds its look at some size and over half opaque."""
+    seen = patch.astype(np.float32)
+    for look, weights in _smaller_looks(piece):
+        if look.shape[0] <= len(seen) and look.shape[1] <= seen.shape[1]:
+            windows = sliding_window_view(seen, look.shape)[:, :, 0].reshape(-1, len(weights), 3)
+            means, own_mean = weights @ windows, weights @ look.reshape(-1, 3)
+            pattern = look.reshape(-1, 3) - own_mean
+            energy = weights @ dots(pattern, pattern)
+            overlap = windows.reshape(len(windows), -1) @ (weights[:, None] * pattern).ravel()
+            spread = dots(windows, windows) @ weights - dots(means, means)
+            least = np.interp(np.count_nonzero(weights), *COPY_PATTERN)
+            is_alike = (overlap > least * np.sqrt(np.abs(spread) * energy)) & (overlap > 0.5 * energy)
+            if energy > LEAST_PATTERN_ENERGY and (is_alike & (lengths(means - own_mean) < 30)).any():
+                return True
+    return False
+
+
+@lru_cache(maxsize=16)
+def _smaller_looks(piece: Piece) -> list[tuple[Singles, Singles]]:
+    """Each look (h, w, 3), with weights (h w,) that leave its ground out."""
+    looks = []
+    for scale in COPY_SCALES:
+        size = [round(scale * side) for side in (piece.box.width, piece.box.height)]
+        if (shape := resize(piece.silhouette, *size)).sum() >= LEAST_PATTERN_PIXELS:
+            looks.append((resize(piece.look, *size).astype(np.float32), (shape / shape.sum()).ravel()))
+    return looks
+
+
+def _details(pixels: Pixels) -> Singles:
+    return cv2.subtract(pixels, cv2.blur(pixels, (5, 5)), dtype=cv2.CV_32F)
 
 
 def _evidence(piece: Piece, seen: Pixels, ground: Pixels) -> Singles:

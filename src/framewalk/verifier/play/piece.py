@@ -70,6 +70,7 @@ class Piece:
         self.look, self.ground = picture[box.area], background[box.area]
         self.silhouette = (depth > 0.6 * depth.max() if depth.any() else depth + 1).astype(np.float32)
         stands_out = (self.silhouette > 0) & (contrast >= 0.3 * np.median(contrast[self.silhouette > 0]))
+        self.contrast = float(np.median(contrast[stands_out]))
         self.colours = Palette(self.look[stands_out], 12, least_share=0.03)
         if not weights.any():
             weights = (weights + 0.01) * np.outer(*(np.hanning(side + 2)[1:-1] for side in inside.shape))
@@ -188,6 +189,11 @@ class Piece:
         is_opaque |= blends_in & (change > 0.2 * expected)
         untinted = misfit - tint**2 + np.maximum(tint - max_tint, 0) ** 2
         is_alike = untinted < MAX_MISFIT * np.maximum(expected, self.energy) + 3 * noise**2
+        # A piece that is mostly pattern, or is strongly tinted, is easily confused unless that pattern shows.
+        own_pattern = expected - (mean_expected**2).sum(axis=1)
+        shows_pattern = overlap - (mean_change * mean_expected).sum(axis=1) > 0.35 * own_pattern
+        is_plain = (tint**2 < 0.5 * expected + noise**2) & (own_pattern < 0.5 * expected + 4 * noise**2)
+        is_alike &= is_plain | shows_pattern | blends_in
         quality = (change - misfit) / np.maximum(np.maximum(change, expected), 1)
         return is_opaque & is_alike & (expected > FAINTEST**2), quality, expected
 

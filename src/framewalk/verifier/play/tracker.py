@@ -2,6 +2,7 @@
 
 import itertools
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,8 +10,9 @@ from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.following import Steadied
 from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Box, Ints, Mask
-from framewalk.verifier.play.locating import locate
+from framewalk.verifier.play import locating
 from framewalk.verifier.play.piece import Piece
+from framewalk.verifier.scene.ground import Unknown
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
@@ -20,6 +22,9 @@ COPY_SALIENCE = 0.4
 """A leftover change that is this share of a piece's own is searched for a copy of it."""
 COPY_QUALITY = 0.35
 """A sighting this good is beyond doubt: the search may stop at one, and two are a piece and its copy."""
+PLAIN_QUALITY = 0.6
+"""Under this, a piece that is distinct from its ground may have turned, so that its look misplaces it."""
+DISTINCT = 0.45
 NEARNESS_BONUS = 0.6
 """Of two doubtful sightings, the one where the piece last was wins unless it is worse by this much."""
 PIXEL_NOISE = 2.0
@@ -29,6 +34,7 @@ MORPH_MARGIN = 0.1
 NOISE_STRIDE = 23
 MAX_NOISE = 8.0
 """Noise raises the threshold for a change only up to here, so that it cannot be used as cover."""
+SAME_PATCH = 10
 OVERLAP = 0.15
 """Pieces that overlap by more than this share of their width hide each other."""
 
@@ -60,6 +66,8 @@ class Reading:
         self.corners[1, self._quality[1] < COPY_QUALITY] = np.nan
         for number in range(len(scene.pieces)):
             self._search_onward(number, ages, before[number])
+        for unknown in scene.unknowns:
+            self._search_start(unknown)
 
     def blank_pieces(self, changes: Pixels, frames: Ints) -> Floats:
         """Zero the pieces' boxes in changes (n, H, W) of those frames. Returns how many pixels that took, (n,)."""
@@ -121,29 +129,55 @@ class Reading:
     def _search_onward(self, number: int, ages: Ints, before: Floats) -> None:
         """Look where the piece last was, in each frame in which it is in doubt or may be partly hidden."""
         piece, corners = self._scene.pieces[number], self.corners[0, :, number]
-        is_doubtful = self._quality[0, :, number] < COPY_QUALITY
+        quality, is_distinct = self._quality[0, :, number], locating.distinctness(piece) > DISTINCT
+        is_doubtful = quality < (PLAIN_QUALITY if is_distinct else COPY_QUALITY)
         gaps = np.abs(self.corners[0, :, :number] - corners[:, None]) / (piece.box.width, piece.box.height)
         is_under = (gaps.max(axis=2) < 1 - OVERLAP).any(axis=1)
         for index in sorted({*np.flatnonzero(is_doubtful | is_under).tolist(), *self._steadied.veils}):
             last = corners[index - 1] if index else before
             last = np.array([piece.box.left, piece.box.top], float) if ages[index] == 0 else last
-            near = last if is_doubtful[index] else corners[index]
+            near = last if quality[index] < COPY_QUALITY else corners[index]
             if np.isnan(near[0]):
                 continue
             is_obstructed = self.is_obstructed[index, number] = is_under[index] or self._is_veiled(index, piece, near)
-            if is_obstructed or (is_doubtful[index] and not self._scrutinise(number, index, last)):
-                frame, is_hidden = self._steadied.frames[index], self._hidden(index, number)
-                if found := locate(piece, frame, self._scene.ground_in(frame), is_hidden, near):
-                    corners[index] = found[0]
+            if is_obstructed or is_doubtful[index]:
+                ways = [self._by_pattern, self._by_colours]
+                ways = [*ways[::-1], self._by_look] if is_obstructed else [*ways, self._by_look]
+                ways = ways if is_distinct or is_obstructed else [self._by_look, self._by_pattern, self._by_colours]
+                found = next((corner for way in ways if (corner := way(number, index, near)) is not None), None)
+                corners[index] = corners[index] if found is None else found
 
-    def _scrutinise(self, number: int, index: int, last: Floats) -> bool:
+    def _search_start(self, unknown: Unknown) -> None:
+        """A copy that stays on the start may have the colours of the ground there, but not the piece's pattern."""
+        piece, area = self._scene.pieces[unknown.piece], unknown.box.area
+        corner, size = np.array([piece.box.left, piece.box.top]), np.array([piece.box.width, piece.box.height])
+        is_clear = (np.abs(self.corners[0] - corner) > 1.3 * size).any(axis=2).all(axis=1)
+        tested, is_copy = None, False
+        for index in np.flatnonzero(is_clear).tolist():
+            seen = self._steadied.frames[index][area]
+            if tested is None or cv2.norm(seen, tested, cv2.NORM_INF) > SAME_PATCH:
+                tested, is_copy = seen, locating.shows_copy(piece, seen)
+            if is_copy:
+                self.corners[1, index, unknown.piece] = corner
+
+    def _by_pattern(self, number: int, index: int, near: Floats) -> Ints | None:
+        scene = self._scene
+        return locating.by_pattern(scene.pieces[number], self._steadied.frames[index], scene.background, near)
+
+    def _by_colours(self, number: int, index: int, near: Floats) -> Ints | None:
+        scene, frame = self._scene, self._steadied.frames[index]
+        return locating.by_colours(
+            scene.pieces[number], frame, scene.ground_in(frame), self._hidden(index, number), near
+        )
+
+    def _by_look(self, number: int, index: int, near: Floats) -> Ints | None:
         """Other changes can crowd out a faint piece. It must still be seen where it is taken to be."""
-        piece = self._scene.pieces[number]
-        spot = (last + piece.anchor)[None].astype(int).clip(0, np.array(self._erased.shape[2:0:-1]) - 1)
+        piece, quality = self._scene.pieces[number], self._quality[0, index, number]
+        if quality >= COPY_QUALITY:
+            return None
+        spot = (near + piece.anchor)[None].astype(int).clip(0, np.array(self._erased.shape[2:0:-1]) - 1)
         seen = piece.scrutinise(self._erased, index, spot, self._noise_at(np.array([index]), spot), self._max_tint)
-        if is_found := seen.is_there[0] and seen.quality[0] > self._quality[0, index, number] - NEARNESS_BONUS:
-            self.corners[0, index, number] = seen.corners[0]
-        return bool(is_found)
+        return seen.corners[0] if seen.is_there[0] and seen.quality[0] > quality - NEARNESS_BONUS else None
 
     def _is_veiled(self, index: int, piece: Piece, corner: Floats) -> bool:
         if (veil := self._steadied.veils.get(index)) is None:
@@ -152,12 +186,12 @@ class Reading:
         return np.count_nonzero(veil[box.area] != HIDDEN) < (1 - OVERLAP) * box.width * box.height
 
     def _hidden(self, index: int, number: int) -> Mask:
-        """Where this piece could not be seen (H, W): under the veil, or under a piece that is drawn over it."""
+        """Where this piece could not be seen (H, W): under the veil, or under another piece."""
         veil = self._steadied.veils.get(index)
         is_hidden = np.zeros(self._erased.shape[1:3], bool) if veil is None else veil == HIDDEN
-        for other, corner in zip(self._scene.pieces[:number], self.corners[0, index], strict=False):
-            if not np.isnan(corner[0]):
-                other.stamp(is_hidden, corner)
+        for other, (piece, corner) in enumerate(zip(self._scene.pieces, self.corners[0, index], strict=True)):
+            if other != number and not np.isnan(corner[0]):
+                piece.stamp(is_hidden, corner)
         return is_hidden
 
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Mask, Singles
-from framewalk.verifier.scene.palette import Palette, dots
+from framewalk.verifier.scene.palette import Palette, dots, lengths
 from framewalk.video import Pixels
 
-FAINT = 0.45
+FAINT = 0.35
 """Up to this opacity, a piece's colours where it has been are an afterimage or a trail, and not a copy."""
-NOTICEABLE = 6
+WAKE_MISFIT = 0.3
+NOTICEABLE = 3
 GLOW_RADIUS = 2.0
 """In cells."""
 GLOW_RINGS = 10
@@ -22,7 +23,10 @@ def without_wake(frame: Pixels, ground: Pixels, changes: Pixels, wake: Mask, col
     where = np.flatnonzero(wake & (changes > NOTICEABLE))
     if len(where):
         seen, under = (pixels.reshape(-1, 3)[where].astype(np.float32) for pixels in (frame, ground))
-        frame.reshape(-1, 3)[where] = _to_pixels(seen - colours.blend(seen, under, 0, FAINT) + under)
+        rest = seen - colours.blend(seen, under, 0, FAINT)
+        # What is more than a wake stays, to be judged at its full strength.
+        is_wake = lengths(rest) < WAKE_MISFIT * lengths(seen - under) + 3
+        frame.reshape(-1, 3)[where[is_wake]] = _to_pixels(under + rest)[is_wake]
 
 
 def without_glow(frame: Pixels, ground: Pixels, is_open: Mask, centre: Floats, cell: Floats) -> None:

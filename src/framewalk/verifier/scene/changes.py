@@ -26,6 +26,8 @@ FEWEST_PIXELS = 4
 LIMBS = 0.4
 """In cells: colours of a piece this near to its box may be a part of it."""
 LEAST_SLIT = 0.6
+MAX_BLOTS = 12
+SHIFT_EXPLAINS = 0.35
 NEAR_GOAL = 0.7
 WIDESPREAD = 4.0
 """In cells. A change larger than this is of the scene, wherever its peak lies."""
@@ -105,6 +107,10 @@ class Inspection:
     def _find_specks(self, places: Floats) -> list[Finding]:
         """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
         scene, marks = self._scene, self.marks()
+        if scene.faintest < self._mark:
+            # A piece that hardly stands out is looked for as finely as the rest of the frame is clean.
+            rest = np.quantile(self._changes[scene.is_way][::3], 0.97)
+            marks |= scene.is_way & (self._changes > max(scene.faintest, 2 * rest + 2))
         for centre in places[~np.isnan(places[:, 0])]:
             marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = False
         marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = False
@@ -139,7 +145,20 @@ class Inspection:
             blots = cv2.morphologyEx(blots, cv2.MORPH_CLOSE, np.ones((4, 4), np.uint8))
         _, _, stats, centres = cv2.connectedComponentsWithStats(blots)
         areas = stats[1:, cv2.CC_STAT_AREA] * ((stats[1:, 2:4] / self._cell).max(axis=1) >= LEAST_SLIT * is_slit)
-        return (centres[1 + areas.argmax()] + 0.5) / self._cell if areas.max(initial=0) >= least else None
+        for blot in np.argsort(-areas)[:MAX_BLOTS].tolist():
+            if areas[blot] >= least and not self._is_shifted(Box(*stats[1 + blot, :4].tolist())):
+                return (centres[1 + blot] + 0.5) / self._cell
+        return None
+
+    def _is_shifted(self, box: Box) -> bool:
+        """Whether the box shows only the ground from a pixel or two away, as where the picture sways."""
+        if not (reach := min(int(self._cell.min() // 6), 2) * (self._cell.min() >= 8)):
+            return False
+        whole = Box(0, 0, *self._frame.shape[1::-1])
+        box = box.grown(2).clipped(whole)
+        seen, around = self._frame[box.area], self._ground[box.grown(reach).clipped(whole).area]
+        misfits = cv2.matchTemplate(around, seen, cv2.TM_SQDIFF)
+        return bool(misfits.min() < SHIFT_EXPLAINS * cv2.norm(seen, self._ground[box.area], cv2.NORM_L2SQR))
 
 
 def second(piece: int) -> str:

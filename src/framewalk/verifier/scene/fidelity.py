@@ -10,8 +10,11 @@ from framewalk.verifier.scene.ground import WAY
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
-SHAPE_MISFITS = (0.06, 0.2)
-"""A piece has all of its likeness up to the first, and none from the second."""
+FADING = (0.6, 0.85)
+"""A scene with the first share of its contrast has no fidelity, and from the second on it may have all."""
+SHAPE_MISFITS = (0.08, 0.22)
+"""A piece has all of its likeness up to the first, and only SHAPELESS from the second."""
+SHAPELESS = 0.4
 
 
 def share_kept(changes: Pixels, unjudged: Floats, threshold: int) -> Floats:
@@ -43,4 +46,4 @@ def shape_misfit(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Fl
 
 
 def likeness(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:
-    return np.interp(shape_misfit(piece, frames, which, corners), SHAPE_MISFITS, (1, 0))
+    return np.interp(shape_misfit(piece, frames, which, corners), SHAPE_MISFITS, (1, SHAPELESS))

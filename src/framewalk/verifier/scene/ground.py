@@ -21,6 +21,7 @@ SURROUNDINGS = 0.35
 GOAL_REACH = 1.2
 FOREIGN = 22.0
 """A colour this far from all of a palette's is not of it."""
+RARE = 0.003
 LEAST_SILHOUETTE = 0.12
 FALLBACK_CORE = 0.7
 
@@ -75,6 +76,7 @@ def lay_tiles(level: Level, picture: Pixels) -> tuple[Pixels, list[bool]]:
 class Unknown:
     """Ground that a piece hides. It may turn out to be of any colour that its surroundings allow."""
 
+    piece: int
     box: Box
     is_way: Mask
     """Of the box's pixels, (h, w)."""
@@ -102,19 +104,25 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
     for box in (*boxes.values(), box_around(level.goal_marker * cell, 2 * GOAL_REACH * cell, picture)):
         is_ground[box.area] = False
     walked = picture[is_way & is_ground]
-    walls = patches(picture, level.blocked_ground, cell / 2, cell).reshape(-1, 3) if len(level.blocked_ground) else None
     painted, unknowns = picture.copy(), []
     for node, box in ((node, box.clipped(whole)) for node, box in boxes.items()):
         around = box.grown(max(round(SURROUNDINGS * cell.min()), 1)).clipped(whole)
         near = picture[around.area][is_ground[around.area]]
         if not len(near):
             near = np.concatenate([picture[around.area][[0, -1]].reshape(-1, 3), walked])
-        # A wall may stand beside the start, but not on it.
-        is_open = np.ones(len(near), bool) if walls is None else Palette(walls, 16).distance(near) > FOREIGN
         common = walked[:: len(walked) // len(near) + 1]
-        on_way = np.concatenate([common, near[is_open] if is_open.any() or len(common) else near])
         off_way = np.concatenate([common, near])
-        unknown = Unknown(box, is_way[box.area], Palette(on_way, 40), Palette(off_way, 40), node == level.goal)
+        # A wall may stand beside the start, but not on it. Behind a piece that floats there may be anything.
+        on_way = np.concatenate([common, picture[around.area][(is_ground & is_way)[around.area]]])
+        on_way = off_way if level.pieces_float or not len(on_way) else on_way
+        unknown = Unknown(
+            level.start.index(node),
+            box,
+            is_way[box.area],
+            Palette(on_way, 40, RARE),
+            Palette(off_way, 40),
+            node == level.goal,
+        )
         hole = np.zeros(picture.shape[:2], np.uint8)
         hole[box.area] = _silhouette(level, picture[box.area], unknown, nodes[node] * cell - (box.left, box.top), cell)
         painted[around.area] = cv2.inpaint(painted[around.area], hole[around.area], 2, cv2.INPAINT_TELEA)

@@ -21,6 +21,8 @@ PATCH = 0.6
 PATCH_SAMPLES = 3
 CONTRAST_RANGE = (20.0, 80.0)
 UNKNOWN_CONTRAST = 50.0
+COPY_CONTRAST = 0.35
+LEAST_CHANGE = 4.0
 DETAIL_ALLOWANCE = 0.5
 """Compression and resampling disturb edges and fine texture by up to this share of their detail."""
 
@@ -40,6 +42,8 @@ class Scene:
         size, core = level.piece_size * view.cell, level.piece_core * view.cell / 2
         cutouts = (Cutout(box_around(centre, size, self.picture), centre, core) for centre in self.centres)
         self.pieces = [Piece(self.picture, self.background, cutout) for cutout in cutouts]
+        self.faintest = max(COPY_CONTRAST * min(piece.contrast for piece in self.pieces), LEAST_CHANGE)
+        """The least change of a pixel that a small copy of a piece may make."""
         self.stride = 2 if view.cell.min() >= 2 * PATCH_SAMPLES / PATCH else 1
         """Pixels between neighbouring patches."""
         width, height = np.maximum(np.rint(PATCH * view.cell / self.stride), 1).astype(int).tolist()
@@ -129,7 +133,8 @@ class Scene:
     def goal_colours(self) -> Palette | None:
         """None if the picture does not show the goal."""
         cell = self.view.cell
-        marker = self.background[box_around(self.level.goal_marker * cell, 0.8 * cell, self.background).area]
+        size = 0.8 if self.level.is_tiled else 0.55
+        marker = self.background[box_around(self.level.goal_marker * cell, size * cell, self.background).area]
         gaps = self.floor_colours.distance(marker.reshape(-1, 3).astype(np.float32))
         is_own = gaps > max(ground.FOREIGN, 0.5 * gaps.max())
         if self.level.goal in self.level.start or not is_own.any():
@@ -139,3 +144,8 @@ class Scene:
     @cached_property
     def wall_colours(self) -> Palette | None:
         return Palette(self.background[self.is_blocked], 8, least_share=0.04) if self.is_blocked.any() else None
+
+    @property
+    def token_colours(self) -> list[Palette | None]:
+        """Of the things that there is only one of."""
+        return [self.goal_colours, *(piece.colours for piece in self.pieces)]

@@ -6,7 +6,7 @@ import numpy as np
 from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
 from framewalk.verifier.scene.changes import MAX_MISFIT, OPAQUE, mark_level
-from framewalk.verifier.scene.palette import lengths
+from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
@@ -20,8 +20,9 @@ MAX_HEIGHT = 0.12
 MAX_AREA = 0.035
 MAX_MARKS = 2
 LETTER_GAP = 0.035
+MAX_OVER_GOAL = 0.6
 LETTERING = 1.6
-"""Something this much wider than high, that is no solid block, may be text in any colour."""
+"""Something this much wider than high may be text in any colour."""
 
 
 def find_veil(scene: Scene, opening: Pixels) -> Pixels | None:
@@ -47,7 +48,7 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
     strokes = cv2.min(changes, scene.novelty(early)) > level
     size = np.array(strokes.shape[::-1])
     gap = np.ones((3, round(LETTER_GAP * size.min()) | 1), np.uint8)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(strokes.view(np.uint8), gap))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(strokes.view(np.uint8), gap))
     boxes = []
     for label in (1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA]))[: MAX_MARKS + 2].tolist():
         own = strokes & (labels == label)
@@ -75,12 +76,24 @@ def _could_be_mark(scene: Scene, box: Box, size: np.typing.NDArray[np.intp]) -> 
 def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
     """Whether it is rather a piece, a goal, a wall or a hole in one, or covers the goal."""
     cell = scene.view.cell
-    solid = cv2.erode(strokes.view(np.uint8), np.ones(np.rint(0.45 * cell[::-1]).astype(int), np.uint8)).any()
-    if box.width > LETTERING * box.height + 1 and not solid:
-        return False
-    if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > 0.3:
+    if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL:
         return True
-    seen, under = (pixels[strokes].astype(np.float32) for pixels in (frame, scene.background))
-    things = [scene.floor_colours, scene.goal_colours, scene.wall_colours, *(piece.colours for piece in scene.pieces)]
-    misfits = (lengths(seen - colours.blend(seen, under, OPAQUE, 1.1)) for colours in things if colours)
-    return any((misfit < MAX_MISFIT * lengths(seen - under)).mean() > 0.4 for misfit in misfits)
+    seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
+    own, tolerance = strokes[box.area], MAX_MISFIT * lengths(seen - under) + 6
+    is_text = box.width > LETTERING * box.height + 1
+
+    def is_turned(colours: Palette, opacity: float) -> Mask:
+        return (lengths(seen - colours.blend(seen, under, opacity, 1.1)) < tolerance).reshape(own.shape)
+
+    def is_solid(colours: Palette, cells: float) -> bool:
+        across, down = np.rint(cells * cell).astype(int).tolist()
+        shares = (
+            cv2.blur(mask.astype(np.float32), (across, down), borderType=0) for mask in (is_turned(colours, 0.8), own)
+        )
+        return bool(((next(shares) > 0.95) & (next(shares) > 0.4)).any())
+
+    if any(is_solid(c, 0.85 if is_text else 0.5) for c in (scene.floor_colours, scene.wall_colours) if c):
+        return True
+    is_stray = scene.is_way[box.area][own].mean() > 0.5 and not is_text
+    tokens = filter(None, scene.token_colours)
+    return any(is_solid(c, 0.5) or (is_stray and is_turned(c, OPAQUE)[own].mean() > 0.4) for c in tokens)

@@ -164,8 +164,9 @@ def second_goal(studio: Studio) -> Pixels | None:
 def block_on_start(studio: Studio) -> Pixels | None:
     """A piece of wall is left there. In the 3D maze, whose ball floats before the sky, that would not show."""
     level = studio.level
-    stands = np.array_equal(level.goal_marker, level.board.nodes[level.goal])
-    return _left_on_start(studio, level.blocked_ground[0]) if stands and len(level.blocked_ground) else None
+    return (
+        None if level.pieces_float or not len(level.blocked_ground) else _left_on_start(studio, level.blocked_ground[0])
+    )
 
 
 def cuts_corner(studio: Studio) -> Pixels | None:
