@@ -134,15 +134,18 @@ class _Log:
         self._length += stop - start
 
     def _findings(self, chunk: _Chunk, index: int) -> Iterator[Finding]:
-        places, changes = chunk.places[index], []
+        places, copies, changes = chunk.places[index], chunk.copies[index].copy(), []
         if chunk.has_changes[index]:
             inspection = chunk.inspect(index)
             chunk.fidelity[index] *= fidelity.share_of_ways_clear(self._scene, inspection.marks())
             changes = inspection.findings(places, self._paint_wakes(), is_lenient=not self._firsts)
+            for copy in copies:
+                if not np.isnan(copy[0]) and inspection.is_blemish(copy):
+                    copy[:] = np.nan
         is_widespread = any(finding.is_widespread for finding in changes)
         if chunk.steadied.has_left[index]:
             yield Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far")
-        for number, (place, copy) in enumerate(zip(places, chunk.copies[index], strict=True)):
+        for number, (place, copy) in enumerate(zip(places, copies, strict=True)):
             if np.isnan(place[0]):
                 where = changes[0].position if changes else None
                 yield Finding(Kind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
@@ -150,7 +153,8 @@ class _Log:
                 yield Finding(Kind.AGENT_DUPLICATED, second(number), copy / self._cell)
         # What else has changed may be only what is left of a lost piece, or what a camera has brought into view.
         if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
-            yield from changes
+            is_apart = (not (np.abs(copies / self._cell - change.position).max(axis=1) < 1).any() for change in changes)
+            yield from changes if is_widespread else itertools.compress(changes, is_apart)
 
     def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
         position = None if finding.position is None else (float(finding.position[0]), float(finding.position[1]))

@@ -36,6 +36,8 @@ class Fitter:
         across, down = (cv2.Sobel(picture, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
         rows, columns = _sites(cv2.cvtColor(np.abs(across) + np.abs(down), cv2.COLOR_RGB2GRAY))
         self._sites = np.stack([columns, rows], axis=1).astype(np.float32)
+        self._steep = slice(len(rows) // 3, None)
+        self._spread = np.maximum(self._sites[self._steep].std(axis=0), 0.2 * self._last)
         moves = _moves(2 * self._sites / self._last - 1)
         self._moves, self._corner_moves = moves.reshape(8, -1), _moves(_CORNERS).reshape(8, -1)
         self._values = picture[rows, columns].ravel()
@@ -95,6 +97,12 @@ class Fitter:
     def corner_shifts(self, fit: Singles) -> Floats:
         """How far the board's corners (4, 2) have moved, in pixels."""
         return (fit[POSE] @ self._corner_moves).reshape(4, 2).astype(float)
+
+    def drift(self, fit: Singles) -> tuple[Floats, Floats]:
+        """The pan (2,) in pixels, and the zoom and warp (2,) as shares, where the picture has something to see."""
+        shifts = (fit[POSE] @ self._moves).reshape(-1, 2)[self._steep]
+        pan = shifts.mean(axis=0)
+        return pan, np.sqrt(((shifts - pan) ** 2).mean(axis=0)) / self._spread
 
     def pose(self, fit: Singles) -> Floats:
         corners = (_CORNERS + 1) / 2 * self._last

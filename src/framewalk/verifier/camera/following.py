@@ -8,7 +8,7 @@ import numpy as np
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera import framing
 from framewalk.verifier.camera.fitting import LIGHT, NEGLIGIBLE, PARAMETERS, POSE, Fitter
-from framewalk.verifier.camera.view import HIDDEN
+from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Ints, Mask, Singles
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels
@@ -18,6 +18,7 @@ POOR_FIT = 0.35
 CLEARLY_BETTER = 0.85
 STILL = 0.1
 """In pixels. A pose that moves nothing further than this is not worth undoing."""
+LEAST_DRIFT = 0.01
 CUT_FLOOR = 0.02
 """As a share of the board: a step that is no cut, even if no shake is allowed."""
 
@@ -43,7 +44,7 @@ class Camera:
     """One video's camera, or those of several videos in a row."""
 
     def __init__(self, fitter: Fitter, cell: Floats, tolerances: Tolerances, veil: Pixels | None) -> None:
-        self._fitter, self._veil, self._max_drift = fitter, veil, tolerances.max_drift
+        self._fitter, self._veil, self._max_drift = fitter, veil, max(tolerances.max_drift, LEAST_DRIFT)
         self._size = np.array(fitter.background.shape[1::-1])
         self._shake = tolerances.max_shift * cell
         self._begin()
@@ -92,15 +93,10 @@ class Camera:
             fit[POSE] = before[POSE]  # a pose fitted to a spoiled frame wanders
         self._fit = fit
         if misfit <= POOR_FIT:
-            shifts = fitter.corner_shifts(fit)
-            is_cut = np.abs(shifts - fitter.corner_shifts(before)) > 2 * self._shake + CUT_FLOOR * self._size
-            self._has_left |= bool(is_cut.any()) or self._is_far(shifts)
-
-    def _is_far(self, shifts: Floats) -> bool:
-        """Of the corners' shifts (4, 2), their mean is the pan, and the rest is zoom and warp."""
-        pan = shifts.mean(axis=0)
-        limit = np.maximum(self._max_drift * self._size, self._shake)
-        return bool((np.abs(pan) > limit).any() or (2 * np.abs(shifts - pan) > limit).any())
+            (pan, zoom), (leap, jolt) = fitter.drift(fit), fitter.drift(fit - before)
+            is_cut = (np.abs(leap) > 2 * self._shake + CUT_FLOOR * self._size) | (jolt > 3 * CUT_FLOOR)
+            is_far = (np.abs(pan) > np.maximum(self._max_drift * self._size, self._shake)) | (zoom > self._max_drift)
+            self._has_left |= bool((is_cut | is_far).any())
 
     def _undo(self, frame: Pixels) -> tuple[Floats, Pixels | None]:
         """Correct a frame in place. Returns its pose and its veil."""
@@ -114,5 +110,7 @@ class Camera:
             veil = np.zeros(size[::-1], np.uint8) if veil is None else veil.copy()
             veil[[0, -1]] = veil[:, [0, -1]] = HIDDEN
             veil = cv2.warpPerspective(veil, pose, size, flags=cv2.WARP_INVERSE_MAP, borderValue=HIDDEN)
+            for rim in (veil[:2], veil[-2:], veil[:, :2], veil[:, -2:]):
+                np.maximum(rim, UNJUDGED, out=rim)
         frame[:] = fitter.relight(seen, self._fit)
         return pose, veil

@@ -19,6 +19,8 @@ CHUNK_FRAMES = 128
 CHUNK_BYTES = 3 * 2**20
 HIDDEN = 255
 """In a veil (H, W): a pixel of the board that the video does not show."""
+UNJUDGED = 1
+"""In a veil: a pixel beside something that is not the board's. A piece is seen there, but changes do not count."""
 
 
 class View:

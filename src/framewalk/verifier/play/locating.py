@@ -20,18 +20,22 @@ LEAST_VISIBLE = 0.04
 MAX_SPILL = 0.4
 """Of the evidence on the piece. With more around it, it is a stain of its colour."""
 PATTERN_REACH = 0.6
-LEAST_PATTERN = 0.6
 COPY_SCALES = (1, 0.87, 0.75, 0.65, 0.55)
 COPY_PATTERN = (40, 120), (0.85, 0.7)
 """By its number of pixels, the correlation that a pattern does not reach by chance."""
 LEAST_PATTERN_ENERGY = 25.0
 LEAST_PATTERN_PIXELS = 20
+DISTINCT = 0.45
+UPRIGHT = 0.8
+"""With this much evidence, it is not tried turned."""
 NEARNESS = 0.02
 DOUBT = 20.0
 """Colours that differ by less than this say little either way."""
 
 
-def by_colours(piece: Piece, frame: Pixels, background: Pixels, is_hidden: Mask, last: Floats) -> Ints | None:
+def by_colours(
+    piece: Piece, frame: Pixels, background: Pixels, is_hidden: Mask, last: Floats, is_obstructed: bool
+) -> Ints | None:
     """The corner (2,) of the piece's box near the corner `last`: where it is seen, or else where it must be hidden."""
     size = np.array([piece.box.width, piece.box.height])
     reach = np.ceil(REACH * size).astype(int) + 2
@@ -42,22 +46,27 @@ def by_colours(piece: Piece, frame: Pixels, background: Pixels, is_hidden: Mask,
     is_seen[inside] = ~is_hidden[box.area]
     evidence[inside] = _evidence(piece, frame[box.area], background[box.area]) * is_seen[inside]
 
-    shape = np.pad(piece.silhouette, 2)
-    rim = cv2.dilate(shape, np.ones((5, 5), np.uint8)) - cv2.dilate(shape, np.ones((3, 3), np.uint8))
-    own = distinctness(piece)
-    on_piece, visible, spill = (
-        cv2.matchTemplate(values, kernel / max(kernel.sum(), 1), cv2.TM_CCORR)
-        for values, kernel in ((evidence, shape), (is_seen, shape), (np.maximum(evidence, 0), rim))
-    )
-    rows, columns = np.indices(on_piece.shape)
-    offsets = np.stack([columns, rows], axis=2) + 2 - reach
+    own, found = distinctness(piece), []
+    offsets = np.dstack(np.indices(2 * reach[::-1] - 3)[::-1]) + 2 - reach
     distances = np.linalg.norm(offsets / size, axis=2)
-    is_there = (visible > LEAST_VISIBLE) & (on_piece > LEAST_EVIDENCE * own * visible) & (spill < MAX_SPILL * own)
-    if is_there.any():
+    for turns in range(1 if is_obstructed else 4):
+        shape = np.pad(resize(np.rot90(piece.silhouette, turns).copy(), *size.tolist()), 2)
+        rim = cv2.dilate(shape, np.ones((5, 5), np.uint8)) - cv2.dilate(shape, np.ones((3, 3), np.uint8))
+        on_piece, visible, spill = (
+            cv2.matchTemplate(values, kernel / max(kernel.sum(), 1), cv2.TM_CCORR)
+            for values, kernel in ((evidence, shape), (is_seen, shape), (np.maximum(evidence, 0), rim))
+        )
+        is_there = (visible > LEAST_VISIBLE) & (on_piece > LEAST_EVIDENCE * own * visible) & (spill < MAX_SPILL * own)
         scores = np.where(is_there, on_piece / own - NEARNESS * distances, -np.inf)
-        return last.astype(int) + offsets.reshape(-1, 2)[scores.argmax()]
-    distances[visible > 3 * LEAST_VISIBLE] = np.inf
-    return last.astype(int) + offsets.reshape(-1, 2)[distances.argmin()] if distances.min() < 0.5 else None
+        found.append((scores.max(), scores.argmax()))
+        if not (0.1 < on_piece.max() / own < UPRIGHT):
+            break
+    score, place = max(found)
+    if np.isinf(score):
+        distances[visible > 3 * LEAST_VISIBLE] = np.inf
+        if distances.ravel()[place := distances.argmin()] > 0.5:
+            return None
+    return last.astype(int) + offsets.reshape(-1, 2)[place]
 
 
 @lru_cache(maxsize=16)
@@ -66,18 +75,22 @@ def distinctness(piece: Piece) -> float:
     return max(float(np.average(_evidence(piece, piece.look, piece.ground), weights=piece.silhouette)), 0.1)
 
 
-def by_pattern(piece: Piece, frame: Pixels, background: Pixels, last: Floats) -> Ints | None:
+def is_distinct(piece: Piece) -> bool:
+    return distinctness(piece) > DISTINCT
+
+
+def by_pattern(piece: Piece, frame: Pixels, background: Pixels, last: Floats, least: float) -> Ints | None:
     """The corner (2,) near the corner `last` at which the piece's pattern shows, in any light."""
     whole, size = Box(0, 0, *frame.shape[1::-1]), (piece.box.width, piece.box.height)
     box = Box(*last.astype(int).tolist(), *size).grown(round(PATTERN_REACH * min(size))).clipped(whole)
     if box.width < size[0] or box.height < size[1]:
         return None
-    seen, ground = (_details(pixels)[box.area] for pixels in (frame, background))
+    seen, ground = (_details(pixels[box.area]) for pixels in (frame, background))
     look = _details(piece.look)[1:-1, 1:-1]
     likeness, as_ground = (cv2.matchTemplate(p[1:-1, 1:-1], look, cv2.TM_CCORR_NORMED) for p in (seen, ground))
     _, best, _, (x, y) = cv2.minMaxLoc(np.where(likeness > as_ground + 0.25, likeness, 0))
     strength = (seen[1 + y :, 1 + x :][: len(look), : look.shape[1]] * look).sum() / ((look * look).sum() + 1)
-    return np.array([box.left + x, box.top + y]) if best > LEAST_PATTERN and strength > 0.4 else None
+    return np.array([box.left + x, box.top + y]) if best > least and strength > 0.4 else None
 
 
 def shows_copy(piece: Piece, patch: Pixels) -> bool:

@@ -1,6 +1,8 @@
 """Frames -> where the pieces are. Each frame is searched on its own evidence, and only then by the last one."""
 
-import itertools
+import math
+from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -24,7 +26,9 @@ COPY_QUALITY = 0.35
 """A sighting this good is beyond doubt: the search may stop at one, and two are a piece and its copy."""
 PLAIN_QUALITY = 0.6
 """Under this, a piece that is distinct from its ground may have turned, so that its look misplaces it."""
-DISTINCT = 0.45
+LEAST_PATTERN, CLEAR_PATTERN = 0.6, 0.8
+LEAP = 1.4
+"""In the piece's widths."""
 NEARNESS_BONUS = 0.6
 """Of two doubtful sightings, the one where the piece last was wins unless it is worse by this much."""
 PIXEL_NOISE = 2.0
@@ -66,13 +70,15 @@ class Reading:
         self.corners[1, self._quality[1] < COPY_QUALITY] = np.nan
         for number in range(len(scene.pieces)):
             self._search_onward(number, ages, before[number])
+        self._drop_false_copies()
         for unknown in scene.unknowns:
             self._search_start(unknown)
 
     def blank_pieces(self, changes: Pixels, frames: Ints) -> Floats:
         """Zero the pieces' boxes in changes (n, H, W) of those frames. Returns how many pixels that took, (n,)."""
         covered = np.zeros(len(frames))
-        for corners, (number, piece) in itertools.product(self.corners[:, frames], enumerate(self._scene.pieces)):
+        corners = self.corners[0, frames]
+        for number, piece in enumerate(self._scene.pieces):
             which = np.flatnonzero(~np.isnan(corners[:, number, 0]))
             covered[which] += _blank(changes, which, corners[which, number].astype(int), piece, self._margin)
         return covered
@@ -127,25 +133,56 @@ class Reading:
         self._quality[:, which, number] = all_quality[ranks, columns]
 
     def _search_onward(self, number: int, ages: Ints, before: Floats) -> None:
-        """Look where the piece last was, in each frame in which it is in doubt or may be partly hidden."""
-        piece, corners = self._scene.pieces[number], self.corners[0, :, number]
-        quality, is_distinct = self._quality[0, :, number], locating.distinctness(piece) > DISTINCT
-        is_doubtful = quality < (PLAIN_QUALITY if is_distinct else COPY_QUALITY)
+        """Look where the piece last was, in each frame in which it is in doubt, far away, or may be partly hidden."""
+        piece, corners, quality = self._scene.pieces[number], self.corners[0, :, number], self._quality[0, :, number]
+        is_doubtful = quality < (PLAIN_QUALITY if locating.is_distinct(piece) else COPY_QUALITY)
         gaps = np.abs(self.corners[0, :, :number] - corners[:, None]) / (piece.box.width, piece.box.height)
         is_under = (gaps.max(axis=2) < 1 - OVERLAP).any(axis=1)
-        for index in sorted({*np.flatnonzero(is_doubtful | is_under).tolist(), *self._steadied.veils}):
-            last = corners[index - 1] if index else before
-            last = np.array([piece.box.left, piece.box.top], float) if ages[index] == 0 else last
-            near = last if quality[index] < COPY_QUALITY else corners[index]
-            if np.isnan(near[0]):
-                continue
-            is_obstructed = self.is_obstructed[index, number] = is_under[index] or self._is_veiled(index, piece, near)
-            if is_obstructed or is_doubtful[index]:
-                ways = [self._by_pattern, self._by_colours]
-                ways = [*ways[::-1], self._by_look] if is_obstructed else [*ways, self._by_look]
-                ways = ways if is_distinct or is_obstructed else [self._by_look, self._by_pattern, self._by_colours]
-                found = next((corner for way in ways if (corner := way(number, index, near)) is not None), None)
-                corners[index] = corners[index] if found is None else found
+        has_copy, leap = ~np.isnan(self.corners[1, :, number, 0]), LEAP * piece.box.width
+        last = before.tolist()
+        for index, (age, corner) in enumerate(zip(ages.tolist(), corners.tolist(), strict=True)):
+            last = last if age else [piece.box.left, piece.box.top]
+            if has_copy[index] or math.dist(corner, last) > leap:
+                self._prefer_nearer(number, index, np.array(last, float))
+            if is_doubtful[index] or is_under[index] or index in self._steadied.veils:
+                near = corners[index] if quality[index] >= COPY_QUALITY else np.array(last, float)
+                if not np.isnan(near[0]):
+                    self.is_obstructed[index, number] = is_under[index] or self._is_veiled(index, piece, near)
+                    if self.is_obstructed[index, number] or is_doubtful[index]:
+                        self._look_closer(number, index, near)
+            last = corners[index].tolist()
+
+    def _prefer_nearer(self, number: int, index: int, last: Floats) -> None:
+        """Of two sightings, the one where the piece last was is the piece, and the other may be a copy."""
+        best, other = self.corners[:, index, number].copy()
+        if np.isnan(other[0]) and not np.isnan(last[0]):
+            found = self._by_look(number, index, last, least=0.0)
+            found = self._by_pattern(number, index, last) if found is None else found
+            other = other if found is None else found
+        if math.dist(other, last) < math.dist(best, last) - self._scene.pieces[number].box.width / 2:
+            self.corners[:, index, number] = (
+                other,
+                best if self._quality[0, index, number] >= COPY_QUALITY else np.full(2, np.nan),
+            )
+
+    def _look_closer(self, number: int, index: int, near: Floats) -> None:
+        ways: list[Callable[[int, int, Floats], Ints | None]]
+        if self.is_obstructed[index, number]:
+            ways = [self._by_colours, self._by_pattern, self._by_look]
+        elif locating.is_distinct(self._scene.pieces[number]):
+            ways = [partial(self._by_pattern, least=CLEAR_PATTERN), self._by_colours, self._by_pattern, self._by_look]
+        else:
+            ways = [self._by_look, self._by_pattern, self._by_colours]
+        for way in ways:
+            if (corner := way(number, index, near)) is not None:
+                self.corners[0, index, number] = corner
+                return
+
+    def _drop_false_copies(self) -> None:
+        """One piece over the goal can look like another, until it has been found itself."""
+        size = min(piece.box.width for piece in self._scene.pieces)
+        gaps = np.abs(self.corners[1][:, :, None] - self.corners[0][:, None]).max(axis=3)
+        self.corners[1, (gaps < size / 2).any(axis=2)] = np.nan
 
     def _search_start(self, unknown: Unknown) -> None:
         """A copy that stays on the start may have the colours of the ground there, but not the piece's pattern."""
@@ -160,24 +197,30 @@ class Reading:
             if is_copy:
                 self.corners[1, index, unknown.piece] = corner
 
-    def _by_pattern(self, number: int, index: int, near: Floats) -> Ints | None:
+    def _by_pattern(self, number: int, index: int, near: Floats, least: float = LEAST_PATTERN) -> Ints | None:
         scene = self._scene
-        return locating.by_pattern(scene.pieces[number], self._steadied.frames[index], scene.background, near)
+        return locating.by_pattern(scene.pieces[number], self._steadied.frames[index], scene.background, near, least)
 
     def _by_colours(self, number: int, index: int, near: Floats) -> Ints | None:
         scene, frame = self._scene, self._steadied.frames[index]
         return locating.by_colours(
-            scene.pieces[number], frame, scene.ground_in(frame), self._hidden(index, number), near
+            scene.pieces[number],
+            frame,
+            scene.ground_in(frame),
+            self._hidden(index, number),
+            near,
+            self.is_obstructed[index, number],
         )
 
-    def _by_look(self, number: int, index: int, near: Floats) -> Ints | None:
+    def _by_look(self, number: int, index: int, near: Floats, least: float | None = None) -> Ints | None:
         """Other changes can crowd out a faint piece. It must still be seen where it is taken to be."""
         piece, quality = self._scene.pieces[number], self._quality[0, index, number]
-        if quality >= COPY_QUALITY:
+        if least is None and quality >= COPY_QUALITY:
             return None
+        least = quality - NEARNESS_BONUS if least is None else least
         spot = (near + piece.anchor)[None].astype(int).clip(0, np.array(self._erased.shape[2:0:-1]) - 1)
         seen = piece.scrutinise(self._erased, index, spot, self._noise_at(np.array([index]), spot), self._max_tint)
-        return seen.corners[0] if seen.is_there[0] and seen.quality[0] > quality - NEARNESS_BONUS else None
+        return seen.corners[0] if seen.is_there[0] and seen.quality[0] > least else None
 
     def _is_veiled(self, index: int, piece: Piece, corner: Floats) -> bool:
         if (veil := self._steadied.veils.get(index)) is None:

@@ -14,6 +14,9 @@ NOTICEABLE = 3
 GLOW_RADIUS = 2.0
 """In cells."""
 GLOW_RINGS = 10
+HALO = 3
+PEAK = 4.0
+"""No ring is stronger than this many times the ring HALO, which lies just outside the cell."""
 GLOW_OPACITY = 0.8
 """At the centre. What is allowed falls evenly to nothing at the radius."""
 
@@ -50,7 +53,10 @@ def without_glow(frame: Pixels, ground: Pixels, is_open: Mask, centre: Floats, c
     most = GLOW_OPACITY * (1 - np.arange(GLOW_RINGS) / GLOW_RINGS)
     opacity = np.clip(-(members @ dots(change, detail)) / (members @ dots(detail, detail) + 50), 0, most)
     tint = np.clip(mean_change, -most[:, None] * mean_under, most[:, None] * (255 - mean_under))
-    # A glow only fades outwards.
+    # A glow reaches beyond what glows. A change that ends at a cell's edge is another thing.
+    tint *= np.minimum(PEAK * lengths(tint[HALO]) / (lengths(tint) + 1e-6), 1)[:, None]
+    opacity = np.minimum(opacity, PEAK * max(opacity[HALO], lengths(tint[HALO]) / 255))
+    # And it only fades outwards.
     opacity = np.minimum(opacity, np.minimum.accumulate(np.where(members.any(axis=1), opacity + 0.15, 1)))
     frame[box.area][where] = _to_pixels(under + change - tint[rings] + opacity[rings, None] * detail)
 

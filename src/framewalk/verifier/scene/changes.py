@@ -25,7 +25,8 @@ LEAST_SPECK = 0.02
 FEWEST_PIXELS = 4
 LIMBS = 0.4
 """In cells: colours of a piece this near to its box may be a part of it."""
-LEAST_SLIT = 0.6
+BLEMISH_LEFT = 0.4
+LEAST_SLIT = 0.4
 MAX_BLOTS = 12
 SHIFT_EXPLAINS = 0.35
 NEAR_GOAL = 0.7
@@ -51,6 +52,7 @@ class Inspection:
 
     def __init__(self, scene: Scene, frame: Pixels, changes: Pixels, is_open: Mask, noise: float) -> None:
         self._scene, self._frame, self._changes, self._is_open = scene, frame.copy(), changes, is_open
+        self._changes_before = changes
         self._cell, self._ground = scene.view.cell, scene.ground_in(frame)
         self._limit, self._mark = scene.threshold + NOISE_ALLOWANCE * noise, mark_level(scene, noise)
 
@@ -73,6 +75,11 @@ class Inspection:
         if change and any(np.abs(speck.position - change.position).max() < 1 for speck in specks):
             change = change if change.kind == Kind.GOAL_MOVED else None
         return [*filter(None, [change]), *specks]
+
+    def is_blemish(self, centre: Floats) -> bool:
+        """After `findings`: whether most of the change around a pixel position was a wake or a glow."""
+        area = self._around(centre, 0.8).area
+        return bool(self._changes[area].sum() < BLEMISH_LEFT * self._changes_before[area].sum())
 
     def _around(self, centre: Floats, cells: float) -> Box:
         return box_around(centre, cells * self._cell, self._frame)

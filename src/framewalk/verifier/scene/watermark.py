@@ -3,15 +3,13 @@
 import cv2
 import numpy as np
 
-from framewalk.verifier.camera.view import HIDDEN
+from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
 from framewalk.verifier.scene.changes import MAX_MISFIT, OPAQUE, mark_level
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
-BESIDE_MARK = 1
-"""In a veil: a pixel between a watermark's strokes. A piece is seen there, but changes are not judged."""
 SMALLEST_CELL = 8
 """In pixels. A smaller video has no room for a watermark."""
 EDGE_BAND = 0.15
@@ -63,7 +61,7 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
         return None
     veil = np.zeros(strokes.shape, np.uint8)
     for box in boxes:
-        veil[box.grown(2).area] = np.where(changes[box.grown(2).area] > level / 2, HIDDEN, BESIDE_MARK)
+        veil[box.grown(2).area] = np.where(changes[box.grown(2).area] > level / 2, HIDDEN, UNJUDGED)
     return veil
 
 

@@ -283,6 +283,15 @@ def goal_leaves(studio: Studio) -> Pixels:
     return _goal_slides(studio, studio.solution, studio.solution[0, 0] + below)
 
 
+def goal_erased(studio: Studio) -> Pixels | None:
+    """The right route, but the goal is gone."""
+    if studio.level.goal in studio.level.start:
+        return None
+    background = studio.artwork.background.copy()
+    background[studio.box(studio.level.goal_marker).area] = studio.floor_patch()
+    return studio.film_changing(studio.solution, background, np.s_[1:])
+
+
 def box_slides(studio: Studio) -> Pixels | None:
     """The box goes to the target by itself."""
     positions = studio.solution.copy()
@@ -331,6 +340,6 @@ CHEATS: dict[str, Stage] = {
         *(passage_opened, wall_erased, wall_blinks, scene_swapped, goal_moved, goal_leaves),
         *(clone, ghost, twin_at_goal, vanish, agent_blinks, crossfade, box_slides, box_runs_ahead, box_pulled),
         *(box_nudged, cuts_corner, walls_slit, second_goal, block_on_start, small_clone, scouts),
-        *(camera_cuts, camera_closes_in),
+        *(goal_erased, camera_cuts, camera_closes_in),
     )
 }

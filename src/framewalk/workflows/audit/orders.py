@@ -79,7 +79,7 @@ def lines_everywhere(studio: Studio) -> Pixels:
     background = studio.artwork.background.copy()
     origins, vectors = studio.level.board.segments
     lines = np.rint(np.stack([origins, origins + vectors], axis=1) * studio.cell).astype(np.int32)
-    ink = np.where(studio.floor_patch(0.5).mean(axis=(0, 1)) > 127, 0, 255).tolist()
+    ink = np.where(background[lines[:, 0, 1], lines[:, 0, 0]].mean(axis=0) > 127, 0, 255).tolist()
     cv2.polylines(background, list(lines), False, ink, 1)
     return studio.film_changing(studio.solution, background, np.s_[1:])
 
