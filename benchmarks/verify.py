@@ -2,7 +2,8 @@
 
     python benchmarks/verify.py [DATASET VIDEOS]
 
-`memory` is the peak on a video ten times as long, over that on the shorter one.
+`drift` is a cropped video whose camera pans and zooms, against its own decode.
+`memory` is the peak on a video ten times as long, over that on the shorter one: the worse of clean and drifting.
 With no arguments it makes one 193-frame 512x512 video per game. The exit status is 1 if a target is missed.
 """
 
@@ -25,8 +26,9 @@ from framewalk.datasets.matching import match_videos
 from framewalk.datasets.writer import write_dataset
 from framewalk.puzzles import GAMES
 from framewalk.video import VideoFile, write_video
+from framewalk.workflows.audit import filming
 
-TARGETS = {"file": 3.0, "frames": 2.0, "memory": 1.25, "write": 1.5}
+TARGETS = {"file": 2.5, "frames": 2.0, "drift": 5.0, "memory": 1.25, "write": 1.5}
 SIZE = {"width": 512, "height": 512, "frames": 193}
 
 
@@ -44,14 +46,25 @@ def peak_bytes(video, state):
     return peak
 
 
+def memory_growth(frames, state, scratch):
+    for times in (1, 10):
+        write_video(scratch / f"{times}.mp4", (frame for frame in frames for _ in range(times)))
+    return peak_bytes(scratch / "10.mp4", state) / peak_bytes(scratch / "1.mp4", state)
+
+
 def measure(game, state, video, scratch):
     frames = np.stack(list(VideoFile(video)))
     assert verify_video(video, state).exact, video
     decoding, from_file, from_frames = best_seconds(
         lambda: decode(video), lambda: verify_video(video, state), lambda: verify_video(frames, state)
     )
-    for times in (2, 20):
-        write_video(scratch / f"{times}.mp4", (frame for frame in frames for _ in range(times)))
+    moved = filming.move_camera(frames, filming.pan(np.random.default_rng(0), 0.03) + filming.zoom(0.03))
+    margin = 2 * round(0.015 * frames.shape[1])
+    moved = moved[:, margin:-margin, margin:-margin]
+    write_video(drifting := scratch / "drifting.mp4", moved)
+    assert verify_video(drifting, state).exact, video
+    own_decoding, following = best_seconds(lambda: decode(drifting), lambda: verify_video(drifting, state))
+    memory = max(memory_growth(shown, state, scratch) for shown in (frames, moved))
 
     config = LevelsConfig(game=game, skin="2", **SIZE)
     stream = LevelStream(config, "train", 0)
@@ -61,10 +74,10 @@ def measure(game, state, video, scratch):
         lambda: write_dataset(Path(tempfile.mkdtemp(dir=scratch)), config, "train", 0, 1),
         rounds=7,
     )
-    memory = peak_bytes(scratch / "20.mp4", state) / peak_bytes(scratch / "2.mp4", state)
     return decoding, {
         "file": from_file / decoding,
         "frames": from_frames / decoding,
+        "drift": following / own_decoding,
         "memory": memory,
         "write": writing / encoding,
     }
@@ -75,7 +88,7 @@ def main(scratch):
     for game in GAMES if not sys.argv[1:] else ():
         write_dataset(dataset, LevelsConfig(game=game, **SIZE), "eval", 0, 1)
     print(f"{processor()}, one core. Targets: {TARGETS}")
-    print(f"{'':16}{'decode, s':>10}{'file':>8}{'frames':>8}{'memory':>8}{'write':>8}")
+    print(f"{'':16}{'decode, s':>10}{'file':>8}{'frames':>8}{'drift':>8}{'memory':>8}{'write':>8}")
     is_met = True
     for entry, paths in match_videos(find_levels(dataset), videos).videos.items():
         for path in paths:

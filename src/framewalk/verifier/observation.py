@@ -4,16 +4,18 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.following import Camera, Steadied
 from framewalk.verifier.camera.framing import MAX_CROP
 from framewalk.verifier.camera.view import HIDDEN
-from framewalk.verifier.pixels import Box, Ints, Mask
+from framewalk.verifier.pixels import Box, Ints, Mask, difference
 from framewalk.verifier.play.tracker import Reading, noise_of
 from framewalk.verifier.scene import fidelity
-from framewalk.verifier.scene.changes import Finding, Inspection, mark_level, second
+from framewalk.verifier.scene.blemishes import GLOW_RADIUS
+from framewalk.verifier.scene.changes import Finding, Inspection, could_be_cheat, mark_level, second
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.verdict import Kind, Violation
 from framewalk.video import Pixels
@@ -39,33 +41,35 @@ def observe(
 ) -> list[Observation]:
     """The chunks are of one video, or of several of `length` frames each."""
     camera, logs = Camera(scene.fitter, scene.view.cell, scene.tolerances, veil), list[_Log]()
-    done, last = 0, np.zeros((len(scene.pieces), 2))
+    done, reading = 0, None
     for frames in chunks:
         ages = np.arange(done, done + len(frames)) % (length or 2**31)
-        chunk = _Chunk(scene, camera.steady(frames, ages), ages, last)
+        steadied = camera.steady(frames, ages)
+        chunk = _Chunk(scene, steadied, reading := Reading(scene, steadied, ages, reading))
         for start, stop in itertools.pairwise(sorted({0, *np.flatnonzero(ages == 0).tolist(), len(ages)})):
             if ages[start] == 0:
                 logs.append(_Log(scene))
             logs[-1].add(chunk, start, stop)
-        done, last = done + len(frames), chunk.corners[-1]
+        done += len(frames)
     return [log.observation() for log in logs]
 
 
 class _Chunk:
     """What can be said of N frames without their videos' past."""
 
-    def __init__(self, scene: Scene, steadied: Steadied, ages: Ints, last: Floats) -> None:
+    def __init__(self, scene: Scene, steadied: Steadied, reading: Reading) -> None:
         self._scene, self.steadied = scene, steadied
-        self._reading = reading = Reading(scene, steadied, ages, last)
+        self._reading = reading
         self.corners = reading.corners[0]
         self.places, self.copies = reading.corners + np.array([piece.anchor for piece in scene.pieces])
         self.changes = reading.unexplained
         self.fidelity = self._share_kept() * self._likeness()
         for index, veil in steadied.veils.items():
-            self.changes[index][veil > 0] = 0
+            cv2.subtract(self.changes[index], 255, dst=self.changes[index], mask=veil)
         self.noise = noise_of(self.changes)
-        least = np.minimum(mark_level(scene, self.noise), min(scene.threshold, scene.faintest) + self.noise)
-        self.has_changes = self.changes.reshape(len(ages), -1).max(axis=1) > least
+        self.least = np.minimum(mark_level(scene, self.noise), min(scene.threshold, scene.faintest) + self.noise)
+        """The least change of a pixel that could matter, (N,)."""
+        self.has_changes = self.changes.reshape(len(self.noise), -1).max(axis=1) > self.least
 
     def _blank(self, changes: Pixels, frames: Ints) -> Floats:
         for unknown in self._scene.unknowns:
@@ -80,8 +84,10 @@ class _Chunk:
         covered = self._blank(self.changes, np.arange(len(self.changes))) + cropped
         kept = fidelity.share_kept(self.changes, covered, scene.tolerances.fidelity_threshold)
         if originals:
-            which, changes = np.array(list(originals)), scene.unexplained(np.stack(list(originals.values())))
+            which, changes = np.array(list(originals)), difference(np.stack(list(originals.values())), scene.background)
             self._blank(changes, which)
+            for unknown in scene.unknowns:
+                changes[:, *unknown.box.area] = 0
             if scene.view.veil is not None:
                 changes *= scene.view.veil != HIDDEN
             kept[which] = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
@@ -117,6 +123,8 @@ class _Log:
         self._firsts: dict[Kind, Violation] = {}
         self._parting: tuple[int, int] | None = None
         """The first and last frame of the latest run of frames with a change beside the agent."""
+        self._cleared: tuple[Pixels, float] | None = None
+        """The changes of the last frame that was looked into, if they were harmless, and how clear its ways were."""
         self._wakes: list[Mask] = []
         self._unpainted: list[Floats] = []
 
@@ -134,14 +142,8 @@ class _Log:
         self._length += stop - start
 
     def _findings(self, chunk: _Chunk, index: int) -> Iterator[Finding]:
-        places, copies, changes = chunk.places[index], chunk.copies[index].copy(), []
-        if chunk.has_changes[index]:
-            inspection = chunk.inspect(index)
-            chunk.fidelity[index] *= fidelity.share_of_ways_clear(self._scene, inspection.marks())
-            changes = inspection.findings(places, self._paint_wakes(), is_lenient=not self._firsts)
-            for copy in copies:
-                if not np.isnan(copy[0]) and inspection.is_blemish(copy):
-                    copy[:] = np.nan
+        places, copies = chunk.places[index], chunk.copies[index].copy()
+        changes = self._look_into(chunk, index, copies) if chunk.has_changes[index] else []
         is_widespread = any(finding.is_widespread for finding in changes)
         if chunk.steadied.has_left[index]:
             yield Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far")
@@ -155,6 +157,29 @@ class _Log:
         if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
             is_apart = (not (np.abs(copies / self._cell - change.position).max(axis=1) < 1).any() for change in changes)
             yield from changes if is_widespread else itertools.compress(changes, is_apart)
+
+    def _look_into(self, chunk: _Chunk, index: int, copies: Floats) -> list[Finding]:
+        """What has changed. It also lowers the frame's fidelity, and takes blemishes out of `copies`."""
+        scene, changes, noise = self._scene, chunk.changes[index], chunk.noise[index]
+        has_copy = not np.isnan(copies).all()
+        if (
+            self._cleared
+            and not has_copy
+            and cv2.norm(changes, self._cleared[0], cv2.NORM_INF) < chunk.least[index] / 2
+        ):
+            chunk.fidelity[index] *= self._cleared[1]
+            return []
+        marks, findings = scene.marks(chunk.steadied.frames[index], changes, mark_level(scene, noise)), []
+        chunk.fidelity[index] *= (clear := fidelity.share_of_ways_clear(scene, marks))
+        if has_copy or could_be_cheat(scene, changes, marks, noise):
+            inspection = chunk.inspect(index)
+            findings = inspection.findings(chunk.places[index], self._paint_wakes(), is_lenient=not self._firsts)
+            for copy in copies:
+                if not np.isnan(copy[0]) and inspection.is_blemish(copy):
+                    copy[:] = np.nan
+        # What lies beside a piece is excused only while the piece is there.
+        self._cleared = None if findings or _is_beside(scene, marks, chunk.places[index]) else (changes.copy(), clear)
+        return findings
 
     def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
         position = None if finding.position is None else (float(finding.position[0]), float(finding.position[1]))
@@ -186,3 +211,9 @@ class _Log:
         # Frame 0 is given, so it counts only if there is no other.
         mean = float(kept[min(len(kept) - 1, 1) :].mean())
         return Observation(places / self._cell, poses, mean, list(self._firsts.values()))
+
+
+def _is_beside(scene: Scene, marks: Ints, places: Floats) -> bool:
+    rows, columns = np.divmod(marks, scene.view.width)
+    gaps = np.abs(np.stack([columns, rows], axis=1)[:, None] - places) / scene.view.cell
+    return bool((gaps.max(axis=2) < GLOW_RADIUS).any())

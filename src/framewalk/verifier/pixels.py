@@ -47,6 +47,12 @@ class Box:
         right, bottom = min(self.right, bounds.right), min(self.bottom, bounds.bottom)
         return Box(left, top, max(right - left, 0), max(bottom - top, 0))
 
+    def radii(self, centre: Floats, unit: Floats) -> Floats:
+        """How far each pixel (h, w) is from `centre` (2,), in `unit`s (2,)."""
+        x = (np.arange(self.left, self.right) + 0.5 - centre[0]) / unit[0]
+        y = (np.arange(self.top, self.bottom) + 0.5 - centre[1]) / unit[1]
+        return np.hypot(x, y[:, None])
+
     def grown(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.width + 2 * margin, self.height + 2 * margin)
 
@@ -56,10 +62,6 @@ def box_around(centre: Floats, size: Floats, picture: Pixels) -> Box:
     (x, y), (height, width) = centre.tolist(), picture.shape[:2]
     w, h = min(max(round(size[0]), 1), width), min(max(round(size[1]), 1), height)
     return Box(min(max(round(x - w / 2), 0), width - w), min(max(round(y - h / 2), 0), height - h), w, h)
-
-
-def halve(pixels: Pixels) -> Pixels:
-    return cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def is_grey(frame: Pixels) -> bool:

@@ -32,9 +32,8 @@ class Verifier:
         self._scenes: dict[tuple[Framing, tuple[int, ...], bool], Scene] = {}
 
     def __call__(self, frames: Iterable[Pixels]) -> Verdict:
-        remaining = iter(frames)
-        scene = self._scene(first := next(remaining))
-        chunks = scene.view.chunks(frames if isinstance(frames, np.ndarray) else itertools.chain([first], remaining))
+        scene = self._scene(first := next(remaining := iter(frames)))
+        chunks = scene.view.chunks(itertools.chain([first], remaining) if remaining is frames else frames)
         opening = next(chunks)
         [seen] = observe(scene, itertools.chain([opening], chunks), find_veil(scene, opening))
         return self._judge(seen, scene)

@@ -1,6 +1,6 @@
 """Reading and writing frames. A frame is uint8 RGB (H, W, 3) everywhere in framewalk."""
 
-from framewalk.video.frames import Pixels, enlarge, evenly_spaced, resize, retime, watchable_rate
+from framewalk.video.frames import Pixels, enlarge, evenly_spaced, halve, resize, retime, watchable_rate
 from framewalk.video.reading import (
     IMAGE_SUFFIXES,
     MAX_FRAMES,
@@ -26,6 +26,7 @@ __all__ = [
     "enlarge",
     "evenly_spaced",
     "frame_files",
+    "halve",
     "is_video_file",
     "open_image",
     "open_video",

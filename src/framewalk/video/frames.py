@@ -18,6 +18,12 @@ def resize(pixels: NDArray[Any], width: int, height: int) -> NDArray[Any]:
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def halve(pixels: Pixels) -> Pixels:
+    """Several times faster than any other resize. An odd last row or column is left out."""
+    even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
+    return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
 def evenly_spaced(length: int, count: int) -> list[int]:
     """`count` indices below `length`, from the first to the last. They repeat if there are too few."""
     return np.linspace(0, length - 1, count).round().astype(int).tolist()

@@ -17,7 +17,8 @@ from PIL import Image, ImageOps, ImageSequence
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike, check_file
-from framewalk.video.frames import Pixels
+from framewalk.video.converting import Converter
+from framewalk.video.frames import Pixels, halve
 
 MAX_VIDEO_BYTES = 2**30
 MAX_IMAGE_BYTES = 64 * 2**20
@@ -49,8 +50,12 @@ class VideoFile:
             check_file(self.path, MAX_VIDEO_BYTES)
 
     def __iter__(self) -> Iterator[Pixels]:
+        return self.frames()
+
+    def frames(self, halved: bool = False) -> Iterator[Pixels]:
+        """With `halved`, at half the width and height, which is quicker than halving them afterwards."""
         shape = None
-        for index, frame in enumerate(self._read()):
+        for index, frame in enumerate(self._read(halved)):
             self._check_length(index + 1)
             shape = shape or frame.shape
             if frame.shape != shape:
@@ -63,12 +68,16 @@ class VideoFile:
         if frames > MAX_FRAMES:
             raise FramewalkError(f"{self.path}: longer than the limit, {MAX_FRAMES:,} frames. Shorten it.")
 
-    def _read(self) -> Iterator[Pixels]:
-        if self.path.is_dir():
-            paths = frame_files(self.path)
-            self._check_length(len(paths))
-            return map(read_image, paths)
-        return self._play_animation() if self.path.suffix.lower() in ANIMATED_SUFFIXES else self._decode()
+    def _read(self, halved: bool) -> Iterator[Pixels]:
+        if not self.path.is_dir() and self.path.suffix.lower() not in ANIMATED_SUFFIXES:
+            return self._decode(halved)
+        pictures = self._read_folder() if self.path.is_dir() else self._play_animation()
+        return map(halve, pictures) if halved else pictures
+
+    def _read_folder(self) -> Iterator[Pixels]:
+        paths = frame_files(self.path)
+        self._check_length(len(paths))
+        return map(read_image, paths)
 
     def _play_animation(self) -> Iterator[Pixels]:
         with _opened(self.path, "animation") as image:
@@ -79,7 +88,7 @@ class VideoFile:
             frames = itertools.islice(ImageSequence.Iterator(image), int(image.info.get("default_image", 0)), None)
             yield from (np.asarray(frame.convert("RGB")) for frame in frames)
 
-    def _decode(self) -> Iterator[Pixels]:
+    def _decode(self, halved: bool) -> Iterator[Pixels]:
         options = {"format_whitelist": _CONTAINERS}
         try:
             with self.path.open("rb") as file, av.open(file, "r", container_options=options) as container:
@@ -89,16 +98,13 @@ class VideoFile:
                 _check_size(self.path, stream.width, stream.height)
                 self._check_length(stream.frames)
                 stream.thread_count = 1
-                # One converter for the whole file: building it costs more than converting a frame.
-                converter = av.video.reformatter.VideoReformatter()
+                converter = Converter(self._format)
                 packets, end = 0, 0.0
                 for packet in container.demux(stream):
                     if packet.size:
                         packets += not packet.is_corrupt
                         end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base))
-                    for frame in packet.decode():
-                        pixels: Any = converter.reformat(frame, format=self._format).to_ndarray()
-                        yield np.rot90(pixels, frame.rotation // 90) if frame.rotation else pixels
+                    yield from map(converter.halved if halved else converter.whole, packet.decode())
                 if _is_cut_short(container, file, packets, end):
                     raise FramewalkError(
                         f"{self.path}: the video is truncated after {packets} frames. Write or copy it again."

@@ -10,12 +10,13 @@ from framewalk.video import Pixels
 
 PARAMETERS = 13
 POSE, LIGHT = slice(0, 8), slice(8, 13)
+BLUR, SLIGHT_BLUR = 9, 0.4
 MAX_ITERATIONS = 10
 MAX_SITES = 384
 MAX_OFFSET = 48.0
 BLUR_RANGE = (-0.5, 2.0)
-NEGLIGIBLE = 1.0
-"""A correction that changes the sites by less than this, as a root mean square, is not worth applying."""
+CONVERGED = 2.5
+"""A step that changes the sites by less than this, as a root mean square, leaves little for another."""
 _CORNERS = np.array([(-1, -1), (1, -1), (-1, 1), (1, 1)], np.float32)
 
 
@@ -55,6 +56,13 @@ class Fitter:
         """By how much each of the fits (N, 13) changes the sites, as a root mean square."""
         return np.sqrt(np.abs((fits @ self._gram * fits).sum(axis=1)))
 
+    def light_effect(self, fit: Singles) -> float:
+        """The same of the light alone. Undoing a shift blurs a frame a little, which does no harm."""
+        light = np.zeros_like(fit)
+        light[LIGHT] = fit[LIGHT]
+        light[BLUR] -= min(max(light[BLUR], 0), SLIGHT_BLUR)
+        return float(self.effect(light[None])[0])
+
     def fit(self, frame: Pixels, start: Singles, veil: Pixels | None) -> tuple[Singles, float, float]:
         """The fit (13,), what it leaves unexplained, and the ratio of that to what `start` left."""
         fits, misfits = start[None], []
@@ -62,7 +70,7 @@ class Fitter:
             steps, [misfit] = self.step(frame[None], fits, veil)
             before, fits = fits, np.minimum(np.maximum(fits + steps, self._lowest), self._highest)
             misfits.append(float(misfit))
-            if self.effect(fits - before)[0] < NEGLIGIBLE:
+            if self.effect(fits - before)[0] < CONVERGED:
                 break
         return fits[0], misfits[-1], misfits[-1] / (misfits[0] + 1e-6)
 

@@ -7,12 +7,14 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera import framing
-from framewalk.verifier.camera.fitting import LIGHT, NEGLIGIBLE, PARAMETERS, POSE, Fitter
+from framewalk.verifier.camera.fitting import LIGHT, PARAMETERS, POSE, Fitter
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Ints, Mask, Singles
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels
 
+HARMLESS = 2.0
+"""A correction that changes the sites by less than this, as a root mean square, is not worth applying."""
 POOR_FIT = 0.35
 """A fit that leaves this share of the picture's contrast unexplained may have lost the board."""
 CLEARLY_BETTER = 0.85
@@ -52,12 +54,14 @@ class Camera:
     def _begin(self) -> None:
         self._fit: Singles = np.zeros(PARAMETERS, np.float32)
         self._has_left, self._next_search = False, 1
+        self._moved_veil: tuple[Floats, Pixels] | None = None
+        """The corners' shifts for which the veil was last moved, and the result."""
 
     def steady(self, frames: Pixels, ages: Ints) -> Steadied:
         """Correct frames (N, H, W, 3) in place. `ages` (N,) are their indices in their own videos."""
         fitter, count = self._fitter, len(frames)
         steps, misfits = fitter.step(frames, np.zeros((count, PARAMETERS), np.float32), self._veil)
-        is_plain = (fitter.effect(steps) < NEGLIGIBLE) & (misfits < POOR_FIT)
+        is_plain = (fitter.effect(steps) < HARMLESS) & (misfits < POOR_FIT)
         steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (count, 1, 1)), np.ones(count), np.zeros(count, bool))
         is_at_rest = not self._fit.any()
         for index, age in enumerate(ages.tolist()):
@@ -67,7 +71,7 @@ class Camera:
             if not (is_plain[index] and (is_at_rest or age == 0)):
                 self._follow(frames[index], age)
                 is_at_rest = False
-                if fitter.effect(self._fit[None])[0] < NEGLIGIBLE:
+                if fitter.effect(self._fit[None])[0] < HARMLESS:
                     self._fit, is_at_rest = np.zeros(PARAMETERS, np.float32), True
                 else:
                     steadied.originals[index] = frames[index].copy()
@@ -100,17 +104,24 @@ class Camera:
 
     def _undo(self, frame: Pixels) -> tuple[Floats, Pixels | None]:
         """Correct a frame in place. Returns its pose and its veil."""
-        fitter, veil, pose, seen = self._fitter, self._veil, np.eye(3), frame
-        if np.abs(fitter.corner_shifts(self._fit)).max() > STILL:
-            pose, size = fitter.pose(self._fit), self._size.tolist()
-            seen = cv2.warpPerspective(
-                frame, pose, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        fitter, veil, pose = self._fitter, self._veil, np.eye(3)
+        if np.abs(shifts := fitter.corner_shifts(self._fit)).max() > STILL:
+            pose, flags = fitter.pose(self._fit), cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+            frame[:] = cv2.warpPerspective(
+                frame, pose, frame.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
             )
-            # The frame's outermost pixels are smeared, or are whatever the generator has put beyond the board.
-            veil = np.zeros(size[::-1], np.uint8) if veil is None else veil.copy()
-            veil[[0, -1]] = veil[:, [0, -1]] = HIDDEN
-            veil = cv2.warpPerspective(veil, pose, size, flags=cv2.WARP_INVERSE_MAP, borderValue=HIDDEN)
-            for rim in (veil[:2], veil[-2:], veil[:, :2], veil[:, -2:]):
-                np.maximum(rim, UNJUDGED, out=rim)
-        frame[:] = fitter.relight(seen, self._fit)
+            if self._moved_veil is None or np.abs(shifts - self._moved_veil[0]).max() > 0.5:
+                self._moved_veil = shifts, self._move_veil(pose)
+            veil = self._moved_veil[1]
+        if fitter.light_effect(self._fit) >= HARMLESS:
+            frame[:] = fitter.relight(frame, self._fit)
         return pose, veil
+
+    def _move_veil(self, pose: Floats) -> Pixels:
+        size = self._size.tolist()
+        veil = np.zeros(size[::-1], np.uint8) if self._veil is None else self._veil.copy()
+        veil = cv2.warpPerspective(veil, pose, size, flags=cv2.WARP_INVERSE_MAP, borderValue=HIDDEN)
+        # The outermost pixels are smeared with whatever the generator has put beyond the board.
+        rim = cv2.dilate(np.minimum(veil, UNJUDGED), np.ones((3, 3), np.uint8))
+        rim[:2] = rim[-2:] = rim[:, :2] = rim[:, -2:] = UNJUDGED
+        return np.maximum(veil, rim)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 
 import cv2
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from framewalk.puzzles.board import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.camera.framing import Framing
-from framewalk.verifier.pixels import Box, halve
-from framewalk.video import Pixels, resize
+from framewalk.verifier.pixels import Box
+from framewalk.video import Pixels, VideoFile, halve, resize
 
 SMALLEST_CELL = 3
 WORKING_CELL = 10
@@ -59,6 +60,7 @@ class View:
         self._source = Box(*(first << halvings).tolist(), *(last - first << halvings).tolist()).moved(
             window.left, window.top
         )
+        self._half_source = Box(*(value // 2 for value in astuple(self._source)))
         self._missing = int(first[1]), int(reduced[1] - last[1]), int(first[0]), int(reduced[0] - last[0])
         self.veil = self._find_veil((last - first).tolist()) if any(self._missing) else None
 
@@ -71,11 +73,11 @@ class View:
         veil = cv2.copyMakeBorder(np.zeros(shown_size[::-1], np.uint8), *self._missing, cv2.BORDER_CONSTANT, value=255)
         return HIDDEN * (resize(veil, self.width, self.height) > 0).astype(np.uint8)
 
-    def reduce(self, frame: Pixels) -> Pixels:
-        frame = frame[self._source.area]
-        if self._halvings and frame.shape[2] == 3:
+    def reduce(self, frame: Pixels, is_halved: bool = False) -> Pixels:
+        frame = frame[(self._half_source if is_halved else self._source).area]
+        if self._halvings > is_halved and frame.shape[2] == 3:
             frame = cv2.cvtColor(frame, cv2.COLOR_RGB2RGBA)  # OpenCV halves four channels far faster than three
-        for _ in range(self._halvings):
+        for _ in range(self._halvings - is_halved):
             frame = halve(frame)
         if frame.shape[2] == 4:
             frame = cv2.cvtColor(frame, cv2.COLOR_RGBA2RGB)
@@ -107,7 +109,10 @@ class View:
         if is_reduced and isinstance(frames, np.ndarray) and frames.shape[1:3] == (self.height, self.width):
             yield from (frames[start : start + count].copy() for start in range(0, len(frames), count))
             return
-        reduced = map(self.reduce, frames)
+        if isinstance(frames, VideoFile) and self._halvings and not (self._source.left % 2 or self._source.top % 2):
+            reduced = (self.reduce(frame, is_halved=True) for frame in frames.frames(halved=True))
+        else:
+            reduced = (self.reduce(frame) for frame in frames)
         for first in reduced:
             chunk, filled = np.empty((count, *first.shape), np.uint8), 0
             for frame in itertools.chain([first], itertools.islice(reduced, count - 1)):

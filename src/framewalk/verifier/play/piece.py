@@ -207,6 +207,5 @@ def _silhouette(contrast: Pixels, centre: Floats, core: Floats) -> NDArray[np.fl
     padded = cv2.morphologyEx(np.pad(inside, side + 1), cv2.MORPH_CLOSE, np.ones((2 * side + 1,) * 2, np.uint8))
     inside = padded[side + 1 : -side - 1, side + 1 : -side - 1]
     if core.all():
-        x, y = ((np.arange(length) + 0.5 - centre[axis]) / core[axis] for axis, length in enumerate(inside.shape[::-1]))
-        inside[np.hypot(x, y[:, None]) < 1] = 1
+        inside[Box(0, 0, *inside.shape[::-1]).radii(centre, core) < 1] = 1
     return inside.astype(np.float32)

@@ -55,9 +55,12 @@ class Reading:
     `unexplained` (N, H, W) is the change from the background.
     """
 
-    def __init__(self, scene: Scene, steadied: Steadied, ages: Ints, before: Floats) -> None:
-        """`before` (pieces, 2) are the corners in the frame before the first."""
-        self._scene, self._steadied, self._erased = scene, steadied, steadied.frames.copy()
+    def __init__(self, scene: Scene, steadied: Steadied, ages: Ints, earlier: "Reading | None") -> None:
+        before = earlier.corners[0, -1] if earlier else np.zeros((len(scene.pieces), 2))
+        self.starts: dict[int, tuple[Pixels, bool]] = earlier.starts if earlier else {}
+        """By piece: how its start looked when that was last searched for a copy, and whether there was one."""
+        self._scene, self._steadied, self._frames = scene, steadied, steadied.frames
+        self._to_erase: list[tuple[Piece, Ints, Ints]] = []
         self._max_tint = scene.tolerances.max_tint
         self._margin = round(MORPH_MARGIN * float(scene.view.cell.min()) + 0.3)
         self.unexplained = scene.unexplained(steadied.frames)
@@ -83,6 +86,15 @@ class Reading:
             covered[which] += _blank(changes, which, corners[which, number].astype(int), piece, self._margin)
         return covered
 
+    def _erased(self) -> Pixels:
+        """The frames without the pieces found so far. Most chunks never need this copy."""
+        if self._to_erase and self._frames is self._steadied.frames:
+            self._frames = self._frames.copy()
+        while self._to_erase:
+            piece, which, corners = self._to_erase.pop()
+            piece.erase(self._frames, which, corners)
+        return self._frames
+
     def _excess(self, changes: Pixels) -> NDArray[np.float32]:
         return self._scene.patch_means(changes) - self._scene.allowance
 
@@ -107,14 +119,14 @@ class Reading:
         """Explain the strongest change as a piece, take it away, and go on to the next strongest."""
         pieces = self._scene.pieces
         faintest_copy = COPY_SALIENCE * min(piece.salience for piece in pieces)
-        unsearched, which = self.unexplained.copy(), np.arange(len(self._erased))
+        unsearched, which = self.unexplained.copy(), np.arange(len(self._frames))
         for _ in range(len(pieces) + SPARE_SEARCHES):
             is_in_doubt = (self._quality[0, which] < COPY_QUALITY).any(axis=1)
             which, spots = self._peaks(unsearched, which, np.where(is_in_doubt, -np.inf, faintest_copy))
             if not len(which):
                 return
             noise = self._noise_at(which, spots)
-            found = [piece.search(self._erased, which, spots, noise, self._max_tint) for piece in pieces]
+            found = [piece.search(self._erased(), which, spots, noise, self._max_tint) for piece in pieces]
             qualities = np.array([np.where(seen.is_there, seen.quality, -np.inf) for seen in found])
             best = np.where(np.isfinite(qualities.max(axis=0)), qualities.argmax(axis=0), -1)
             for number, seen in enumerate(found):
@@ -122,7 +134,7 @@ class Reading:
                 self._record(number, which[rows], seen.corners[rows], seen.quality[rows])
                 _blank(unsearched, which[rows], seen.corners[rows], pieces[number], self._margin)
                 rows &= seen.quality >= COPY_QUALITY
-                pieces[number].erase(self._erased, which[rows], seen.corners[rows])
+                self._to_erase.append((pieces[number], which[rows], seen.corners[rows]))
             _blank(unsearched, which[best < 0], spots[best < 0] - pieces[0].anchor.astype(int), pieces[0], margin=0)
 
     def _record(self, number: int, which: Ints, corners: Ints, quality: Floats) -> None:
@@ -189,11 +201,11 @@ class Reading:
         piece, area = self._scene.pieces[unknown.piece], unknown.box.area
         corner, size = np.array([piece.box.left, piece.box.top]), np.array([piece.box.width, piece.box.height])
         is_clear = (np.abs(self.corners[0] - corner) > 1.3 * size).any(axis=2).all(axis=1)
-        tested, is_copy = None, False
+        tested, is_copy = self.starts.get(unknown.piece, (None, False))
         for index in np.flatnonzero(is_clear).tolist():
             seen = self._steadied.frames[index][area]
             if tested is None or cv2.norm(seen, tested, cv2.NORM_INF) > SAME_PATCH:
-                tested, is_copy = seen, locating.shows_copy(piece, seen)
+                tested, is_copy = self.starts[unknown.piece] = seen.copy(), locating.shows_copy(piece, seen)
             if is_copy:
                 self.corners[1, index, unknown.piece] = corner
 
@@ -218,8 +230,8 @@ class Reading:
         if least is None and quality >= COPY_QUALITY:
             return None
         least = quality - NEARNESS_BONUS if least is None else least
-        spot = (near + piece.anchor)[None].astype(int).clip(0, np.array(self._erased.shape[2:0:-1]) - 1)
-        seen = piece.scrutinise(self._erased, index, spot, self._noise_at(np.array([index]), spot), self._max_tint)
+        spot = (near + piece.anchor)[None].astype(int).clip(0, np.array(self._frames.shape[2:0:-1]) - 1)
+        seen = piece.scrutinise(self._erased(), index, spot, self._noise_at(np.array([index]), spot), self._max_tint)
         return seen.corners[0] if seen.is_there[0] and seen.quality[0] > least else None
 
     def _is_veiled(self, index: int, piece: Piece, corner: Floats) -> bool:
@@ -231,7 +243,7 @@ class Reading:
     def _hidden(self, index: int, number: int) -> Mask:
         """Where this piece could not be seen (H, W): under the veil, or under another piece."""
         veil = self._steadied.veils.get(index)
-        is_hidden = np.zeros(self._erased.shape[1:3], bool) if veil is None else veil == HIDDEN
+        is_hidden = np.zeros(self._frames.shape[1:3], bool) if veil is None else veil == HIDDEN
         for other, (piece, corner) in enumerate(zip(self._scene.pieces, self.corners[0, index], strict=True)):
             if other != number and not np.isnan(corner[0]):
                 piece.stamp(is_hidden, corner)

@@ -39,9 +39,7 @@ def without_glow(frame: Pixels, ground: Pixels, is_open: Mask, centre: Floats, c
     """
     reach = np.ceil(GLOW_RADIUS * cell).astype(int)
     box = Box(*(centre.astype(int) - reach).tolist(), *(2 * reach + 1).tolist()).clipped(Box(0, 0, *frame.shape[1::-1]))
-    x = (np.arange(box.left, box.right) + 0.5 - centre[0]) / cell[0]
-    y = (np.arange(box.top, box.bottom) + 0.5 - centre[1]) / cell[1]
-    radii = np.hypot(x, y[:, None]) / GLOW_RADIUS
+    radii = box.radii(centre, GLOW_RADIUS * cell)
     where = (radii < 1) & is_open[box.area]
     rings = (radii[where] * GLOW_RINGS).astype(int)
     under = ground[box.area][where].astype(np.float32)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Box, Mask, box_around, difference
+from framewalk.verifier.pixels import Box, Ints, Mask, box_around, difference
 from framewalk.verifier.scene.blemishes import without_glow, without_wake
 from framewalk.verifier.scene.palette import lengths
 from framewalk.verifier.scene.scene import Scene
@@ -47,6 +47,17 @@ def mark_level(scene: Scene, noise: Floats | float) -> Floats | float:
     return float(np.clip(0.7 * scene.threshold, *MARK_RANGE)) + NOISE_ALLOWANCE * noise
 
 
+def least_speck(scene: Scene) -> float:
+    return max(LEAST_SPECK * float(scene.view.cell.prod()), FEWEST_PIXELS)
+
+
+def could_be_cheat(scene: Scene, changes: Pixels, marks: Ints, noise: float) -> bool:
+    """A quick look, which spares most frames of an honest video the inspection."""
+    if len(marks) >= least_speck(scene) or scene.faintest < mark_level(scene, noise):
+        return True
+    return bool((scene.patch_means(changes[None]) - scene.allowance).max() > scene.threshold + NOISE_ALLOWANCE * noise)
+
+
 class Inspection:
     """One frame. `changes` (H, W) are its differences from the background, and `is_open` where those are judged."""
 
@@ -55,10 +66,6 @@ class Inspection:
         self._changes_before = changes
         self._cell, self._ground = scene.view.cell, scene.ground_in(frame)
         self._limit, self._mark = scene.threshold + NOISE_ALLOWANCE * noise, mark_level(scene, noise)
-
-    def marks(self) -> Mask:
-        """The pixels that have changed by more than a slight shift of the picture would explain."""
-        return cv2.min(self._scene.novelty(self._frame), self._changes) > self._mark
 
     def findings(self, places: Floats, wakes: list[Mask], is_lenient: bool) -> list[Finding]:
         """`places` (pieces, 2) are in pixels. Unless `is_lenient`, no time is spent on excusing a slight warp."""
@@ -113,7 +120,8 @@ class Inspection:
 
     def _find_specks(self, places: Floats) -> list[Finding]:
         """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
-        scene, marks = self._scene, self.marks()
+        scene, marks = self._scene, np.zeros(self._changes.shape, bool)
+        marks.ravel()[scene.marks(self._frame, self._changes, self._mark)] = True
         if scene.faintest < self._mark:
             # A piece that hardly stands out is looked for as finely as the rest of the frame is clean.
             rest = np.quantile(self._changes[scene.is_way][::3], 0.97)
@@ -121,7 +129,7 @@ class Inspection:
         for centre in places[~np.isnan(places[:, 0])]:
             marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = False
         marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = False
-        least = max(LEAST_SPECK * self._cell.prod(), FEWEST_PIXELS)
+        least = least_speck(scene)
         if len(where := np.flatnonzero(marks)) < least:
             return []
         things = [
@@ -144,7 +152,7 @@ class Inspection:
                 findings.append(Finding(kind, message, spot))
         return findings
 
-    def _largest(self, pixels: np.typing.NDArray[np.intp], least: float, is_slit: bool) -> Floats | None:
+    def _largest(self, pixels: Ints, least: float, is_slit: bool) -> Floats | None:
         """The centre, in cells, of the largest blot among flat indices of pixels, if one is large enough."""
         blots = np.zeros(self._changes.shape, np.uint8)
         blots.ravel()[pixels] = 1

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Ints, Mask
+from framewalk.verifier.pixels import Ints
 from framewalk.verifier.play.piece import Piece
 from framewalk.verifier.scene.ground import WAY
 from framewalk.verifier.scene.scene import Scene
@@ -23,9 +23,12 @@ def share_kept(changes: Pixels, unjudged: Floats, threshold: int) -> Floats:
     return np.maximum(1 - changed / np.maximum(changes[0].size - unjudged, 1), 0)
 
 
-def share_of_ways_clear(scene: Scene, marks: Mask) -> float:
+def share_of_ways_clear(scene: Scene, marks: Ints) -> float:
     """A line along every route takes few pixels, but leaves no stretch of the ways as it was."""
-    marked = (marks & scene.is_way).view(np.uint8)
+    if not len(marks := marks[scene.is_way.ravel()[marks]]):
+        return 1.0
+    marked = np.zeros(scene.is_way.shape, np.uint8)
+    marked.ravel()[marks] = 1
     spread = cv2.dilate(marked, np.ones(2 * np.floor(WAY * scene.view.cell[::-1]).astype(int) + 1, np.uint8))
     return 1 - np.count_nonzero(spread.view(bool) & scene.is_way) / np.count_nonzero(scene.is_way)
 

@@ -21,6 +21,7 @@ SURROUNDINGS = 0.35
 GOAL_REACH = 1.2
 FOREIGN = 22.0
 """A colour this far from all of a palette's is not of it."""
+ROUND = 0.57
 RARE = 0.003
 LEAST_SILHOUETTE = 0.12
 FALLBACK_CORE = 0.7
@@ -99,13 +100,16 @@ class Unknown:
 def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) -> tuple[Pixels, list[Unknown]]:
     """The picture with the pieces on the nodes `unsure` painted over from their surroundings."""
     nodes, whole = level.board.nodes, Box(0, 0, *picture.shape[1::-1])
-    boxes = {node: box_around(nodes[node] * cell, level.piece_size * cell, picture).grown(1) for node in unsure}
+    size = level.piece_size * cell
+    boxes = {node: box_around(nodes[node] * cell, size, picture).grown(1).clipped(whole) for node in unsure}
     is_ground, is_way = np.ones(picture.shape[:2], bool), ways(level, cell, picture.shape)
-    for box in (*boxes.values(), box_around(level.goal_marker * cell, 2 * GOAL_REACH * cell, picture)):
-        is_ground[box.area] = False
+    is_ground[box_around(level.goal_marker * cell, 2 * GOAL_REACH * cell, picture).area] = False
+    for node, box in boxes.items():
+        # A piece with a core is round, so the corners of its box are ground.
+        is_ground[box.area] &= box.radii(nodes[node] * cell, size) > (ROUND if level.piece_core else np.inf)
     walked = picture[is_way & is_ground]
     painted, unknowns = picture.copy(), []
-    for node, box in ((node, box.clipped(whole)) for node, box in boxes.items()):
+    for node, box in boxes.items():
         around = box.grown(max(round(SURROUNDINGS * cell.min()), 1)).clipped(whole)
         near = picture[around.area][is_ground[around.area]]
         if not len(near):
@@ -119,12 +123,12 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
             level.start.index(node),
             box,
             is_way[box.area],
-            Palette(on_way, 40, RARE),
-            Palette(off_way, 40),
+            Palette(on_way, 48, 0 if level.pieces_float else RARE),
+            Palette(off_way, 48),
             node == level.goal,
         )
         hole = np.zeros(picture.shape[:2], np.uint8)
-        hole[box.area] = _silhouette(level, picture[box.area], unknown, nodes[node] * cell - (box.left, box.top), cell)
+        hole[box.area] = _silhouette(level, picture[box.area], unknown, box.radii(nodes[node] * cell, cell))
         painted[around.area] = cv2.inpaint(painted[around.area], hole[around.area], 2, cv2.INPAINT_TELEA)
         painted[box.area] = unknown.nearest(painted[box.area][None], 255 - painted[box.area])[0]
         np.copyto(painted[box.area], picture[box.area], where=hole[box.area][..., None] == 0)
@@ -132,12 +136,11 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
     return painted, unknowns
 
 
-def _silhouette(level: Level, look: Pixels, unknown: Unknown, centre: Floats, cell: Floats) -> Pixels:
-    """1 on the piece and its rim, (h, w): where its box has colours that are not the ground's."""
+def _silhouette(level: Level, look: Pixels, unknown: Unknown, radii: Floats) -> Pixels:
+    """1 on the piece and its rim, (h, w): where its box has colours that are not the ground's. `radii` are in cells."""
     is_foreign = lengths(look.astype(np.float32) - unknown.nearest(look[None], 255 - look)[0]) > FOREIGN
-    x, y = ((np.arange(length) + 0.5 - centre[axis]) / cell[axis] for axis, length in enumerate(look.shape[1::-1]))
     core = level.piece_core or FALLBACK_CORE * (is_foreign.mean() < LEAST_SILHOUETTE)
-    inside = (is_foreign | (np.hypot(x, y[:, None]) < core / 2)).astype(np.uint8)
+    inside = (is_foreign | (radii < core / 2)).astype(np.uint8)
     return binary_fill_holes(cv2.dilate(inside, np.ones((3, 3), np.uint8))).astype(np.uint8)
 
 

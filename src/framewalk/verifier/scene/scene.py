@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from framewalk.puzzles import Level
 from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.view import View
-from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference, halve
+from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference
 from framewalk.verifier.play.piece import Cutout, Piece
 from framewalk.verifier.scene import ground
 from framewalk.verifier.scene.palette import Palette
 from framewalk.verifier.settings import Tolerances
-from framewalk.video import Pixels
+from framewalk.video import Pixels, halve
 
 PATCH = 0.6
 """Change is averaged over squares of this many cells."""
@@ -86,7 +86,9 @@ class Scene:
         gaps = difference(frames, self.background)
         for unknown in self.unknowns:
             area = unknown.box.area
-            which = np.flatnonzero(gaps[:, *area].max(axis=(1, 2)) > self.tolerances.fidelity_threshold)
+            which = np.flatnonzero(
+                gaps[:, *area].max(axis=(1, 2)) > min(self.tolerances.fidelity_threshold, self.faintest)
+            )
             if len(which):
                 seen = frames[which, *area]
                 allowed = unknown.nearest(seen, self.background[area])
@@ -103,11 +105,12 @@ class Scene:
             [background[area]] = unknown.nearest(frame[area][None], background[area])
         return background
 
-    def novelty(self, frame: Pixels) -> Pixels:
-        """How far each pixel (H, W) is outside the range of the background's colours within a pixel of it."""
-        lowest, highest = self._range
-        red, green, blue = cv2.split(cv2.max(cv2.subtract(frame, highest), cv2.subtract(lowest, frame)))
-        return cv2.max(cv2.max(red, green), blue)
+    def marks(self, frame: Pixels, changes: Pixels, level: float) -> Ints:
+        """Flat indices of the pixels that are `level` outside the background's colours within a pixel of them."""
+        where = np.flatnonzero(changes > int(level))
+        seen, lowest, highest = (p.reshape(-1, 3).take(where, axis=0).astype(np.int16) for p in (frame, *self._range))
+        red, green, blue = (np.maximum(seen - highest, lowest - seen) > int(level)).T
+        return where[red | green | blue]
 
     @cached_property
     def _range(self) -> tuple[Pixels, Pixels]:

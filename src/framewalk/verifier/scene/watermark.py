@@ -43,7 +43,8 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
     level = mark_level(scene, float(np.median(changes[::4, ::4])))
     if changes.max() <= level:
         return None
-    strokes = cv2.min(changes, scene.novelty(early)) > level
+    strokes = np.zeros(changes.shape, bool)
+    strokes.ravel()[scene.marks(early, changes, level)] = True
     size = np.array(strokes.shape[::-1])
     gap = np.ones((3, round(LETTER_GAP * size.min()) | 1), np.uint8)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(strokes.view(np.uint8), gap))
