@@ -22,6 +22,7 @@ GOAL_REACH = 1.2
 FOREIGN = 22.0
 """A colour this far from all of a palette's is not of it."""
 ROUND = 0.57
+COLOURS = 40
 RARE = 0.003
 LEAST_SILHOUETTE = 0.12
 FALLBACK_CORE = 0.7
@@ -119,13 +120,10 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
         # A wall may stand beside the start, but not on it. Behind a piece that floats there may be anything.
         on_way = np.concatenate([common, picture[around.area][(is_ground & is_way)[around.area]]])
         on_way = off_way if level.pieces_float or not len(on_way) else on_way
+        off_way_colours = Palette(off_way, COLOURS).with_blends()
+        on_way_colours = off_way_colours if on_way is off_way else Palette(on_way, COLOURS, RARE).with_blends()
         unknown = Unknown(
-            level.start.index(node),
-            box,
-            is_way[box.area],
-            Palette(on_way, 48, 0 if level.pieces_float else RARE),
-            Palette(off_way, 48),
-            node == level.goal,
+            level.start.index(node), box, is_way[box.area], on_way_colours, off_way_colours, node == level.goal
         )
         hole = np.zeros(picture.shape[:2], np.uint8)
         hole[box.area] = _silhouette(level, picture[box.area], unknown, box.radii(nodes[node] * cell, cell))

@@ -1,9 +1,17 @@
 """The colours of one thing in the picture, and how far pixels have turned towards them."""
 
+import itertools
+import math
+from typing import Self
+
 import numpy as np
 
 from framewalk.verifier.pixels import Singles
 from framewalk.video import Pixels
+
+MAIN_COLOURS = 4
+APART = 50.0
+BLEND_STEP = 25.0
 
 
 class Palette:
@@ -16,6 +24,17 @@ class Palette:
         common = common[counts[common] >= min(least_share * len(pixels), counts.max())]
         self.colours: Singles = means[common].astype(np.float32)
         self.mean: Singles = pixels.mean(axis=0).astype(np.float32)
+
+    def with_blends(self) -> Self:
+        """Add what is seen where two of the main colours meet."""
+        main: list[Singles] = []
+        for colour in self.colours:
+            if len(main) < MAIN_COLOURS and all(math.dist(colour, other) > APART for other in main):
+                main.append(colour)
+        pairs = itertools.combinations(main, 2)
+        blends = (np.linspace(a, b, round(math.dist(a, b) / BLEND_STEP) + 1)[1:-1] for a, b in pairs)
+        self.colours = np.vstack([self.colours, *blends], dtype=np.float32)
+        return self
 
     def nearest(self, pixels: Singles) -> Singles:
         """(N, 3) -> (N, 3)."""
