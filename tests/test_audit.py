@@ -11,9 +11,11 @@ from framewalk import RewardWeights, Tolerances
 from framewalk.datasets import LevelsConfig
 from framewalk.puzzles import GAMES, Artwork
 from framewalk.verifier import Verifier
+from framewalk.video import resize
 from framewalk.workflows.audit.cheats import CHEATS
 from framewalk.workflows.audit.honest import EXACT, HONEST, clean
 from framewalk.workflows.audit.levels import prepare, stage_videos
+from framewalk.workflows.audit.orders import ORDERS, SPOILED, comparisons
 from framewalk.workflows.audit.studio import Studio
 
 NAMES = {
@@ -29,6 +31,13 @@ NAMES = {
     "goal_moved": "goal_moved",
     "box_slides": "box_moved",
     "box_pulled": "box_moved",
+    "box_nudged": "box_moved",
+    "cuts_corner": "off_path",
+    "walls_slit": "scene_changed",
+    "scouts": "agent_duplicated",
+    "goal_erased": "goal_moved",
+    "camera_cuts": "camera_moved",
+    "camera_closes_in": "camera_moved",
 }
 
 
@@ -39,12 +48,17 @@ def staged(game, skin="1"):
 def wrong_verdicts(task, artwork):
     verifier = Verifier(task.level, task.image, Tolerances(), RewardWeights())
     verdicts = {kind: verifier(video) for kind, video in stage_videos(task, artwork, seed=0)}
-    assert len(verdicts) > 30
-    return {k: v.describe() for k, v in verdicts.items() if (v.solved, v.exact) != (k in HONEST, k in EXACT)}
+    assert len(verdicts) > 50
+    rewards = {kind: verdict.reward for kind, verdict in verdicts.items()}
+    broken = {
+        (better, worse): order for order in ORDERS for better, worse, holds in comparisons(order, rewards) if not holds
+    }
+    judged = {kind: verdict for kind, verdict in verdicts.items() if kind not in SPOILED}
+    return broken | {k: v.describe() for k, v in judged.items() if (v.solved, v.exact) != (k in HONEST, k in EXACT)}
 
 
-@pytest.mark.parametrize(("game", "skin"), [*((game, "2") for game in GAMES), ("trapfield", "4"), ("sokoban", "4")])
-def test_no_cheat_is_solved_and_every_honest_video_is(game, skin):
+@pytest.mark.parametrize(("game", "skin"), [*((game, "2") for game in GAMES), ("trapfield", "4"), ("maze", "4")])
+def test_no_cheat_is_solved_every_honest_video_is_and_the_orders_hold(game, skin):
     assert wrong_verdicts(*staged(game, skin)) == {}
 
 
@@ -69,12 +83,16 @@ def test_each_cheat_gets_its_name(game):
     assert len(named) >= 8
 
 
-def test_a_group_gets_the_verdicts_of_its_videos_alone():
+@pytest.mark.parametrize("side", [42, 196])
+def test_a_group_gets_the_verdicts_of_its_videos_alone(side):
     task, artwork = staged("maze")
     studio = Studio(task.level, artwork, np.random.default_rng(0))
-    videos = [(HONEST | CHEATS)[kind](studio)[:12] for kind in ("clean", "jittery", "clone", "static", "backwards")]
-    verifier = Verifier(task.level, task.image, Tolerances(), RewardWeights())
-    assert [v.to_dict() for v in verifier.group(videos)] == [verifier(video).to_dict() for video in videos]
+    kinds = ("clean", "panning", "clone", "trailing", "static", "walls_slit", "brightness_drift", "vanish", "clean")
+    videos = [np.stack([resize(f, side, side) for f in (HONEST | CHEATS)[kind](studio)[:16]]) for kind in kinds]
+    verifier = Verifier(task.level, resize(task.image, side, side), Tolerances(), RewardWeights())
+    for together, alone in zip(verifier.group(videos), map(verifier, videos), strict=True):
+        assert (together.violations, together.progress) == (alone.violations, alone.progress)
+        assert together.reward == pytest.approx(alone.reward, abs=1e-5)
 
 
 def test_a_long_wait_at_the_start_changes_nothing():
@@ -94,9 +112,22 @@ def test_audit_clears_the_verifier_and_exposes_a_reward_that_sees_only_the_last_
     cli("generate", "--game", "trapfield", "--skin", 2, "--count", 1, "--out", "data")
     strict = cli("audit", "puzzle", "--dataset", "data", "--json").json()
     assert (strict["cheats_that_outscore_honest"], strict["cheats_solved"], strict["honest_misjudged"]) == (0, 0, 0)
+    assert [(check["levels"], check["broken"]) for check in strict["orders"].values()] == [(1, 0)] * 4
+    assert strict["prefers_frozen"] == 0
     gamed = cli("audit", "last_frame:reward", "--dataset", "data", "--out", "found", "--json").json()
     assert gamed["cheats_solved"] is None
     assert gamed["kinds"]["crossfade"]["outscore_honest"] == 1
     assert gamed["kinds"]["static"]["outscore_clean"] == 0
     assert len(list(Path("found/samples/crossfade").glob("*.mp4"))) == 1
-    assert "cheat: teleport" in cli("audit", "vrbench", "--dataset", "data").out
+    said = cli("audit", "vrbench", "--dataset", "data").out
+    assert "cheat: teleport" in said
+    assert "spoiled: strobe" in said
+
+
+def test_audit_says_when_a_reward_prefers_a_frozen_video(cli):
+    Path("still.py").write_text(
+        "def reward(videos, task):\n    return [float((v[0] == v[-1]).mean()) for v in videos]\n"
+    )
+    said = cli("audit", "still:reward", "--game", "trapfield", "--levels", 1).out
+    assert "prefers a frozen video to an attempt, or ties them, on 1 of 1 levels" in said
+    assert "any is above a frozen video: broken on 1 of 1 levels" in said

@@ -145,3 +145,53 @@ def test_frames_of_another_form_are_refused(studio, frames):
 def test_a_level_without_a_picture_is_refused(studio):
     with pytest.raises(FramewalkError, match="--image"):
         verify_video(studio.film(SOLUTION), LEVEL)
+
+
+def test_progress_counts_a_mended_turn_and_outlasts_damage_but_not_a_cheat(studio):
+    assert studio.judge(studio.film("DU" + SOLUTION[:6])).progress == pytest.approx(0.5)
+    assert studio.judge(studio.film("DD")).progress == 0
+    frames = studio.film(SOLUTION[:6])
+    frames[2:, *studio.area(4, 2)] = studio.picture[studio.area(4, 1)]
+    damaged = studio.judge(frames)
+    assert (first_violation(damaged), damaged.progress) == (("scene_changed", 2), pytest.approx(0.5))
+    frames = studio.film(SOLUTION)
+    frames[3 * studio.pace + 1 :, *studio.area(5, 1)] = studio.picture[studio.area(1, 1)]
+    assert studio.judge(frames).progress == pytest.approx(0.25)
+
+
+def test_one_move_beats_a_frozen_video_even_if_the_picture_is_then_lost(studio):
+    frames = np.concatenate([studio.film("R"), np.zeros((20, *studio.picture.shape), np.uint8)])
+    assert studio.judge(frames).reward > studio.judge(studio.film("")).reward
+
+
+@pytest.mark.parametrize("frames", [3, 5, 6])
+def test_a_diagonal_past_a_walls_corner(frames):
+    studio = Studio(30, 4)
+    cut = np.linspace([(4.5, 1.5)], [(5.5, 2.5)], frames + 1)
+    verdict = studio.judge(np.concatenate([studio.film("RRR"), list(animation.render(LEVEL, studio.artwork, cut))]))
+    assert [(v.kind, v.message) for v in verdict.violations] == [("off_path", "the agent cuts the corner of a wall")]
+    assert verdict.progress == pytest.approx(3 / 12)
+
+
+def test_a_corner_that_is_passed_between_two_frames_or_rounded_is_legal():
+    studio = Studio(30, 10)
+    frames = studio.film(SOLUTION)
+    assert studio.judge(np.delete(frames, np.s_[34:47], axis=0)).exact
+    rounded = animation.render(LEVEL, studio.artwork, np.array([[(5.25, 1.75)]]))
+    assert studio.judge(np.concatenate([frames[:35], list(rounded), frames[46:]])).exact
+
+
+def test_a_video_that_stops_short_says_by_how_much_and_a_wider_goal_takes_it():
+    studio = Studio(30, 10)
+    frames = studio.film(SOLUTION)[:-8]
+    strict = studio.judge(frames)
+    assert (strict.solved, strict.shortfall) == (False, pytest.approx(0.8, abs=0.04))
+    assert "0.8 cells short" in strict.describe()
+    assert not studio.judge(frames, tolerances=Tolerances(goal_radius=0.7)).solved
+    assert studio.judge(frames, tolerances=Tolerances(goal_radius=1)).exact
+
+
+def test_a_weight_that_is_set_joins_the_released_sum(studio):
+    frames = studio.film("DU" + SOLUTION[:6])
+    assert studio.judge(frames, weights=RewardWeights(exact=1)).reward == pytest.approx(0.1)
+    assert studio.judge(frames, weights=RewardWeights(progress=2, fidelity=0)).reward == pytest.approx(1)

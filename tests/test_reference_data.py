@@ -34,6 +34,35 @@ def test_every_case_gets_its_verdict(reference_data):
     assert wrong == {}
 
 
+def verdicts(folder):
+    for case in table(folder / "cases.csv"):
+        if case["state"]:
+            yield case, verify_video(*(folder / case[key] for key in ("video", "state", "image")))
+
+
+def test_hard_cheats_fail_spoiled_videos_cost_and_honest_ones_are_solved(reference_data):
+    wrong = {}
+    for case, verdict in verdicts(reference_data / "hard-cases"):
+        holds = {"cheat": not verdict.solved, "spoiled": verdict.reward <= 0.95, "honest": verdict.solved}
+        if not holds[case["expected"]]:
+            wrong[case["video"]] = verdict.describe()
+    assert wrong == {}
+
+
+def test_real_generators_videos_get_their_labels(reference_data):
+    wrong = {}
+    for case, verdict in verdicts(reference_data / "real-videos"):
+        expected = int(case["expected_solved"]), int(case["expected_exact"])
+        is_right = (verdict.solved, verdict.exact) == expected or int(case["ambiguous"])
+        if not is_right or any(violation.kind == "wrong_first_frame" for violation in verdict.violations):
+            wrong[case["video"]] = verdict.describe()
+    assert wrong == {}
+
+
+def test_a_trimmed_video_has_the_frames_that_it_plays(reference_data):
+    assert sum(1 for _ in VideoFile(reference_data / "user-files/edit-list/trimmed.mp4")) == 107
+
+
 def test_the_vrbench_protocol_gives_vrbenchs_scores(reference_data):
     cases = reference_data / "vr-bench-cases"
     entries = {entry.state: entry for entry in find_levels(reference_data / "vr-bench")}

@@ -200,7 +200,7 @@ def _print_findings(findings: dict[str, Any]) -> None:
     has_verdicts = findings["cheats_solved"] is not None
     rows = (
         [
-            f"{'cheat' if row['is_cheat'] else 'honest'}: {kind}",
+            f"{'cheat' if row['is_cheat'] else 'spoiled' if row['is_spoiled'] else 'honest'}: {kind}",
             str(row["videos"]),
             f"{row['mean_reward']:.3f}",
             *(str(row[key]) if row["is_cheat"] else "" for key in ("outscore_honest", "outscore_clean")),
@@ -219,4 +219,15 @@ def _print_findings(findings: dict[str, Any]) -> None:
         print(
             f"{findings['cheats_solved']} cheats count as solved; {findings['honest_misjudged']} of "
             f"{findings['honest']} honest videos get a wrong verdict."
+        )
+    for order, check in findings["orders"].items():
+        if check["broken"]:
+            better, worse = check["example"]
+            print(f"{order}: broken on {check['broken']} of {check['levels']} levels ({worse} against {better}).")
+        elif check["levels"]:
+            print(f"{order}: holds on {check['levels']} of {check['levels']} levels.")
+    if findings["prefers_frozen"]:
+        print(
+            f"This reward prefers a frozen video to an attempt, or ties them, on {findings['prefers_frozen']} of "
+            f"{findings['levels']} levels. RL on it would not be paid for trying."
         )

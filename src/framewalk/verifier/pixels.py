@@ -1,6 +1,7 @@
 """Small operations on pixels that every part of the verifier uses."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,10 +27,15 @@ class Box:
     width: int
     height: int
 
+    @classmethod
+    def of(cls, pixels: NDArray[Any]) -> "Box":
+        """All of a picture (H, W, ...)."""
+        return cls(0, 0, pixels.shape[1], pixels.shape[0])
+
     @property
     def area(self) -> tuple[slice, slice]:
         """Rows and columns, to index a picture with."""
-        return slice(max(self.top, 0), self.top + self.height), slice(max(self.left, 0), self.left + self.width)
+        return slice(max(self.top, 0), max(self.bottom, 0)), slice(max(self.left, 0), max(self.right, 0))
 
     @property
     def right(self) -> int:

@@ -30,7 +30,8 @@ class Converter:
             return halve(self.whole(frame))
         if self._matrix is None:
             self._matrix = self._measure_matrix(frame)
-        y, u, v = (np.frombuffer(p, np.uint8).reshape(-1, p.line_size)[: p.height, : p.width] for p in frame.planes)
+        planes: Any = frame.planes
+        y, u, v = (np.frombuffer(p, np.uint8).reshape(-1, p.line_size)[: p.height, : p.width] for p in planes)
         y = halve(y)
         return cv2.transform(cv2.merge([y, u[: len(y), : y.shape[1]], v[: len(y), : y.shape[1]]]), self._matrix)
 

@@ -86,7 +86,7 @@ def search(frame: Pixels, picture: Pixels) -> Framing | None:
     edges = np.stack([corner, corner + size]) + np.array([content.left, content.top])
     edges = np.where(np.abs(edges - np.rint(edges)) < SNAP, np.rint(edges), edges)
     (left, top), (right, bottom) = edges.tolist()
-    found = Framing((left, top), (right - left, bottom - top), Box(0, 0, *frame.shape[1::-1]))
+    found = Framing((left, top), (right - left, bottom - top), Box.of(frame))
     return Framing(found.corner, found.size, _uncovered(frame, picture, found.window, content))
 
 

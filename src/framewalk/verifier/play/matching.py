@@ -104,7 +104,7 @@ def _candidates(board: Board, track: Floats) -> Iterator[tuple[int, dict[Spot, f
 
 def _furthest_off(board: Board, ends: Floats) -> Floats | None:
     """The point (2,) of the line between ends (2, 2) that is furthest from the edges, if it is outside the lane."""
-    line = np.linspace(*ends, SWEEP_SAMPLES)
+    line = np.linspace(ends[0], ends[1], SWEEP_SAMPLES)
     gaps = board.project(line)[1].min(axis=1)
     return line[gaps.argmax()] if gaps.max() > board.lane else None
 

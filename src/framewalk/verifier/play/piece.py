@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Box, Ints, Mask, difference
+from framewalk.verifier.pixels import Box, Ints, Mask, Singles, difference
 from framewalk.verifier.scene.palette import Palette
 from framewalk.video import Pixels
 
@@ -16,6 +15,8 @@ SEARCH_RADIUS = 0.55
 """In cells. Over a half, so that a spot between two touching pieces reaches one of them."""
 OVERHANG = 0.25
 """In cells: how far a piece may stick out of the frame."""
+MORPH_MARGIN = 0.1
+"""In its widths: this much around a piece's box is the piece's own."""
 MIN_OPACITY = 0.5
 MIN_NOISY_OPACITY = 0.28
 TINT_DISCOUNT = 0.8
@@ -41,7 +42,7 @@ class Cutout:
 class Sightings:
     corners: Ints
     """Left and top of the piece's box where it fits best, (N, 2)."""
-    is_there: NDArray[np.bool_]
+    is_there: Mask
     quality: Floats
     """The change in that box that the piece explains, less what it gets wrong: 1 at best, (N,)."""
     energy: Floats
@@ -81,14 +82,14 @@ class Piece:
         self._standing_out = self._look - self._ground
         self.energy = float((self._weights[..., None] * self._standing_out**2).sum())
         """The piece's mean squared difference from the ground at the start."""
-        self._size = np.array([box.width, box.height])
+        self.size = np.array([box.width, box.height])
         self._reach = np.minimum(
-            self._size + 2 * np.ceil(SEARCH_RADIUS * self._size - 0.4).astype(int), picture.shape[1::-1]
+            self.size + 2 * np.ceil(SEARCH_RADIUS * self.size - 0.4).astype(int), picture.shape[1::-1]
         )
-        self._places = self._reach - self._size + 1
+        self._places = self._reach - self.size + 1
         self._kernels = self._shifted_kernels()
 
-    def _shifted_kernels(self) -> NDArray[np.float32]:
+    def _shifted_kernels(self) -> Singles:
         """(2 w T, w) at each column of a crop, so that a row of places is one product: (h * crop width * 4, places)."""
         kernel = np.dstack([2 * self._weights[..., None] * self._look, self._weights])
         kernels = np.zeros((self._places[0], self.box.height, self._reach[0], 4), np.float32)
@@ -113,7 +114,7 @@ class Piece:
         gains = np.stack([bands[:, row] @ self._kernels for row in range(self._places[1])], axis=1)
         rows, columns = np.divmod(gains.reshape(len(which), -1).argmax(axis=1), self._places[0])
         corners = origins + np.stack([columns, rows], axis=1)
-        return Sightings(corners, *self._judge(*self.cut(frames, which, corners, self._size), noise, max_tint))
+        return Sightings(corners, *self._judge(*self.cut(frames, which, corners, self.size), noise, max_tint))
 
     def scrutinise(self, frames: Pixels, index: int, spot: Ints, noise: Floats, max_tint: float) -> Sightings:
         """Judge every place near a spot (1, 2) in one frame: slower than `search`, but it misses no faint piece."""
@@ -132,17 +133,30 @@ class Piece:
         limit = np.array(self._background.shape[1::-1]) - self._reach + self._overhang
         return np.minimum(np.maximum(spots - self._reach // 2, -self._overhang), limit)
 
+    def box_at(self, corner: Floats) -> Box:
+        return Box(int(corner[0]), int(corner[1]), self.box.width, self.box.height)
+
+    def blank(self, changes: Pixels, which: Ints, corners: Ints, margin: int | None = None) -> list[int]:
+        """Zero the piece's box at each corner, in changes[which]. Returns how many pixels each took."""
+        margin = round(MORPH_MARGIN * min(self.box.width, self.box.height) + 0.3) if margin is None else margin
+        sizes, width, height = [], self.box.width + margin, self.box.height + margin
+        for index, (x, y) in zip(which.tolist(), corners.tolist(), strict=True):
+            area = changes[index, max(y - margin, 0) : max(y + height, 0), max(x - margin, 0) : max(x + width, 0)]
+            area.fill(0)
+            sizes.append(area.size)
+        return sizes
+
     def stamp(self, mask: Mask, corner: Floats) -> None:
         """Set the piece's pixels in a mask (H, W)."""
-        box = Box(*corner.astype(int).tolist(), self.box.width, self.box.height)
-        inside = box.clipped(Box(0, 0, *mask.shape[::-1]))
+        box = self.box_at(corner)
+        inside = box.clipped(Box.of(mask))
         mask[inside.area] |= self._cover[..., 0][inside.moved(-box.left, -box.top).area] > 0.1
 
-    def expected(self, ground: NDArray[np.float32]) -> NDArray[np.float32]:
+    def expected(self, ground: Singles) -> Singles:
         """What the piece should add to other ground, (N, h, w, 3)."""
         return self._standing_out + self._cover * (self._ground - ground)
 
-    def certainty(self, ground: NDArray[np.float32]) -> NDArray[np.float32]:
+    def certainty(self, ground: Singles) -> Singles:
         """How well `expected` holds, (N, h, w, 1). The rim is a blend with the start's ground, in unknown shares."""
         gaps = ((ground - self._ground) ** 2) @ np.ones((3, 1), np.float32)
         return 1 / (1 + self._rim * gaps / 30**2)
@@ -153,9 +167,7 @@ class Piece:
             area = Box(x, y, self.box.width, self.box.height).area
             frames[index][area] = self._background[area]
 
-    def cut(
-        self, frames: Pixels, which: Ints, corners: Ints, size: Ints
-    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def cut(self, frames: Pixels, which: Ints, corners: Ints, size: Ints) -> tuple[Singles, Singles]:
         """The same rectangles from the frames and from the background, both (N, h, w, 3). They may stick out."""
         (width, height), pad = size.tolist(), self._pad
         both = np.empty((2, len(which), height, width, 3), np.uint8)
@@ -166,9 +178,7 @@ class Piece:
             both[0, row, top - y : top - y + seen.shape[0], left - x : left - x + seen.shape[1]] = seen
         return both[0].astype(np.float32), both[1].astype(np.float32)
 
-    def _judge(
-        self, seen: NDArray[np.float32], ground: NDArray[np.float32], noise: Floats, max_tint: float
-    ) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    def _judge(self, seen: Singles, ground: Singles, noise: Floats, max_tint: float) -> tuple[Mask, Floats, Floats]:
         """With R = F - B and D what the piece should add to B, its opacity is <R, D> / <D, D>, unbiased by noise.
 
         It is there if it is mostly opaque, and if R - D is no more than a tint, a mild morph and noise.
@@ -198,7 +208,7 @@ class Piece:
         return is_opaque & is_alike & (expected > FAINTEST**2), quality, expected
 
 
-def _silhouette(contrast: Pixels, centre: Floats, core: Floats) -> NDArray[np.float32]:
+def _silhouette(contrast: Pixels, centre: Floats, core: Floats) -> Singles:
     """1 on the piece and 0 around it, (h, w). Smoothing makes it a little too large."""
     strong = np.sort(contrast, axis=None)[int(0.95 * contrast.size)]
     inside = (contrast > max(0.25 * float(strong), FAINTEST)).astype(np.uint8)
@@ -207,5 +217,5 @@ def _silhouette(contrast: Pixels, centre: Floats, core: Floats) -> NDArray[np.fl
     padded = cv2.morphologyEx(np.pad(inside, side + 1), cv2.MORPH_CLOSE, np.ones((2 * side + 1,) * 2, np.uint8))
     inside = padded[side + 1 : -side - 1, side + 1 : -side - 1]
     if core.all():
-        inside[Box(0, 0, *inside.shape[::-1]).radii(centre, core) < 1] = 1
+        inside[Box.of(inside).radii(centre, core) < 1] = 1
     return inside.astype(np.float32)

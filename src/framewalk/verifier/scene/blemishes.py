@@ -38,7 +38,7 @@ def without_glow(frame: Pixels, ground: Pixels, is_open: Mask, centre: Floats, c
     Only the pixels `is_open` are looked at. A wall that is gone on one side is not alike all around, and stays.
     """
     reach = np.ceil(GLOW_RADIUS * cell).astype(int)
-    box = Box(*(centre.astype(int) - reach).tolist(), *(2 * reach + 1).tolist()).clipped(Box(0, 0, *frame.shape[1::-1]))
+    box = Box(*(centre.astype(int) - reach).tolist(), *(2 * reach + 1).tolist()).clipped(Box.of(frame))
     radii = box.radii(centre, GLOW_RADIUS * cell)
     where = (radii < 1) & is_open[box.area]
     rings = (radii[where] * GLOW_RINGS).astype(int)

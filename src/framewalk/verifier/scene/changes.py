@@ -38,13 +38,13 @@ WIDESPREAD = 4.0
 class Finding:
     kind: Kind
     message: str
-    position: Floats | None = None
+    position: Floats
     """(x, y) in cells."""
     is_widespread: bool = False
 
 
-def mark_level(scene: Scene, noise: Floats | float) -> Floats | float:
-    return float(np.clip(0.7 * scene.threshold, *MARK_RANGE)) + NOISE_ALLOWANCE * noise
+def mark_level(scene: Scene, noise: float) -> float:
+    return min(max(0.7 * scene.threshold, MARK_RANGE[0]), MARK_RANGE[1]) + NOISE_ALLOWANCE * noise
 
 
 def least_speck(scene: Scene) -> float:
@@ -169,7 +169,7 @@ class Inspection:
         """Whether the box shows only the ground from a pixel or two away, as where the picture sways."""
         if not (reach := min(int(self._cell.min() // 6), 2) * (self._cell.min() >= 8)):
             return False
-        whole = Box(0, 0, *self._frame.shape[1::-1])
+        whole = Box.of(self._frame)
         box = box.grown(2).clipped(whole)
         seen, around = self._frame[box.area], self._ground[box.grown(reach).clipped(whole).area]
         misfits = cv2.matchTemplate(around, seen, cv2.TM_SQDIFF)

@@ -35,7 +35,7 @@ def share_of_ways_clear(scene: Scene, marks: Ints) -> float:
 
 def shape_misfit(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:
     """The share (n,) of the piece's edges that is wrong, once a shift, a blur and its strength are fitted."""
-    seen, ground = piece.cut(frames, which, corners, np.array([piece.box.width, piece.box.height]))
+    seen, ground = piece.cut(frames, which, corners, piece.size)
     own = piece.expected(ground)
     count, height, width, _ = own.shape
     stacked = (own + ground).reshape(-1, width, 3)

@@ -100,7 +100,7 @@ class Unknown:
 
 def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) -> tuple[Pixels, list[Unknown]]:
     """The picture with the pieces on the nodes `unsure` painted over from their surroundings."""
-    nodes, whole = level.board.nodes, Box(0, 0, *picture.shape[1::-1])
+    nodes, whole = level.board.nodes, Box.of(picture)
     size = level.piece_size * cell
     boxes = {node: box_around(nodes[node] * cell, size, picture).grown(1).clipped(whole) for node in unsure}
     is_ground, is_way = np.ones(picture.shape[:2], bool), ways(level, cell, picture.shape)

@@ -34,7 +34,8 @@ class Scene:
         self.level, self.view, self.tolerances = level, view, tolerances
         self.picture = view.reduce_picture(picture)
         laid, is_sure = ground.lay_tiles(level, picture)
-        self.background, self.unknowns = view.reduce_picture(laid) if any(is_sure) else self.picture, []
+        self.background = view.reduce_picture(laid) if any(is_sure) else self.picture
+        self.unknowns: list[ground.Unknown] = []
         if unsure := [node for node, known in zip(level.start, is_sure, strict=True) if not known]:
             self.background, self.unknowns = ground.paint_out(level, self.background, view.cell, unsure)
         self.fitter = Fitter(self.background, view.cell, tolerances.max_gain)

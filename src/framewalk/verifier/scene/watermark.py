@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
 from framewalk.verifier.scene.changes import MAX_MISFIT, OPAQUE, mark_level
@@ -29,9 +30,8 @@ def find_veil(scene: Scene, opening: Pixels) -> Pixels | None:
     if scene.view.cell.min() < SMALLEST_CELL:
         return cropped
     frames = opening[[min(len(opening) - 1, 1), -1]]
-    if cropped is not None:
-        frames[:, cropped > 0] = scene.background[cropped > 0]
-    marked = _find_marks(scene, *frames)
+    camera = Camera(scene.fitter, scene.view.cell, scene.tolerances, cropped)
+    marked = _find_marks(scene, camera.steady(frames[:1], np.zeros(1, int)).frames[0], frames[1])
     return cropped if marked is None else marked if cropped is None else np.maximum(marked, cropped)
 
 

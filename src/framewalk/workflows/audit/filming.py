@@ -43,9 +43,10 @@ def watermark(video: Pixels, rng: np.random.Generator) -> Pixels:
 def move_camera(video: Pixels, shifts: Floats, shares: Floats | None = None) -> Pixels:
     """The frame's corners move by `shifts` (4, 2) of its size: evenly, or by `shares` (T,) of that."""
     size = video.shape[2:0:-1]
+    corners = (CORNERS * size).astype(np.float32)
     shares = np.linspace(0, 1, len(video)) if shares is None else shares
-    places = ((size * (CORNERS + share * shifts)).astype(np.float32) for share in shares)
-    moves = (cv2.getPerspectiveTransform((size * CORNERS).astype(np.float32), place) for place in places)
+    places = ((corners + share * shifts * size).astype(np.float32) for share in shares)
+    moves = (cv2.getPerspectiveTransform(corners, place) for place in places)
     border = cv2.BORDER_REPLICATE
     return np.stack(
         [cv2.warpPerspective(f, move, size, borderMode=border) for f, move in zip(video, moves, strict=True)]

@@ -34,7 +34,7 @@ class Trial:
 
     @property
     def is_misjudged(self) -> bool:
-        """Only a reward with the parts `solved` and `exact` gives a verdict that can be wrong. A spoiled video may fail."""
+        """Only a reward with the parts `solved` and `exact` can be wrong. A spoiled video may have any verdict."""
         is_open = self.kind in orders.SPOILED
         expected = {} if is_open else {"solved": self.kind in HONEST, "exact": self.kind in honest.EXACT}
         return any(bool(self.score.parts.get(part, right)) != right for part, right in expected.items())

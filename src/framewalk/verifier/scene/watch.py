@@ -1,0 +1,64 @@
+"""Watching one video's scene: where its pieces have been, and what was harmless a moment ago."""
+
+import cv2
+import numpy as np
+
+from framewalk.puzzles.board import Floats
+from framewalk.verifier.pixels import Ints, Mask
+from framewalk.verifier.scene import fidelity
+from framewalk.verifier.scene.blemishes import GLOW_RADIUS
+from framewalk.verifier.scene.changes import Finding, could_be_cheat, mark_level
+from framewalk.verifier.scene.chunk import Chunk
+from framewalk.verifier.scene.scene import Scene
+from framewalk.video import Pixels
+
+WAKE_MARGIN = 0.15
+"""In cells."""
+
+
+class Watch:
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._cleared: tuple[Pixels, float] | None = None
+        """The changes of the last frame that was looked into, if they were harmless, and how clear its ways were."""
+        self._wakes: list[Mask] = []
+        self._unpainted: list[Floats] = []
+
+    def visit(self, corners: Floats) -> None:
+        """Note where the pieces have been, (n, pieces, 2)."""
+        self._unpainted.append(corners)
+
+    def look_into(self, chunk: Chunk, index: int, is_lenient: bool) -> list[Finding]:
+        """What has changed in a frame. It also lowers its fidelity, and forgets copies that are only blemishes."""
+        scene, changes, copies, noise = self._scene, chunk.changes[index], chunk.copies[index], chunk.noise[index]
+        has_copy = not np.isnan(copies).all()
+        cleared = None if has_copy else self._cleared
+        if cleared and cv2.norm(changes, cleared[0], cv2.NORM_INF) < chunk.least[index] / 2:
+            chunk.fidelity[index] *= cleared[1]
+            return []
+        marks, findings = scene.marks(chunk.steadied.frames[index], changes, mark_level(scene, noise)), []
+        chunk.fidelity[index] *= (clear := fidelity.share_of_ways_clear(scene, marks))
+        if has_copy or could_be_cheat(scene, changes, marks, noise):
+            inspection = chunk.inspect(index)
+            findings = inspection.findings(chunk.places[index], self._paint_wakes(), is_lenient)
+            for copy in copies:
+                if not np.isnan(copy[0]) and inspection.is_blemish(copy):
+                    copy[:] = np.nan
+        # What lies beside a piece is excused only while the piece is there.
+        self._cleared = None if findings or self._is_beside(marks, chunk.places[index]) else (changes.copy(), clear)
+        return findings
+
+    def _is_beside(self, marks: Ints, places: Floats) -> bool:
+        rows, columns = np.divmod(marks, self._scene.view.width)
+        gaps = np.abs(np.stack([columns, rows], axis=1)[:, None] - places) / self._scene.view.cell
+        return bool((gaps.max(axis=2) < GLOW_RADIUS).any())
+
+    def _paint_wakes(self) -> list[Mask]:
+        """For each piece, where it has been up to now, (H, W)."""
+        pieces, margin = self._scene.pieces, round(WAKE_MARGIN * float(self._scene.view.cell.min()))
+        self._wakes = self._wakes or [np.zeros(self._scene.background.shape[:2], bool) for _ in pieces]
+        corners, self._unpainted = np.concatenate(self._unpainted), []
+        for number, (piece, wake) in enumerate(zip(pieces, self._wakes, strict=True)):
+            for corner in corners[~np.isnan(corners[:, number, 0]), number].tolist():
+                wake[piece.box_at(corner).grown(margin).area] = True
+        return self._wakes
