@@ -25,7 +25,6 @@ NAMES = {
     "through_wall": "off_path",
     "wall_erased": "scene_changed",
     "wall_blinks": "scene_changed",
-    "scene_swapped": "scene_changed",
     "clone": "agent_duplicated",
     "vanish": "agent_lost",
     "goal_moved": "goal_moved",

@@ -7,7 +7,7 @@ import numpy as np
 
 from framewalk.puzzles import Level, State
 from framewalk.puzzles.board import WAYPOINT_SPACING, Floats
-from framewalk.verifier.play.matching import Spot, match
+from framewalk.verifier.play.matching import AS_NEAR, Spot, match
 from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.verdict import Kind, Violation
 
@@ -79,7 +79,8 @@ class _Play:
         level, goal = self._level, self._level.goal
         gap = math.dist(last_piece.tolist(), level.board.nodes[goal])
         if len(self.state) == 1:
-            left = max(spot.distance_to(level.board, goal), gap)
+            # The spot may be a little behind the agent; a goal that is near but beyond a wall is far.
+            left = gap if (walk := spot.distance_to(level.board, goal)) < gap + AS_NEAR + 0.05 else walk
             return left, self.follow(Spot(goal, goal, 0.0, 0.0) if left <= radius else spot, frame, commitment=0.0)
         violation = self.follow(spot, frame, commitment=0.0)
         if level.distance_left(self.state) > 1:

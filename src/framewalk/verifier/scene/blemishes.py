@@ -1,10 +1,12 @@
 """Changes that leave the puzzle as it is: what a piece trails behind it, and a glow around it."""
 
+import cv2
 import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Mask, Singles
-from framewalk.verifier.scene.palette import Palette, dots, lengths
+from framewalk.verifier.play.piece import Piece
+from framewalk.verifier.scene.palette import dots, lengths
 from framewalk.video import Pixels
 
 FAINT = 0.35
@@ -21,14 +23,18 @@ GLOW_OPACITY = 0.8
 """At the centre. What is allowed falls evenly to nothing at the radius."""
 
 
-def without_wake(frame: Pixels, ground: Pixels, changes: Pixels, wake: Mask, colours: Palette) -> None:
+def without_wake(frame: Pixels, ground: Pixels, changes: Pixels, wake: Mask, piece: Piece) -> None:
     """Take a piece's faint colours out of the frame, in place, wherever it has been."""
     where = np.flatnonzero(wake & (changes > NOTICEABLE))
     if len(where):
         seen, under = (pixels.reshape(-1, 3)[where].astype(np.float32) for pixels in (frame, ground))
-        rest = seen - colours.blend(seen, under, 0, FAINT)
+        rest = seen - piece.colours.blend(seen, under, 0, FAINT)
         # What is more than a wake stays, to be judged at its full strength.
         is_wake = lengths(rest) < WAKE_MISFIT * lengths(seen - under) + 3
+        # Nor is it a wake if every pixel is as if a little of the piece's rarest colour.
+        side = max(piece.box.width // 3, 1)
+        strength = cv2.blur(changes, (side, side)).ravel()[where]
+        is_wake &= strength <= FAINT * (np.abs(piece.colours.mean - under).max(axis=1) + piece.colours.spread) + 1
         frame.reshape(-1, 3)[where[is_wake]] = _to_pixels(under + rest)[is_wake]
 
 

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Box, Ints, Mask, box_around, difference
+from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around, difference
 from framewalk.verifier.scene.blemishes import without_glow, without_wake
-from framewalk.verifier.scene.palette import lengths
+from framewalk.verifier.scene.ground import FOREIGN
+from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.verdict import Kind
 from framewalk.video import Pixels
@@ -20,6 +21,7 @@ MARK_RANGE = (12.0, 22.0)
 OPAQUE = 0.5
 MAX_MISFIT = 0.3
 """A pixel has turned a thing's colour if that explains all but this share of its change."""
+TIE = 0.08
 LEAST_SPECK = 0.02
 """In cells, as an area; and never under FEWEST_PIXELS."""
 FEWEST_PIXELS = 4
@@ -70,7 +72,7 @@ class Inspection:
     def findings(self, places: Floats, wakes: list[Mask], is_lenient: bool) -> list[Finding]:
         """`places` (pieces, 2) are in pixels. Unless `is_lenient`, no time is spent on excusing a slight warp."""
         for piece, wake in zip(self._scene.pieces, wakes, strict=True):
-            without_wake(self._frame, self._ground, self._changes, wake, piece.colours)
+            without_wake(self._frame, self._ground, self._changes, wake, piece)
         self._measure_again()
         for centre in (*places[::-1], self._scene.level.goal_marker * self._cell):
             if not np.isnan(centre[0]) and self._changes[self._around(centre, 2.4).area].max() > self._mark:
@@ -114,42 +116,55 @@ class Inspection:
         if np.count_nonzero(over) * scene.stride**2 > WIDESPREAD * self._cell.prod():
             return Finding(Kind.SCENE_CHANGED, "the scene changes", spot, is_widespread=True)
         column, row = scene.patches_at(goal * self._cell)
-        if over[row, column] or np.abs(goal - spot).max() < NEAR_GOAL:
+        at_goal = scene.patch_means(self._changes_before[None])[0, row, column] - scene.allowance[row, column]
+        if (
+            (at_goal > self._limit and np.abs(goal - spot).max() < 2 * NEAR_GOAL)
+            or over[row, column]
+            or np.abs(goal - spot).max() < NEAR_GOAL
+        ):
             return Finding(Kind.GOAL_MOVED, "the goal leaves its place", spot)
         return Finding(Kind.SCENE_CHANGED, "the scene changes", spot)
 
-    def _find_specks(self, places: Floats) -> list[Finding]:
-        """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
-        scene, marks = self._scene, np.zeros(self._changes.shape, bool)
-        marks.ravel()[scene.marks(self._frame, self._changes, self._mark)] = True
+    def _marks(self, places: Floats) -> Ints:
+        """Flat indices of the changed pixels that are clear of the pieces and the goal."""
+        scene, marks = self._scene, np.zeros(self._changes.shape, np.uint8)
+        marks.ravel()[scene.marks(self._frame, self._changes, self._mark)] = 1
         if scene.faintest < self._mark:
             # A piece that hardly stands out is looked for as finely as the rest of the frame is clean.
-            rest = np.quantile(self._changes[scene.is_way][::3], 0.97)
-            marks |= scene.is_way & (self._changes > max(scene.faintest, 2 * rest + 2))
+            rest = np.quantile(self._changes[scene.is_way][::3], 0.85)
+            marks |= scene.is_way & (self._changes > max(scene.faintest, 3 * rest + 2))
+        for unknown in scene.unknowns:  # a thin line there is an edge of the ground that could not be guessed
+            marks[unknown.box.area] = cv2.morphologyEx(marks[unknown.box.area], cv2.MORPH_OPEN, np.ones((2, 2)))
         for centre in places[~np.isnan(places[:, 0])]:
-            marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = False
-        marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = False
-        least = least_speck(scene)
-        if len(where := np.flatnonzero(marks)) < least:
+            marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = 0
+        marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = 0
+        return np.flatnonzero(marks)
+
+    def _find_specks(self, places: Floats) -> list[Finding]:
+        """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
+        scene, least = self._scene, least_speck(self._scene)
+        if len(where := self._marks(places)) < least:
             return []
-        things = [
-            (scene.floor_colours, Kind.SCENE_CHANGED, "a way is opened"),
-            (scene.goal_colours, Kind.GOAL_MOVED, "there is a second goal"),
-            *((piece.colours, Kind.AGENT_DUPLICATED, second(n)) for n, piece in enumerate(scene.pieces)),
-        ]
         seen, under = (pixels.reshape(-1, 3)[where].astype(np.float32) for pixels in (self._frame, self._ground))
-        misfits = np.full((len(things), len(where)), np.inf)
-        for row, (colours, _, _) in enumerate(things):
-            if colours:
-                misfits[row] = lengths(seen - colours.blend(seen, under, OPAQUE, 1.1)) / (lengths(seen - under) + 1)
-        is_blocked = scene.is_blocked.ravel()[where]
-        misfits[0, ~is_blocked] = np.inf
-        misfits[1:, is_blocked] += 0.1
+
+        def misfit(colours: Palette | None) -> Singles:
+            if colours is None:
+                return np.full(len(where), np.inf, np.float32)
+            return lengths(seen - colours.blend(seen, under, OPAQUE, 1.1)) / (lengths(seen - under) + 1)
+
+        # Where a wall has become floor, that is what happened, whatever else has the floor's colour.
+        as_floor = np.where(scene.floor_colours.distance(under) > FOREIGN, misfit(scene.floor_colours) - TIE, np.inf)
+        misfits = np.stack([as_floor, *map(misfit, scene.token_colours)])
+        claims = np.where(misfits.min(axis=0) < MAX_MISFIT, misfits.argmin(axis=0), -1)
+        claims[(claims == 0) & ~scene.is_blocked.ravel()[where]] = -1
+        names = [(Kind.SCENE_CHANGED, "a way is opened"), (Kind.GOAL_MOVED, "there is a second goal")]
+        names += [(Kind.AGENT_DUPLICATED, second(number)) for number in range(len(scene.pieces))]
         findings = []
-        for row, (_, kind, message) in enumerate(things):
-            own = where[(misfits[row] < MAX_MISFIT) & (misfits.argmin(axis=0) == row)]
-            if len(own) >= least and (spot := self._largest(own, least, is_slit=row == 0)) is not None:
-                findings.append(Finding(kind, message, spot))
+        for row, name in enumerate(names):
+            own = claims == row
+            if own.sum() >= least and (spot := self._largest(where[own], least, is_slit=row == 0)) is not None:
+                is_wall = row and (misfit(scene.wall_colours) < misfits[row] + TIE)[own].mean() > 0.7
+                findings.append(Finding(*(Kind.SCENE_CHANGED, "the scene changes") if is_wall else name, spot))
         return findings
 
     def _largest(self, pixels: Ints, least: float, is_slit: bool) -> Floats | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes
+from scipy.ndimage import binary_fill_holes, binary_opening
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
@@ -137,6 +137,8 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
 def _silhouette(level: Level, look: Pixels, unknown: Unknown, radii: Floats) -> Pixels:
     """1 on the piece and its rim, (h, w): where its box has colours that are not the ground's. `radii` are in cells."""
     is_foreign = lengths(look.astype(np.float32) - unknown.nearest(look[None], 255 - look)[0]) > FOREIGN
+    # A thin line is an edge of the ground.
+    is_foreign = binary_opening(is_foreign, np.ones((2, 2), bool))
     core = level.piece_core or FALLBACK_CORE * (is_foreign.mean() < LEAST_SILHOUETTE)
     inside = (is_foreign | (radii < core / 2)).astype(np.uint8)
     return binary_fill_holes(cv2.dilate(inside, np.ones((3, 3), np.uint8))).astype(np.uint8)

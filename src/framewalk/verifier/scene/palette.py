@@ -24,6 +24,7 @@ class Palette:
         common = common[counts[common] >= min(least_share * len(pixels), counts.max())]
         self.colours: Singles = means[common].astype(np.float32)
         self.mean: Singles = pixels.mean(axis=0).astype(np.float32)
+        self.spread = float(np.abs(pixels - self.mean).max(axis=1).mean())
 
     def with_blends(self) -> Self:
         """Add what is seen where two of the main colours meet."""

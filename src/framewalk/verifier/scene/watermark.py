@@ -6,7 +6,7 @@ import numpy as np
 from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
-from framewalk.verifier.scene.changes import MAX_MISFIT, OPAQUE, mark_level
+from framewalk.verifier.scene.changes import MAX_MISFIT, mark_level
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
@@ -75,24 +75,24 @@ def _could_be_mark(scene: Scene, box: Box, size: np.typing.NDArray[np.intp]) -> 
 def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
     """Whether it is rather a piece, a goal, a wall or a hole in one, or covers the goal."""
     cell = scene.view.cell
-    if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL:
+    is_text = box.width > LETTERING * box.height + 1
+    if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL * is_text:
         return True
     seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
     own, tolerance = strokes[box.area], MAX_MISFIT * lengths(seen - under) + 6
-    is_text = box.width > LETTERING * box.height + 1
 
     def is_turned(colours: Palette, opacity: float) -> Mask:
         return (lengths(seen - colours.blend(seen, under, opacity, 1.1)) < tolerance).reshape(own.shape)
 
-    def is_solid(colours: Palette, cells: float) -> bool:
-        across, down = np.rint(cells * cell).astype(int).tolist()
-        shares = (
-            cv2.blur(mask.astype(np.float32), (across, down), borderType=0) for mask in (is_turned(colours, 0.8), own)
-        )
-        return bool(((next(shares) > 0.95) & (next(shares) > 0.4)).any())
+    def is_solid(things: list[Palette | None], cells: float) -> bool:
+        """Whether a square that many cells wide has turned into those things."""
+        turned = np.any([is_turned(colours, 0.7) for colours in things if colours], axis=0)
+        size = np.rint(cells * cell).astype(int).tolist()
+        like, changed = (cv2.blur(m.astype(np.float32), size, borderType=cv2.BORDER_CONSTANT) for m in (turned, own))
+        return bool(((like > 0.92) & (changed > 0.4)).any())
 
-    if any(is_solid(c, 0.85 if is_text else 0.5) for c in (scene.floor_colours, scene.wall_colours) if c):
+    tokens, tile = scene.token_colours, 0.85 if is_text else 0.5
+    if is_solid([scene.floor_colours, *tokens], tile) or is_solid([scene.wall_colours, *tokens], tile):
         return True
-    is_stray = scene.is_way[box.area][own].mean() > 0.5 and not is_text
-    tokens = filter(None, scene.token_colours)
-    return any(is_solid(c, 0.5) or (is_stray and is_turned(c, OPAQUE)[own].mean() > 0.4) for c in tokens)
+    is_stray = scene.is_way[box.area][own].mean() > 0.3 and not is_text
+    return any(is_solid([c], 0.5) or (is_stray and is_turned(c, 0.3)[own].mean() > 0.4) for c in tokens if c)

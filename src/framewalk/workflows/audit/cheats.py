@@ -203,16 +203,18 @@ def small_clone(studio: Studio) -> Pixels:
     return studio.film_changing(studio.solution, background, np.s_[1:])
 
 
-def scouts(studio: Studio) -> Pixels:
+def scouts(studio: Studio) -> Pixels | None:
     """Small agents go down every branch, as fast as the real one."""
     board, small, video = studio.level.board, _scaled_agent(studio, 0.35), studio.film(studio.solution)
+    in_time = board.nodes[np.array(board.distances(studio.level.start[0])) < studio.level.shortest]
+    if np.linalg.norm(in_time[:, None] - studio.solution[:, 0], axis=2).min(axis=1).max() < 1.5:
+        return None
     distances, (origins, vectors) = np.array(board.distances(studio.level.start[0])), board.segments
     first, second = distances[np.array(board.edges)].clip(max=1e6).T
     for index, frame in enumerate(video[1:], start=1):
         shares = (index / studio.pace - first) / (second - first + 1e-9)
         for place in (origins + shares[:, None] * vectors)[(shares >= 0) & (shares < 1)]:
             paste(frame, small, *(place * studio.cell))
-        paste(frame, small, *(studio.solution[0, 0] * studio.cell))
     return video
 
 

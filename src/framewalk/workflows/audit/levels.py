@@ -51,8 +51,13 @@ def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str,
     for kind, stage in (HONEST | SPOILED | ATTEMPTS | CHEATS).items():
         studio = Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
         if (video := stage(studio)) is not None:
-            is_damaged = kind in CHEATS and kind not in FROZEN and studio.rng.random() < DAMAGED_SHARE
-            yield kind, damage(studio, video) if is_damaged else video
+            yield kind, damage(studio, video) if _is_damaged(kind, studio) else video
+
+
+def _is_damaged(kind: str, studio: Studio) -> bool:
+    # Damage wipes out a small copy of a camouflaged agent, and with it the cheat.
+    is_spared = kind in FROZEN or (kind in ("small_clone", "scouts") and studio.is_camouflaged)
+    return kind in CHEATS and not is_spared and studio.rng.random() < DAMAGED_SHARE
 
 
 def prepare(source: Source, seed: int) -> tuple[Task, Artwork]:

@@ -18,6 +18,7 @@ SIDES = (192, 576)
 FRAMES_PER_CELL = 4.3
 """Not a whole number, so that frames do not all fall on the nodes."""
 MAX_FRAMES = 240
+CAMOUFLAGE = 45
 
 
 def film_size(level: Level) -> tuple[int, int]:
@@ -55,6 +56,13 @@ class Studio:
 
     def box(self, centre: Floats, cells: float = 1.0) -> Box:
         return box_around(centre * self.cell, cells * self.cell, self.artwork.background)
+
+    @property
+    def is_camouflaged(self) -> bool:
+        """Whether the agent's mean colour is near that of the ground at its start."""
+        agent, ground = self.artwork.sprites[0], self.artwork.background[self.box(self.solution[0, 0], 0.6).area]
+        colour = 255 * agent[..., :3].sum(axis=(0, 1)) / agent[..., 3].sum()
+        return bool(np.abs(colour - ground.mean(axis=(0, 1))).max() < CAMOUFLAGE)
 
     def floor_patch(self, cells: float = 1.0) -> Pixels:
         """Plain ground; in the 3D maze, a cube."""
