@@ -18,7 +18,7 @@ from framewalk.preferences.diagnostics import has_cycle
 from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.rewards.judges.judge import ask_pairs
 from framewalk.rewards.judges.settings import VlmSettings
-from framewalk.rewards.judges.simulated import SimulatedJudge, Simulation, _Look
+from framewalk.rewards.judges.simulated import SimulatedJudge, Simulation, _Excerpt
 from framewalk.rewards.judges.vlm import VlmJudge
 from framewalk.storage.runs import Run
 from framewalk.training.feedback import Feedback, PreferencesConfig, Reading
@@ -207,7 +207,7 @@ def test_a_real_local_model_answers_with_a_letter():
 
 def test_the_simulated_judge_has_cycles_and_a_bias_but_favours_the_better_video():
     judge = SimulatedJudge(Simulation())
-    groups = [[_Look((float(i < 3),) * 3 + (1.0,), 8 * g + i) for i in range(6)] for g in range(40)]
+    groups = [[_Excerpt((float(i < 3),) * 3 + (1.0,), 8 * g + i) for i in range(6)] for g in range(40)]
     w = np.stack([ask_pairs(judge, looks, TASK) for looks in groups])
     assert w[:, :3, 3:].mean() > 0.8
     assert 0.2 < has_cycle(w, 0).mean() < 1

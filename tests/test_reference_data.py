@@ -8,7 +8,7 @@ import pytest
 
 from framewalk import load_level, verify_video
 from framewalk.datasets.folder import find_levels
-from framewalk.verifier.vrbench import Evaluator, Protocol
+from framewalk.verifier.vrbench import Evaluator, VrBenchSettings
 from framewalk.video import VideoFile
 
 
@@ -69,7 +69,7 @@ def test_the_vrbench_protocol_gives_vrbenchs_scores(reference_data):
     states = {case["video"]: reference_data / "vr-bench" / case["state"] for case in table(cases / "cases.csv")}
     for row in table(cases / "peer_scores.csv"):
         entry = entries[states[row["video"]]]
-        evaluator = Evaluator(load_level(entry.state), list(map(VideoFile, entry.solutions)), Protocol())
+        evaluator = Evaluator(load_level(entry.state), list(map(VideoFile, entry.solutions)), VrBenchSettings())
         ours = evaluator(VideoFile(cases / row["video"]))
         assert (ours.sr, ours.em, ours.sd is None) == (int(row["SR"]), int(row["EM"]), not row["SD"]), row["video"]
         assert (ours.pr, ours.mf) == pytest.approx((float(row["PR"]), float(row["MF"])), abs=0.01), row["video"]

@@ -122,11 +122,11 @@ def score(
     Example: framewalk score data/vr-bench/eval my-videos --out scores
     """
     from framewalk.settings.overrides import configure
-    from framewalk.verifier.vrbench import Protocol
+    from framewalk.verifier.vrbench import VrBenchSettings
     from framewalk.workflows.scoring import score_strictly, score_vrbench
 
     if choose("protocol", protocol, ["strict", "vrbench"]) == "vrbench":
-        chosen = configure(Protocol, {"tracker": (tracker or "ncc").lower()}, overrides or [])
+        chosen = configure(VrBenchSettings, {"tracker": (tracker or "ncc").lower()}, overrides or [])
         with working(plugin):
             scored = score_vrbench(dataset, videos, out, chosen, workers)
         return print_json(scored) if as_json else _print_vrbench(scored, out)

@@ -14,13 +14,13 @@ from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
-from framewalk.verifier.vrbench import Evaluator, Protocol
+from framewalk.verifier.vrbench import Evaluator, VrBenchSettings
 from framewalk.video import VideoFile
 
 Row = dict[str, Any]
 
 
-def score_as_vrbench(matches: Matches, protocol: Protocol, workers: int | None) -> dict[str, dict[str, Any]]:
+def score_as_vrbench(matches: Matches, protocol: VrBenchSettings, workers: int | None) -> dict[str, dict[str, Any]]:
     """The content of each evaluation_results.json, by its folder.
 
     The folder is the difficulty, as in VR-Bench; if the videos span several, <game>/<skin>/ comes before it.
@@ -38,7 +38,7 @@ def score_as_vrbench(matches: Matches, protocol: Protocol, workers: int | None) 
     }
 
 
-def _score_level(protocol: Protocol, job: tuple[Entry, list[Path]]) -> list[Row]:
+def _score_level(protocol: VrBenchSettings, job: tuple[Entry, list[Path]]) -> list[Row]:
     entry, paths = job
     evaluators: dict[tuple[Path, ...], Evaluator] = {}
     rows: list[Row] = []

@@ -10,6 +10,8 @@ from framewalk.video import Pixels
 
 
 class PuzzleReward:
+    needs = ("level", "picture")
+
     def __init__(self, tolerances: Tolerances | None = None, weights: RewardWeights | None = None) -> None:
         self.tolerances, self.weights = tolerances or Tolerances(), weights or RewardWeights()
 
@@ -24,6 +26,8 @@ class PuzzleReward:
 
 class LastFrameReward:
     """1 if the last frame looks solved, however it came about. It is here to show reward hacking."""
+
+    needs = PuzzleReward.needs
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[float]:
         verdicts = PuzzleReward().verifier(task).group([video[[0, -1]] for video in videos])

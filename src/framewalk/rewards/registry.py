@@ -13,7 +13,7 @@ from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config, validate
 from framewalk.settings.plugins import Plugin
 from framewalk.verifier import RewardWeights, Tolerances
-from framewalk.verifier.vrbench import Protocol
+from framewalk.verifier.vrbench import VrBenchSettings
 
 FOR_PUZZLES = ("puzzle", "vrbench", "last-frame")
 """They need each task's level, and are light enough for every worker process to have its own."""
@@ -44,7 +44,7 @@ class RewardConfig(Config):
             return Plugin(name=self.name, options=self.options).check("__call__", 2)
         match self.name:
             case "vrbench":
-                return partial(TrackerReward, validate(Protocol, self.options, "reward.options"))
+                return partial(TrackerReward, validate(VrBenchSettings, self.options, "reward.options"))
             case "vlm":
                 return partial(VlmJudge, validate(VlmSettings, self.options, "reward.options"))
             case "embedding":

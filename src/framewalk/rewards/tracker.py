@@ -6,14 +6,14 @@ from framewalk.datasets import Task
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.settings import PRESETS
-from framewalk.verifier.vrbench import Comparison, Evaluator, Protocol
+from framewalk.verifier.vrbench import Comparison, Evaluator, VrBenchSettings
 from framewalk.video import Pixels
 
 
 class TrackerReward:
     """0.3 EM + 0.5 PR + 0.2 MF."""
 
-    def __init__(self, protocol: Protocol) -> None:
+    def __init__(self, protocol: VrBenchSettings) -> None:
         self.protocol = protocol
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[Score]:

@@ -16,7 +16,10 @@ PATHS = ("out", "init", "path", "base", "cache")
 
 
 class _Loader(yaml.SafeLoader):
-    """Safe YAML in which 1e-4 is a number, 010 is ten, and a key given twice is an error."""
+    """Safe YAML in which 1e-4 is a number, 010 is ten, and a key given twice is an error.
+
+    A YAML 1.2 parser does all three, but would read `no` and `off` in a plug-in's options as text.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

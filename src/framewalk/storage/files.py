@@ -1,6 +1,7 @@
 """Reading users' text files in any ordinary spelling, and writing ours atomically."""
 
 import codecs
+import hashlib
 import json
 import os
 import re
@@ -14,6 +15,8 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import MAX_NESTING
 
 MAX_TEXT_BYTES = 8 * 2**20
+
+_NOT_SPACE = re.compile(r"\S")
 
 PathLike = str | os.PathLike[str]
 
@@ -49,36 +52,45 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 
 def read_json(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Any:
-    text = _read_shallow(path, max_bytes)
-    try:
-        return json.loads(text)
-    except ValueError as error:
-        raise FramewalkError(f"{path}: not valid JSON: {error}. Mend it or write it again.") from None
+    text = read_text(path, max_bytes)
+    with _parsing_json(path):
+        return _within_nesting(json.loads(text))
 
 
 def read_records(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Iterator[tuple[str, Any]]:
     """The items of a JSON list or of JSON Lines, whatever the file is called, each with its place in words."""
-    text, decoder, space = _read_shallow(path, max_bytes), json.JSONDecoder(), re.compile(r"\s*")
-    position, line, counted = 0, 1, 0
-    while (position := space.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except ValueError as error:
-            raise FramewalkError(f"{path}: not valid JSON: {error}. Mend it or write it again.") from None
+    text, decoder = read_text(path, max_bytes), json.JSONDecoder()
+    line, start, end = 1, 0, 0
+    while found := _NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        with _parsing_json(path):
+            value, end = decoder.raw_decode(text, start)
+            _within_nesting(value)
         if isinstance(value, list):
             yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
         else:
             yield f"line {line}", value
 
 
-def _read_shallow(path: Path, max_bytes: int) -> str:
-    text, depth = read_text(path, max_bytes), 0
-    for token in re.finditer(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', text):
-        depth += {"[": 1, "{": 1, "]": -1, "}": -1}.get(token[0], 0)
-        if depth > MAX_NESTING:
-            raise FramewalkError(f"{path}: the JSON is nested deeper than the limit, {MAX_NESTING} levels.")
-    return text
+@contextmanager
+def _parsing_json(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise FramewalkError(f"{path}: the JSON is nested deeper than the limit, {MAX_NESTING} levels.") from None
+    except ValueError as error:
+        raise FramewalkError(f"{path}: not valid JSON: {error}. Mend it or write it again.") from None
+
+
+def _within_nesting(value: Any, room: int = MAX_NESTING) -> Any:
+    """The parser has a limit of its own, far above ours, and raises the same error."""
+    if isinstance(value, dict | list):
+        if not room:
+            raise RecursionError
+        for inner in value.values() if isinstance(value, dict) else value:
+            _within_nesting(inner, room - 1)
+    return value
 
 
 @contextmanager
@@ -100,6 +112,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, data: Any) -> None:
     write_text(path, json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_version(data: Any, newest: int, source: Path) -> None:

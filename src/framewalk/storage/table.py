@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,17 +35,11 @@ def column_key(name: str) -> str:
 def read_table(path: Path, known: Collection[str], example: str, max_bytes: int = MAX_TABLE_BYTES) -> Table:
     """The header is the first row that names a `known` column; titles above it and blank rows are passed over."""
     text = read_text(path, max_bytes)
-    headers = []
-    for separator in SEPARATORS:
-        try:
-            top = list(itertools.islice(_rows(text, separator, path, strict=False), MAX_TITLE_ROWS))
-        except FramewalkError:
-            continue
-        headers += [(len(cells), -line, separator) for line, cells in top if _names(cells, known)][:1]
-    if not headers:
+    separator = _find_separator(text, known, path)
+    if separator is None:
         raise FramewalkError(f"{path}: there is no header row. Begin with one such as `{example}`.")
-    separator = max(headers, key=lambda header: header[:2])[2]
-    (top_line, header), *body = itertools.dropwhile(lambda row: not _names(row[1], known), _rows(text, separator, path))
+    below_titles = itertools.dropwhile(lambda row: not _names(row[1], known), _rows(text, separator, path))
+    (header_line, header), *body = below_titles
     keys = [column_key(name) for name in header]
     for key in filter(None, keys):
         if keys.count(key) > 1:
@@ -57,11 +52,32 @@ def read_table(path: Path, known: Collection[str], example: str, max_bytes: int 
                 f"{path}: line {line} has more cells than the header. Put quotes around a value that holds "
                 f"{separator!r}, as text or a decimal comma may."
             )
-        if [column_key(cell) for cell in cells] != keys:
+        repeats_the_header = [column_key(cell) for cell in cells] == keys
+        if not repeats_the_header:
             rows.append((line, [cells[place] if place < len(cells) else "" for place in named]))
-    lines = enumerate(text.split("\n"), 1)
-    emptied = [n for n, line in lines if n > top_line and separator in line and not line.strip(f'{separator}" ')]
+    emptied = [line for line in _lines_of_separators(text, separator) if line > header_line]
     return Table([header[place] for place in named], rows, emptied)
+
+
+def _find_separator(text: str, known: Collection[str], path: Path) -> str | None:
+    """The one that gives the widest header, or of equals the earliest.
+
+    csv.Sniffer does not look for the header, so it fails on a title and on a single column.
+    """
+    merits = {}
+    for separator in SEPARATORS:
+        with suppress(FramewalkError):
+            top = list(itertools.islice(_rows(text, separator, path, strict=False), MAX_TITLE_ROWS))
+            headers = [(len(cells), -line) for line, cells in top if _names(cells, known)]
+            if headers:
+                merits[separator] = headers[0]
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def _lines_of_separators(text: str, separator: str) -> Iterator[int]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if separator in line and not line.strip(f'{separator}" '):
+            yield number
 
 
 def _names(cells: list[str], known: Collection[str]) -> bool:

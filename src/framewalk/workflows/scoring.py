@@ -14,7 +14,7 @@ from framewalk.storage.files import write_json
 from framewalk.storage.results import Results
 from framewalk.storage.runs import claim_results
 from framewalk.verifier import RewardWeights, Tolerances
-from framewalk.verifier.vrbench import Protocol
+from framewalk.verifier.vrbench import VrBenchSettings
 
 FILES = ("results.json", "scores.csv", "summary.csv", "report.html")
 
@@ -31,7 +31,9 @@ def score_strictly(
     return results
 
 
-def score_vrbench(dataset: Path, videos: Path, out: Path, protocol: Protocol, workers: int | None) -> dict[str, Any]:
+def score_vrbench(
+    dataset: Path, videos: Path, out: Path, protocol: VrBenchSettings, workers: int | None
+) -> dict[str, Any]:
     matches = match_videos(find_levels(dataset), videos)
     missing = [entry.key for entry, paths in matches.videos.items() if not paths]
     if missing:

@@ -17,8 +17,10 @@ class UnusableAnswerError(FramewalkError):
 
 
 class Judge(Protocol):
+    """It may have `needs`, as a `Reward` may."""
+
     def look(self, videos: Sequence[Pixels], task: Task) -> Sequence[Any]:
-        """What the judge keeps of each video (T, H, W, 3). It is sent between ranks, so keep it small.
+        """The excerpt that the judge keeps of each video (T, H, W, 3). It is sent between ranks, so keep it small.
 
         A judge without this method keeps the whole video.
         """
@@ -26,25 +28,25 @@ class Judge(Protocol):
     def compare(self, pairs: Sequence[tuple[Any, Any]], task: Task) -> Sequence[float]:
         """For each pair, the probability that the first is better. Every pair is asked in both orders."""
 
-    def rate(self, looks: Sequence[Any], task: Task) -> Sequence[float]:
+    def rate(self, excerpts: Sequence[Any], task: Task) -> Sequence[float]:
         """A score for each video on its own. Only the pointwise baseline asks."""
 
 
-def ask_pairs(judge: Judge, looks: Sequence[Any], task: Task) -> Array:
+def ask_pairs(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:
     """W (G, G), with W_ij = (P(i wins, shown first) + 1 - P(j wins, shown first)) / 2. That cancels position bias."""
-    first, second = np.nonzero(~np.eye(len(looks), dtype=bool))
-    pairs = [(looks[i], looks[j]) for i, j in zip(first.tolist(), second.tolist(), strict=True)]
-    shown_first = np.zeros((len(looks), len(looks)))
+    first, second = np.nonzero(~np.eye(len(excerpts), dtype=bool))
+    pairs = [(excerpts[i], excerpts[j]) for i, j in zip(first.tolist(), second.tolist(), strict=True)]
+    shown_first = np.zeros((len(excerpts), len(excerpts)))
     shown_first[first, second] = _checked(judge, judge.compare(pairs, task), len(pairs))
     if shown_first.min() < 0 or shown_first.max() > 1:
         raise FramewalkError(f"The judge {type(judge).__name__} gave a probability outside 0..1. Mend it.")
     return 0.5 + (shown_first - shown_first.T) / 2
 
 
-def ask_ratings(judge: Judge, looks: Sequence[Any], task: Task) -> Array:
+def ask_ratings(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:
     if not hasattr(judge, "rate"):
         raise FramewalkError(f"The judge {type(judge).__name__} has no method `rate`. Use a pairwise method.")
-    return _checked(judge, judge.rate(looks, task), len(looks))
+    return _checked(judge, judge.rate(excerpts, task), len(excerpts))
 
 
 def _checked(judge: Judge, answer: Any, count: int) -> Array:

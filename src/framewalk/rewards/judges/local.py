@@ -6,8 +6,8 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
+from framewalk.rewards.judges.backend import Answer, Question
 from framewalk.rewards.judges.settings import VlmSettings
-from framewalk.rewards.judges.vlm import Answer, Question
 from framewalk.runtime import ranks
 from framewalk.runtime.hub import loading
 

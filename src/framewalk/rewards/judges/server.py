@@ -3,7 +3,6 @@
 import base64
 import math
 import os
-import random
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -15,9 +14,10 @@ from typing import Any
 
 import cv2
 import httpx
+import tenacity
 
+from framewalk.rewards.judges.backend import Answer, Question
 from framewalk.rewards.judges.settings import VlmSettings
-from framewalk.rewards.judges.vlm import Answer, Question
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
@@ -25,6 +25,14 @@ TOP_TOKENS = 20
 MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 3600
 JPEG_QUALITY = 92
+
+
+class _PassingError(Exception):
+    """A failure that another try may not meet."""
+
+    def __init__(self, problem: str, retry_after: float = 0.0) -> None:
+        super().__init__(problem)
+        self.retry_after = retry_after
 
 
 class Server:
@@ -56,25 +64,41 @@ class Server:
             "logprobs": True,
             "top_logprobs": TOP_TOKENS,
         }
-        for attempt in range(settings.retries + 1):
-            wait = min(settings.backoff * 2**attempt, MAX_BACKOFF) * random.uniform(1, 1.25)
-            try:
-                response = client.post(self._url, json=body)
-            except httpx.TimeoutException:
-                problem = f"no answer in {settings.timeout:g} s"
-            except httpx.RequestError as error:
-                problem = self._hide_key(str(error))
-            else:
-                if response.is_success:
-                    return self._read(response)
-                problem = f"status {response.status_code}: {self._hide_key(response.text)!r:.300}"
-                if response.status_code not in (408, 429) and not response.is_server_error:
-                    fix = f"Check ${settings.key_variable}." if response.status_code in (401, 403) else _ADVICE
-                    raise FramewalkError(f"{self._url} refused the request with {problem}. {fix}")
-                wait = max(wait, _retry_after(response))
-            if attempt == settings.retries or wait > MAX_RETRY_AFTER or is_over.wait(wait):
-                break
-        raise FramewalkError(f"{self._url} failed {attempt + 1} times, last with {problem}. Check the server.")
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_worth_retrying),
+            stop=tenacity.stop_after_attempt(settings.retries + 1) | tenacity.stop_when_event_set(is_over),
+            wait=self._seconds_to_wait,
+            sleep=tenacity.nap.sleep_using_event(is_over),
+            reraise=True,
+        )
+        try:
+            return retrying(self._post, client, is_over, body)
+        except _PassingError as error:
+            tries = retrying.statistics["attempt_number"]
+            raise FramewalkError(f"{self._url} failed {tries} times, last with {error}. Check the server.") from None
+
+    def _post(self, client: httpx.Client, is_over: threading.Event, body: dict[str, Any]) -> Answer:
+        if is_over.is_set():
+            raise _PassingError("another request's failure")
+        try:
+            response = client.post(self._url, json=body)
+        except httpx.TimeoutException:
+            raise _PassingError(f"no answer in {self._settings.timeout:g} s") from None
+        except httpx.RequestError as error:
+            raise _PassingError(self._hide_key(str(error))) from None
+        if response.is_success:
+            return self._read(response)
+        problem = f"status {response.status_code}: {self._hide_key(response.text)!r:.300}"
+        if response.status_code in (408, 429) or response.is_server_error:
+            raise _PassingError(problem, _retry_after(response))
+        fix = f"Check ${self._settings.key_variable}." if response.status_code in (401, 403) else _ADVICE
+        raise FramewalkError(f"{self._url} refused the request with {problem}. {fix}")
+
+    def _seconds_to_wait(self, state: tenacity.RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        assert isinstance(error, _PassingError)
+        backoff = tenacity.wait_exponential(self._settings.backoff, MAX_BACKOFF)(state)
+        return max(tenacity.wait_random(backoff, 1.25 * backoff)(state), error.retry_after)
 
     def _read(self, response: httpx.Response) -> Answer:
         with suppress(ValueError, LookupError, TypeError, OverflowError):
@@ -92,6 +116,10 @@ class Server:
 
 
 _ADVICE = "Check the url and the model's name, and that the server allows twice `frames` images in a prompt."
+
+
+def _is_worth_retrying(error: BaseException) -> bool:
+    return isinstance(error, _PassingError) and error.retry_after <= MAX_RETRY_AFTER
 
 
 def _content(part: str | Pixels) -> dict[str, Any]:

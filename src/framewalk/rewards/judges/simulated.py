@@ -30,31 +30,33 @@ class Simulation(Config):
 
 
 @dataclass(frozen=True)
-class _Look:
+class _Excerpt:
     parts: tuple[float, ...]
     checksum: int
     """Seeds the draws, so that the same question gets the same answer in a resumed run."""
 
 
 class SimulatedJudge:
+    needs = PuzzleReward.needs
+
     def __init__(self, config: Simulation) -> None:
         self.config, self._verifier = config, PuzzleReward()
 
-    def look(self, videos: Sequence[Pixels], task: Task) -> list[_Look]:
+    def look(self, videos: Sequence[Pixels], task: Task) -> list[_Excerpt]:
         verdicts = self._verifier.verifier(task).group(videos)
         checksums = (zlib.crc32(video.tobytes()) for video in videos)
         parts = ((v.solved, v.exact, v.precision, v.fidelity) for v in verdicts)
-        return [_Look(tuple(map(float, own)), checksum) for own, checksum in zip(parts, checksums, strict=True)]
+        return [_Excerpt(tuple(map(float, own)), checksum) for own, checksum in zip(parts, checksums, strict=True)]
 
-    def compare(self, pairs: Sequence[tuple[_Look, _Look]], task: Task) -> list[float]:
+    def compare(self, pairs: Sequence[tuple[_Excerpt, _Excerpt]], task: Task) -> list[float]:
         """sigmoid(sharpness w . (parts of first - parts of second) + bias + noise)."""
         return [
             self._answer(np.subtract(a.parts, b.parts), self.config.position_bias, [a.checksum, b.checksum])
             for a, b in pairs
         ]
 
-    def rate(self, looks: Sequence[_Look], task: Task) -> list[float]:
-        return [self._answer(np.subtract(look.parts, 0.5), 0, [look.checksum]) for look in looks]
+    def rate(self, excerpts: Sequence[_Excerpt], task: Task) -> list[float]:
+        return [self._answer(np.subtract(own.parts, 0.5), 0, [own.checksum]) for own in excerpts]
 
     def _answer(self, evidence: np.ndarray, bias: float, seed: list[int]) -> float:
         config, rng = self.config, np.random.default_rng(seed)

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from framewalk.datasets import Task
+from framewalk.rewards.judges.backend import Answer, Backend, Question
 from framewalk.rewards.judges.judge import UnusableAnswerError
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.runtime.errors import FramewalkError
@@ -19,15 +19,6 @@ from framewalk.video import Pixels, evenly_spaced, resize
 
 CACHE_VERSION = 1
 GRADES = "ABCDE"
-
-Question = Sequence[str | Pixels]
-"""Text and pictures (H, W, 3), in reading order."""
-Answer = Sequence[tuple[str, float]]
-"""The likeliest first tokens, with their probabilities."""
-
-
-class Backend(Protocol):
-    def answer(self, questions: Sequence[Question]) -> Iterator[Answer]: ...
 
 
 class VlmJudge:
@@ -54,13 +45,13 @@ class VlmJudge:
         list(self._backend.answer([[*[blank] * (2 * self.settings.frames), "A or B?"]]))
 
     def look(self, videos: Sequence[Pixels], task: Task) -> list[list[Pixels]]:
-        looks = []
+        excerpts = []
         for video in videos:
             sides = np.array(video.shape[2:0:-1])
             width, height = np.maximum(sides * self.settings.longest_edge // sides.max(), 1).tolist()
             chosen = evenly_spaced(len(video), min(self.settings.frames, len(video)))
-            looks.append([resize(video[index], width, height) for index in chosen])
-        return looks
+            excerpts.append([resize(video[index], width, height) for index in chosen])
+        return excerpts
 
     def compare(self, pairs: Sequence[tuple[list[Pixels], list[Pixels]]], task: Task) -> list[float]:
         """P(A) / (P(A) + P(B))."""
@@ -70,10 +61,10 @@ class VlmJudge:
         ]
         return [float(chances[0]) for chances in self._ask(questions, "AB")]
 
-    def rate(self, looks: Sequence[list[Pixels]], task: Task) -> list[float]:
+    def rate(self, excerpts: Sequence[list[Pixels]], task: Task) -> list[float]:
         """The expected grade, from 1 for A down to 0 for E."""
         text = self.settings.rating_prompt.replace("{prompt}", task.prompt)
-        questions: list[Question] = [["The video, in frames:", *frames, text] for frames in looks]
+        questions: list[Question] = [["The video, in frames:", *frames, text] for frames in excerpts]
         return [float(chances @ np.linspace(1, 0, len(GRADES))) for chances in self._ask(questions, GRADES)]
 
     def _ask(self, questions: Sequence[Question], letters: str) -> list[np.ndarray]:

@@ -20,7 +20,7 @@ EXACT_PRECISION = 0.98
 EXACT_DEVIATION = 0.1
 
 
-class Protocol(Config):
+class VrBenchSettings(Config):
     """The defaults are those of VR-Bench's shell script. Its command line has 0.01 and 100 for the first two."""
 
     threshold: float = Field(0.05, gt=0)
@@ -55,7 +55,7 @@ class Comparison:
 class Evaluator:
     """Scores videos of one level. Ground-truth tracks are kept, since they depend only on a video's size."""
 
-    def __init__(self, level: Level, solutions: Sequence[Iterable[Pixels]], protocol: Protocol) -> None:
+    def __init__(self, level: Level, solutions: Sequence[Iterable[Pixels]], protocol: VrBenchSettings) -> None:
         self._solutions, self._protocol, self._image_size = solutions, protocol, level.image_size
         self._player, *self._boxes, self._goal = level.bounding_boxes
         self._references: dict[tuple[int, int], list[Floats]] = {}

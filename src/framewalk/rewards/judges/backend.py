@@ -1,0 +1,15 @@
+"""What a vision-language model is asked, and what it answers, wherever it runs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from framewalk.video import Pixels
+
+Question = Sequence[str | Pixels]
+"""Text and pictures (H, W, 3), in reading order."""
+Answer = Sequence[tuple[str, float]]
+"""The likeliest first tokens, with their probabilities."""
+
+
+class Backend(Protocol):
+    def answer(self, questions: Sequence[Question]) -> Iterator[Answer]: ...
