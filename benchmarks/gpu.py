@@ -18,7 +18,7 @@ import torch
 from common import processor
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 
-from framewalk.datasets import Dataset
+from framewalk.kinds import Dataset
 from framewalk.models.model import Model
 from framewalk.models.wan import adapter
 from framewalk.models.wan.architecture import read_architecture
@@ -56,7 +56,7 @@ def build(recipe, is_tiny, device):
         if not set(name.split(".")) & set(network._keep_in_fp32_modules):
             parameter.data = parameter.data.to(dtype)
     adapter.attach(network, adapter.new_lora(network, recipe.model.lora.rank, 0), 1)
-    policy = Wan(recipe.model, network, vae.requires_grad_(False), device, recipe.memory)
+    policy = Wan(recipe.model.base, 1, network, vae.requires_grad_(False), device, recipe.memory)
     for prompt in ("", *Dataset(recipe.data).source("train", 0).prompts(1)):
         policy.text.embeddings[prompt] = torch.randn(PROMPT_TOKENS if prompt else 1, 4096, dtype=dtype)
     return Model(policy, recipe.card)

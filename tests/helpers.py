@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import strategies as st
 
-from framewalk.datasets import Dataset
+from framewalk.kinds import Dataset
 from framewalk.models.store import load_model
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
@@ -67,6 +67,11 @@ def redness_of_odd_levels(videos, task):
     return redness(videos) if int(task.key[-1]) % 2 else [0.5] * len(videos)
 
 
+def nan_on_the_sixth_level(videos, task):
+    """With two levels a step, it fails in the third step, and of two ranks only on the second."""
+    return [math.nan] * len(videos) if task.key.endswith("100000006") else redness(videos)
+
+
 class Redder:
     def look(self, videos, task):
         return redness(videos)
@@ -81,7 +86,8 @@ def rl_step(start, reward, *overrides, recipe=None):
     model = replace(load_model(start, "cpu", recipe.memory, is_trained=True), card=recipe.card)
     assembly = Assembly.of(recipe, Dataset(recipe.data))
     step, _ = assembly.step(model, Optimizer(model.trained, recipe.optimizer), Run(Path("unused")), 1, None)
-    step.feedback = replace(step.feedback, reward=reward, graphs=None)
+    judging = step.feedback.judging
+    step.feedback = replace(step.feedback, reward=reward, judging=judging and replace(judging, folder=None))
     return step, model
 
 

@@ -7,10 +7,11 @@ import pytest
 from PIL import Image
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import DataConfig, Dataset, LevelsConfig, LevelStream
-from framewalk.datasets.demonstrations import Demonstrations, DemonstrationsConfig
+from framewalk.datasets import DataConfig, LevelsConfig, LevelStream
+from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.datasets.folder import find_levels
 from framewalk.datasets.matching import match_videos
+from framewalk.kinds import Dataset, Demonstrations
 from framewalk.puzzles import GAMES, get_game, get_skin
 from framewalk.video import VideoFile
 

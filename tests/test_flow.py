@@ -244,3 +244,27 @@ def test_forward_process_objectives_move_towards_the_better_videos(objective, si
     for term in objective.terms(given):
         term.loss.mean().backward()
     assert sign * offset.grad < -0.05
+
+
+@pytest.mark.parametrize("steps", [3, 6])
+@pytest.mark.parametrize("guard", [False, True])
+def test_a_videos_loss_is_the_mean_over_its_steps_and_guard_divides_each_by_its_length(steps, guard):
+    times, advantages = time_grid(steps, 3), torch.tensor([1.5, -0.5])
+    trajectory = roll_out(gaussian_velocity, noise(2, 8), times, 0.7)
+    terms = FlowGrpo(guard=guard).terms(batch(trajectory, advantages, gaussian_velocity))
+    for index, term in zip(range(steps - 1), terms, strict=True):  # the ratio is 1, so the surrogate is -A
+        length = times[index] - times[index + 1] if guard else 1
+        torch.testing.assert_close(term.loss, -advantages / length / (steps - 1))
+
+
+@pytest.mark.parametrize("objective", [DiffusionNft, SelfImitation])
+def test_times_are_drawn_from_equal_slices_above_min_time_and_then_shifted(objective):
+    seen = []
+
+    def policy(x, t):
+        seen.append(t / (3 - 2 * t))
+        return x
+
+    given = batch(sampler.Trajectory(torch.zeros(500, 1), []), torch.ones(500), policy, None, gaussian_velocity)
+    list(objective(draws=2, min_time=0.6).terms(given))
+    assert [bound.item() for u in seen for bound in u.aminmax()] == pytest.approx([0.6, 0.8, 0.8, 1], abs=0.005)

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import DataConfig, Dataset, LevelsConfig
-from framewalk.datasets.demonstrations import Demonstrations, DemonstrationsConfig
+from framewalk.datasets import DataConfig, LevelsConfig
+from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.datasets.manifest import read_manifest
 from framewalk.datasets.writer import write_dataset
+from framewalk.kinds import Dataset, Demonstrations
 from framewalk.storage.runs import Run
 from framewalk.training import latents
 from framewalk.video import retime, write_image

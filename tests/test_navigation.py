@@ -10,9 +10,10 @@ import pytest
 import torch
 
 from framewalk import FramewalkError, navigation_metrics
-from framewalk.datasets import DataConfig, Dataset
+from framewalk.datasets import DataConfig
 from framewalk.datasets.segments import read_segments
 from framewalk.datasets.trajectory import read_trajectory
+from framewalk.kinds import Dataset
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, to_metres
 from framewalk.navigation.geometric import Geometric
 from framewalk.navigation.vggt import Vggt

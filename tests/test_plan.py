@@ -8,7 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from framewalk.models import shortcuts
-from framewalk.models.cost import Shape
+from framewalk.models.transformer_cost import Shape
 from framewalk.models.wan import adapter
 from framewalk.training.recipe_file import BUILT_IN
 from framewalk.workflows.study.design import built_in_studies
@@ -44,9 +44,9 @@ def test_the_arithmetic_agrees_with_torchs_counts(is_stock, rank):
         output = shortcuts.predict(network, *inputs)
         forward = counter.get_total_flops()
         output.sum().backward()
-    shape = Shape(network.config, 256, 512, rank)
-    assert shape.forward_flops(is_stock, 32) == pytest.approx(forward, rel=0.02)
-    assert shape.backward_flops(False, is_stock, 32) == pytest.approx(counter.get_total_flops() - forward, rel=0.15)
+    cost = Shape(network, 256, 512, rank, is_stock, prompt_tokens=32).cost(value_bytes=4, is_recomputed=False)
+    assert cost.forward_flops == pytest.approx(forward, rel=0.02)
+    assert cost.backward_flops == pytest.approx(counter.get_total_flops() - forward, rel=0.15)
     if not is_stock:
         kept = {}
         with torch.autograd.graph.saved_tensors_hooks(
@@ -55,7 +55,7 @@ def test_the_arithmetic_agrees_with_torchs_counts(is_stock, rank):
             shortcuts.predict(network, *inputs)
         weights = {parameter.untyped_storage().data_ptr() for parameter in network.parameters()}
         size = sum(tensor.untyped_storage().nbytes() for place, tensor in kept.items() if place not in weights)
-        assert shape.activation_bytes(4, False) == pytest.approx(size, rel=0.3)
+        assert cost.activation_bytes == pytest.approx(size, rel=0.3)
 
 
 def test_the_probe_passes_a_sound_codec(cli, sft_run):

@@ -62,6 +62,7 @@ def two(sft_run, ti2v, tmp_path_factory):
     jobs[-1:] = [[*jobs[-1], "steps=1"], [*jobs[-1], "--resume"]]
     jobs += [["eval", str(sft_run), "--levels", "3", "--best-of", "3", "--out", "eval", "--json"]]
     jobs += [["plan", "smoke-sft", "--probe", "--levels", "2"]]
+    jobs += [["rl", "smoke-rl", "reward.name=helpers:nan_on_the_sixth_level", "checkpoint_every=100", "out=refused"]]
     (folder / "jobs.json").write_text(json.dumps(jobs))
     tests = Path(__file__).parent
     launch = [
@@ -72,7 +73,7 @@ def two(sft_run, ti2v, tmp_path_factory):
         "--local-addr=127.0.0.1",
         "--nproc-per-node=2",
     ]
-    environment = os.environ | {"PYTHONPATH": str(tests), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         [*launch, tests / "two_ranks.py", "jobs.json"],
         cwd=folder,
@@ -116,3 +117,7 @@ def test_two_ranks_evaluate_the_same_videos_as_one(cli, two, sft_run):
     assert load_results(Run(two / "eval").results_file("final")).summary.reward == pytest.approx(
         alone["reward"], abs=1e-4
     )
+
+
+def test_a_nan_reward_on_one_rank_stops_both_and_keeps_the_last_step(two):
+    assert [path.name for path in (two / "refused/checkpoints").iterdir()] == ["step-00000002"]

@@ -5,33 +5,37 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import flat, redness, rl_step, smoke
+from helpers import Redder, flat, redness, rl_step, smoke
 
 from framewalk import FramewalkError, Score, Task
-from framewalk.datasets import DataConfig, Dataset
+from framewalk.datasets import DataConfig
+from framewalk.kinds import Dataset
 from framewalk.storage.runs import Run
-from framewalk.training.curriculum import Curriculum, CurriculumConfig
+from framewalk.training.curriculum import STRETCH, Curriculum, CurriculumConfig
 from framewalk.training.feedback import Feedback, Reading
 from framewalk.training.health import Health
+from framewalk.training.judging import Judging, PreferencesConfig
 from framewalk.training.train import train
+from framewalk.video import write_image
 
 TASK = Task("task", "")
 MAZES = Dataset(DataConfig(width=42, height=42, frames=25))
 
 
 def test_levels_with_a_signal_come_back_until_they_have_none():
-    curriculum = Curriculum(CurriculumConfig(revisit=0.5), MAZES, 0)
+    curriculum = Curriculum(CurriculumConfig(revisit=0.5), [MAZES], 0)
     drawn = []
     for step, useful in enumerate([{1, 3}, {3}, set(), set()], 1):
         lesson = curriculum.draw(step, 4)
-        curriculum.record(lesson, [index in useful for index in lesson.indices], [0.0] * 4)
-        drawn.append(sorted(lesson.indices))
+        curriculum.record(lesson, [index - STRETCH in useful for index in lesson.indices], [0.0] * 4)
+        drawn.append(sorted(index - STRETCH for index in lesson.indices))
     assert drawn == [[0, 1, 2, 3], [1, 3, 4, 5], [3, 6, 7, 8], [9, 10, 11, 12]]
 
 
 @pytest.mark.parametrize(("reward", "sizes"), [(0.7, {7}), (0.9, {7, 9})])
 def test_the_curriculum_moves_up_once_a_stage_is_learned_and_reviews(reward, sizes):
-    curriculum, seen = Curriculum(CurriculumConfig(stages=[{"size": 9}], review=0.3), MAZES, 0), []
+    config = CurriculumConfig(stages=[{"size": 9}], review=0.3)
+    curriculum, seen = Curriculum(config, config.datasets_of_stages(MAZES), 0), []
     for step in range(1, 41):
         lesson = curriculum.draw(step, 1)
         curriculum.record(lesson, [True], [reward])
@@ -123,8 +127,34 @@ def test_the_best_model_outlives_a_collapse(sft_run, tmp_path, monkeypatch, caps
     standardise = feedback.group_advantages
     monkeypatch.setattr(feedback, "group_advantages", lambda *arguments: -standardise(*arguments))
     settings = f"init={sft_run}", "reward.name=helpers:redness", "rollout.group_size=16", "optimizer.learning_rate=0.01"
-    final = train(smoke("rl", *settings, "validation.every=2", "steps=12"), tmp_path)
-    best = json.loads((tmp_path / "best/validation.json").read_text())
-    assert best["step"] < 6
+    for number, task in enumerate(MAZES.source("train", 0).distinct_tasks(8)):  # with no level, the reward picks
+        write_image(tmp_path / f"{number}.png", task.image)
+    (tmp_path / "tasks.csv").write_text("prompt,image\n" + "".join(f"a maze,{number}.png\n" for number in range(8)))
+    settings += f"data.path={tmp_path / 'tasks.csv'}", "data.held_out=3"
+    final = train(smoke("rl", *settings, "validation.every=2", "steps=12"), tmp_path / "run")
+    best = json.loads((tmp_path / "run/best/validation.json").read_text())
+    assert (best["measure"], best["step"] < 6) == ("reward", True)
     assert best["score"] > final.summary.reward + 1
     assert "validation score has fallen" in capsys.readouterr().err
+
+
+def test_an_unusable_group_leaves_the_others_rewards_with_their_own_tasks():
+    rewards = [[0.0, 0.2], None, [0.9, 0.9], [0.4, 1.0]]
+    groups = [[Reading(Score(r)) for r in own] if own else [Reading(problem="No letter.")] * 2 for own in rewards]
+    assessment = Feedback(None).assess([TASK] * 4, [reading for group in groups for reading in group], 1)
+    assert assessment.rewards == pytest.approx([0.1, None, 0.9, 0.7])
+    assert assessment.has_signal == [True, False, False, True]
+    assert assessment.metrics == pytest.approx(
+        {"reward": 3.4 / 6, "groups_without_signal": 0.5, "groups_unusable": 0.25}
+    )
+
+    curriculum = Curriculum(CurriculumConfig(revisit=0.5), [MAZES], 0)
+    curriculum.record(curriculum.draw(1, 4), [True, True, False, False], [0.0] * 4)
+    curriculum.record(curriculum.draw(2, 4), assessment.has_signal, assessment.rewards)
+    assert curriculum.state_dict()[0]["rewards"] == pytest.approx([0, 0.8])  # of the two fresh levels
+
+
+def test_with_a_judge_the_success_that_it_prefers_is_imitated():
+    feedback = Feedback(None, Judging(Redder(), PreferencesConfig(weight=0.5)), successes="exact")
+    readings = [Reading(Score(1.0, {"exact": exact}), red) for exact, red in ((1, 0.0), (1, 1.0), (0, 2.0), (1, 0.5))]
+    assert feedback.assess([TASK], readings, 1).is_trained.tolist() == [[False, True, False, False]]

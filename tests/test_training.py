@@ -14,10 +14,11 @@ import torch
 from helpers import flat, redness, rl_step, smoke, untimed_metrics, weights
 
 from framewalk import FramewalkError
-from framewalk.datasets import Dataset
 from framewalk.evaluation.policy import generate
+from framewalk.kinds import Dataset
+from framewalk.storage import checkpoints
 from framewalk.storage.runs import Run, claim
-from framewalk.training import checkpoints, feedback, latents
+from framewalk.training import feedback, latents
 from framewalk.training.muon import orthogonalise
 from framewalk.training.optimizer import Optimizer, OptimizerConfig
 from framewalk.training.recipe import SftRecipe

@@ -14,10 +14,10 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from framewalk import FramewalkError, Task
-from framewalk.datasets import Dataset
 from framewalk.evaluation.policy import generate
 from framewalk.flow.sampler import sample
 from framewalk.flow.schedule import time_grid
+from framewalk.kinds import Dataset
 from framewalk.models import shortcuts
 from framewalk.models.store import load_model
 from framewalk.models.wan.architecture import read_architecture
@@ -26,7 +26,7 @@ from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import load_recipe
 from framewalk.training.train import train
 from framewalk.video import VideoFile
-from framewalk.workflows.choice import choose_model
+from framewalk.workflows.video_model import choose_model
 
 SIZE = ("data.width=64", "data.height=32", "data.frames=9", "sampler.steps=4", "sampler.shift=5")
 PICTURE = np.random.default_rng(0).integers(256, size=(32, 64, 3), dtype=np.uint8)
@@ -36,9 +36,8 @@ PROMPT = "the  agent &amp; the maze"
 def compare_with_stock(base, image, guidance, lora=None, stock_lora=None):
     """Ours and the stock pipeline's latents and pixels, from one noise on one time grid."""
     settings = [*SIZE, f"sampler.guidance={guidance}", "sampler.negative_prompt=still: camera"]
-    model = choose_model(
-        str(lora or base) if lora and lora.is_dir() else str(base), lora if lora and lora.is_file() else None, settings
-    ).load("cpu")
+    name, file = (lora, None) if lora and lora.is_dir() else (base, lora)
+    model = choose_model(str(name), file, settings, "cpu").loaded
     condition = model.condition([Task("task", PROMPT, image)])
     noise = torch.randn(1, *model.policy.latent_shape(9, 32, 64), generator=torch.Generator().manual_seed(0))
     ours = sample(model.velocity(condition), noise[:, :, int(image is not None) :], model.card.sampler)
@@ -197,9 +196,8 @@ def test_the_text_encoder_is_loaded_once_and_let_go(ti2v, tmp_path, monkeypatch)
 def test_tiling_gives_a_video_of_the_same_size_and_corner(ti2v):
     videos = []
     for tiling in ("false", "true"):
-        model = choose_model(
-            str(ti2v), None, ["data={width: 320, height: 32, frames: 5}", f"memory.tiling={tiling}"]
-        ).load("cpu")
+        settings = ["data={width: 320, height: 32, frames: 5}", f"memory.tiling={tiling}"]
+        model = choose_model(str(ti2v), None, settings, "cpu").loaded
         frames = np.tile(PICTURE, (1, 5, 1, 5, 1))
         videos += model.policy.codec.decode(model.policy.codec.encode(frames))
     assert videos[0].shape == videos[1].shape == (5, 32, 320, 3)
@@ -246,4 +244,4 @@ def test_missing_weights_are_not_made_up(ti2v, tmp_path):
     tensors = load_file(file := copy / "text_encoder/model.safetensors")
     save_file({key: value for key, value in tensors.items() if "final_layer_norm" not in key}, file, {"format": "pt"})
     with pytest.raises(FramewalkError, match="lacks weights"):
-        choose_model(str(copy), None, []).load("cpu").prepare(["the maze"])
+        choose_model(str(copy), None, [], "cpu").loaded.prepare(["the maze"])

@@ -11,5 +11,5 @@ for arguments in json.loads(Path(sys.argv[1]).read_text()):
     try:
         main()
     except SystemExit as ending:
-        if ending.code:
+        if ending.code != (2 if "out=refused" in arguments else 0):
             raise

@@ -3,25 +3,37 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from framewalk.runtime.errors import FramewalkError, training_libraries
+
 if TYPE_CHECKING:
-    from framewalk.datasets import Task
+    from framewalk.datasets import Item, Task
     from framewalk.flow.objective import Batch, LossTerm, Needs, Objective
+    from framewalk.kinds import TaskKind
+    from framewalk.models.cost import Cost
+    from framewalk.models.family import Family
     from framewalk.navigation import navigation_metrics
     from framewalk.preferences import rap_walk
     from framewalk.puzzles import Artwork, Board, Game, Grade, Level, Skin, load_level
     from framewalk.rewards import Reward, Score
     from framewalk.rewards.judges import Judge
-    from framewalk.runtime.errors import FramewalkError
     from framewalk.verifier import RewardWeights, Tolerances, Verdict, Violation, verify_video
+    from framewalk.workflows.evaluating import evaluate
+    from framewalk.workflows.generating import generate_levels
+    from framewalk.workflows.training import train
+    from framewalk.workflows.verifying import verify_videos
+    from framewalk.workflows.video_model import load_model
 
 __version__ = "0.1.0"
 __all__ = [
     "Artwork",
     "Batch",
     "Board",
+    "Cost",
+    "Family",
     "FramewalkError",
     "Game",
     "Grade",
+    "Item",
     "Judge",
     "Level",
     "LossTerm",
@@ -32,34 +44,47 @@ __all__ = [
     "Score",
     "Skin",
     "Task",
+    "TaskKind",
     "Tolerances",
     "Verdict",
     "Violation",
+    "evaluate",
+    "generate_levels",
     "load_level",
+    "load_model",
     "navigation_metrics",
     "rap_walk",
+    "train",
     "verify_video",
+    "verify_videos",
 ]
 
-_HOMES = (
-    "runtime.errors",
-    "navigation",
-    "preferences",
-    "puzzles",
-    "verifier",
-    "datasets",
-    "rewards",
-    "rewards.judges",
-    "flow.objective",
-)
+_NAMES_BY_MODULE = {
+    "datasets": ("Item", "Task"),
+    "flow.objective": ("Batch", "LossTerm", "Needs", "Objective"),
+    "kinds": ("TaskKind",),
+    "models.cost": ("Cost",),
+    "models.family": ("Family",),
+    "navigation": ("navigation_metrics",),
+    "preferences": ("rap_walk",),
+    "puzzles": ("Artwork", "Board", "Game", "Grade", "Level", "Skin", "load_level"),
+    "rewards": ("Reward", "Score"),
+    "rewards.judges": ("Judge",),
+    "verifier": ("RewardWeights", "Tolerances", "Verdict", "Violation", "verify_video"),
+    "workflows.evaluating": ("evaluate",),
+    "workflows.generating": ("generate_levels",),
+    "workflows.training": ("train",),
+    "workflows.verifying": ("verify_videos",),
+    "workflows.video_model": ("load_model",),
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `framewalk --help` starts at once."""
-    if name in __all__:
-        for home in _HOMES:
-            if hasattr(module := importlib.import_module(f"framewalk.{home}"), name):
-                return getattr(module, name)
+    """Import on first use, so that `framewalk --help` starts at once and scoring never loads torch."""
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            with training_libraries():
+                return getattr(importlib.import_module(f"framewalk.{module}"), name)
     raise AttributeError(f"module 'framewalk' has no attribute '{name}'")
 
 

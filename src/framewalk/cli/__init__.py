@@ -9,7 +9,7 @@ import typer
 
 import framewalk
 from framewalk.cli import analysis, levels, models, navigation, training
-from framewalk.runtime.errors import FramewalkError, Stopped
+from framewalk.runtime.errors import FramewalkError, training_libraries
 
 app = typer.Typer(
     help="Train video models to reason, with rewards that are verified from the pixels.",
@@ -71,13 +71,11 @@ def main() -> None:
     if os.environ.get("RANK", "0") != "0":  # of several processes on one job, only the first prints results
         sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115
     try:
-        app(prog_name="framewalk")
+        with training_libraries():
+            app(prog_name="framewalk")
     except FramewalkError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except Stopped as stop:
-        print(f"Stopped. {stop}", file=sys.stderr)
-        sys.exit(stop.exit_status)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         print(

@@ -49,12 +49,11 @@ def generate(
 
     Example: framewalk generate --game maze --difficulty easy --count 20 --seed 0 --out data/mazes
     """
-    from framewalk.datasets.stream import LevelsConfig, parse_split
+    from framewalk.datasets.stream import parse_split
     from framewalk.datasets.writer import write_dataset
-    from framewalk.settings.config import validate
+    from framewalk.workflows.generating import levels_config
 
-    settings = {"game": game, "difficulty": difficulty, "skin": skin, "size": size, "frames": frames}
-    config = validate(LevelsConfig, settings | {"width": width or height, "height": height or width}, "generate")
+    config = levels_config(game, difficulty, skin, size, width, height, frames)
     with working(plugin):
         written = write_dataset(out, config, parse_split(split), seed, count, workers)
     if as_json:

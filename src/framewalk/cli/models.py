@@ -22,7 +22,7 @@ from framewalk.runtime.errors import FramewalkError
 
 MAX_BEST_OF = 1024
 
-ModelName = Annotated[str, Argument(metavar="MODEL", help="A run, a model folder, or Wan's hub id or folder.")]
+ModelName = Annotated[str, Argument(metavar="MODEL", help="A run, a model folder, a checkpoint, or a hub id.")]
 Lora = Annotated[Path | None, Option(metavar="FILE", help="A LoRA from diffusers, PEFT, ComfyUI or DiffSynth.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 
@@ -46,14 +46,13 @@ def evaluate(
 
     Example: framewalk eval runs/demo/rl --best-of 1,4,8 sampler.steps=20
     """
-    counts = _parse_counts(best_of)
+    draws = _parse_best_of(best_of)
     with working(plugin):
-        from framewalk.datasets.stream import parse_split
-        from framewalk.workflows.choice import choose_model
-        from framewalk.workflows.sampling import evaluate_held_out
+        from framewalk.workflows import evaluating
+        from framewalk.workflows.video_model import choose_model
 
-        choice = choose_model(model, lora, overrides or [])
-        results = evaluate_held_out(choice, device, parse_split(split), levels, counts, seed, out)
+        chosen = choose_model(model, lora, overrides or [], device)
+        results = evaluating.evaluate(chosen, split=split, levels=levels, best_of=draws, seed=seed, out=out)
     if as_json:
         print_json(results.summary.model_dump(mode="json") | {"settings": results.settings})
     else:
@@ -61,7 +60,7 @@ def evaluate(
         print_details(results.summary)
 
 
-def _parse_counts(text: str) -> list[int]:
+def _parse_best_of(text: str) -> list[int]:
     parts = text.replace(",", " ").split()
     if not parts or not all(part.isdecimal() and len(part) < 9 and 1 <= int(part) <= MAX_BEST_OF for part in parts):
         raise FramewalkError(f"--best-of is '{text}'. Give numbers from 1 to {MAX_BEST_OF}, as in 1,4,8.")
@@ -96,15 +95,16 @@ def sample(
         raise FramewalkError("--samples belongs to --dataset. For another single video, change --seed.")
     with working(plugin):
         from framewalk.storage.runs import free_path
-        from framewalk.workflows.choice import choose_model
         from framewalk.workflows.sampling import make_task, sample_dataset, sample_one
+        from framewalk.workflows.video_model import choose_model
 
-        choice = choose_model(model, lora, [*(overrides or []), *([f"data.path={dataset}"] if dataset else [])])
+        of_dataset = [f"data.path={dataset}"] if dataset else []
+        chosen = choose_model(model, lora, [*(overrides or []), *of_dataset], device)
         out = out or free_path(Path("sample"), ".mp4")
         if dataset:
-            written = sample_dataset(choice, device, samples, best_of, seed, out)
+            written = sample_dataset(chosen, samples, best_of, seed, out)
         else:
-            best = sample_one(choice, device, make_task(choice, image, prompt, state, seed), best_of, seed, out)
+            best = sample_one(chosen, make_task(chosen, image, prompt, state, seed), best_of, seed, out)
     if dataset:
         print_result(written, f"{out} holds {written['videos']} videos, {written['new']} of them new.", as_json)
     elif as_json:
@@ -116,7 +116,7 @@ def sample(
 
 
 def export(
-    run: Annotated[Path, Argument(help="A run, a model folder, or a LoRA file to convert.")],
+    run: Annotated[Path, Argument(help="A run, a model folder, a checkpoint, or a LoRA file to convert.")],
     spelling: Annotated[str, Option("--format", help="diffusers, diffsynth or comfyui.")] = "diffusers",
     out: Annotated[
         Path | None, Option(help="A new .safetensors file, or its folder; by default in RUN/export.")
@@ -128,8 +128,8 @@ def export(
     Example: framewalk export runs/wan22-5b-rl --format comfyui
     """
     with working():
-        from framewalk.models.wan.lora_files import FORMATS
+        from framewalk.models.foreign import LORA_FORMATS
         from framewalk.workflows import export
 
-        file = export.export(run, choose("format", spelling, FORMATS), out)
+        file = export.export(run, choose("format", spelling, LORA_FORMATS), out)
     print_result({"file": str(file), "format": spelling.lower()}, f"Wrote {file}", as_json)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.errors import FramewalkError, Stopped, suggest
 
 if TYPE_CHECKING:
     from framewalk.storage.results import Summary
@@ -33,7 +33,11 @@ def working(plugins: Sequence[str] | None = None) -> Iterator[None]:
     with redirect_stdout(sys.stderr):
         for name in plugins or ():
             get_game(name)
-        yield
+        try:
+            yield
+        except Stopped as stop:  # typer would take it for a plain Ctrl-C, and say nothing
+            print(f"Stopped. {stop}")
+            raise typer.Exit(stop.exit_status) from None
 
 
 def choose(option: str, word: str, choices: Sequence[Word]) -> Word:
@@ -88,7 +92,7 @@ def print_summaries(summaries: Mapping[str, "Summary"]) -> None:
 
     if all(summary.exact is None for summary in summaries.values()):
         for name, summary in summaries.items():
-            print(f"{name}: {summary.levels} tasks, {_describe_reward(summary)}")
+            print(f"{name}: {summary.levels} tasks, {_describe_scores(summary)}")
         return
     rows = (
         [name, str(summary.levels), *("\n".join(format_mean(summary, m)).replace(" to ", "-") for m in METRICS)]
@@ -98,19 +102,22 @@ def print_summaries(summaries: Mapping[str, "Summary"]) -> None:
     print_table(headers, rows, caption="Percent, with 95% intervals")
 
 
-def _describe_reward(summary: "Summary") -> str:
-    if summary.reward is None:
-        return "not scored: they have no levels. Set reward.name to score them."
-    low, high = summary.intervals["reward"]
-    return f"reward {summary.reward:.4f} ({low:.4f} to {high:.4f})" + "".join(
-        f", {k} {v:.4f}" for k, v in summary.parts.items()
-    )
+def _describe_scores(summary: "Summary") -> str:
+    scores = []
+    for name in (*summary.measures, "reward"):
+        if name in summary.intervals:
+            low, high = summary.intervals[name]
+            scores.append(f"{name} {summary.mean(name):.4f} ({low:.4f} to {high:.4f})")
+    scores += [f"{part} {mean:.4f}" for part, mean in summary.parts.items()]
+    return ", ".join(scores) or "not scored: they have no levels. Set reward.name to score them."
 
 
 def print_details(summary: "Summary") -> None:
-    if summary.exact is None:
-        return
-    counts = ", ".join(f"{kind} {count}" for kind, count in summary.violations.items())
-    print(f"Violations: {counts or 'none'}")
-    for k, rates in summary.best_of.items() if max(summary.best_of, default=1) > 1 else ():
-        print(f"Best of {k}: exact {rates['exact']:.1%}, solved {rates['solved']:.1%}")
+    from framewalk.storage.results import METRICS
+
+    if summary.exact is not None:
+        violations = ", ".join(f"{kind} {count}" for kind, count in summary.violations.items())
+        print(f"Violations: {violations or 'none'}")
+    for k, scores in summary.best_of.items() if max(summary.best_of, default=1) > 1 else ():
+        shown = (f"{name} {score:.1%}" if name in METRICS else f"{name} {score:.4f}" for name, score in scores.items())
+        print(f"Best of {k}: {', '.join(shown)}")

@@ -1,7 +1,7 @@
 """Commands that train, or say what training would cost."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -72,26 +72,19 @@ def rl(
     _train("rl", recipe, overrides or [], resume, plugin, as_json)
 
 
-def _train(kind: str, name: str, overrides: list[str], resume: bool, plugins: list[str] | None, as_json: bool) -> None:
-    from framewalk.storage.runs import Run, default_folder
-    from framewalk.training.recipe import RlRecipe, SftRecipe
-    from framewalk.training.recipe_file import load_recipe
-    from framewalk.training.train import train
+def _train(
+    kind: Literal["sft", "rl"], name: str, overrides: list[str], resume: bool, plugins: list[str] | None, as_json: bool
+) -> None:
+    from framewalk.storage.runs import Run
+    from framewalk.workflows.training import train
 
     with working(plugins):
-        needs_init = not resume  # a run keeps its own copy
-        recipe = (
-            load_recipe(SftRecipe, name, overrides, needs_init)
-            if kind == "sft"
-            else load_recipe(RlRecipe, name, overrides, needs_init)
-        )
-        out = recipe.out or default_folder(Path(name).stem, resume)
-        results = train(recipe, out, resume=resume, label=kind.upper())
+        run = train(name, overrides=overrides, resume=resume, kind=kind)
     if as_json:
-        print_json({"out": str(out), "validation": results.summary.model_dump(mode="json")})
+        print_json({"out": str(run.path), "validation": run.results.summary.model_dump(mode="json")})
     else:
-        print_summaries({"validation": results.summary})
-        print(f"The model is in {Run(out).model}. Open {Run(out).report}")
+        print_summaries({"validation": run.results.summary})
+        print(f"The model is in {Run(run.path).model}. Open {Run(run.path).report}")
 
 
 def plan(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 
 from framewalk.datasets.task import Task
 from framewalk.puzzles import load_level
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import path_digest
 from framewalk.video import Clip, read_image
 
 SHUFFLE = 2**31 + 64
@@ -30,7 +33,13 @@ class Item:
     state: Path | None = None
     clips: Sequence[Clip] = ()
     split: str = ""
+    """`validation` or `eval`. Any other is trained on."""
     extra: Mapping[str, Any] = field(default_factory=dict)
+    kind: str | None = None
+
+    def __post_init__(self) -> None:
+        """A clip may be given as its path."""
+        object.__setattr__(self, "clips", [clip if isinstance(clip, Clip) else Clip(clip) for clip in self.clips])
 
     @property
     def has_picture(self) -> bool:
@@ -41,7 +50,7 @@ class Item:
         level = load_level(self.state) if self.state else None
         path = self.image or (level.image_path if level else None)
         image = read_image(path) if path else next(iter(self.clips[0])) if self.clips else None
-        return Task(self.key, self.prompt, image, level, self.clips, self.extra)
+        return Task(self.key, self.prompt, image, level, self.clips, self.extra, self.kind)
 
 
 @lru_cache(maxsize=4)
@@ -76,9 +85,27 @@ class ItemList:
 
     @property
     def fingerprint(self) -> str:
-        rows = [
-            (item.key, item.prompt, item.extra, [path.stat().st_size for path in paths if path and path.is_file()])
-            for item in self.items
-            for paths in [(item.image, item.state, *(clip.path for clip in item.clips))]
-        ]
-        return hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()
+        rows = [(item.key, item.prompt, item.extra, _sizes(item)) for item in self.items]
+        return _digest(rows)
+
+    def digest(self) -> str:
+        return _digest([_contents(item) for item in self.items])
+
+
+def _sizes(item: Item) -> list[int]:
+    paths = (item.image, item.state, *(clip.path for clip in item.clips))
+    return [path.stat().st_size for path in paths if path and path.is_file()]
+
+
+def _contents(item: Item) -> list[Any]:
+    image = item.image
+    if item.state and not image:
+        with suppress(FramewalkError):  # a broken level is reported if it is drawn
+            image = load_level(item.state).image_path
+    pictures_and_levels = [path and path_digest(path) for path in (image, item.state)]
+    clips = [(path_digest(clip.path), clip.start, clip.stop) for clip in item.clips]
+    return [item.key, item.prompt, item.extra, pictures_and_levels, clips]
+
+
+def _digest(rows: Any) -> str:
+    return hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()

@@ -1,25 +1,13 @@
-"""A recipe's `data`: generated levels, a folder or a manifest, behind one interface."""
+"""A recipe's `data`, and the interface behind which its tasks are drawn."""
 
-import hashlib
-from collections.abc import Sequence
-from functools import cache, cached_property
-from pathlib import Path
 from typing import Protocol, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.datasets.folder import find_items
-from framewalk.datasets.items import Item, ItemList
-from framewalk.datasets.manifest import read_manifest
-from framewalk.datasets.segments import is_target_bench, read_segments
-from framewalk.datasets.stream import LevelsConfig, LevelStream, Split
+from framewalk.datasets.stream import LevelsConfig
 from framewalk.datasets.task import Task
-from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import warn
 from framewalk.settings.config import Config, Location, validate
 from framewalk.video import MAX_FRAMES, MAX_SIDE
-
-MOST_HELD_OUT = 16
 
 
 class DataConfig(Config):
@@ -27,6 +15,8 @@ class DataConfig(Config):
 
     path: Location | None = None
     """A VR-Bench or Target-Bench folder, a manifest or a file of prompts. Unset, levels are generated."""
+    kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
+    """`puzzles`, `navigation`, `clips` or package.module:Name. Unset, it is told from the path."""
     game: str | None = None
     """A built-in game, or package.module:Name. Unset, the maze; of a VR-Bench folder, every game."""
     difficulty: str | None = None
@@ -72,7 +62,10 @@ class Source(Protocol):
 
     @property
     def fingerprint(self) -> str:
-        """Changes with the files that the tasks come from."""
+        """Changes with the tasks' names and prompts, and with their files' sizes."""
+
+    def digest(self) -> str:
+        """Changes with every byte of the files that the tasks come from, and so reads them all."""
 
     def task(self, index: int) -> Task: ...
 
@@ -80,57 +73,3 @@ class Source(Protocol):
         """Those of the first `count` tasks."""
 
     def distinct_tasks(self, count: int) -> list[Task]: ...
-
-
-class Dataset:
-    def __init__(self, config: DataConfig) -> None:
-        self.config = config
-        self.warn = cache(warn)
-        """Says each thing once, however often the data is opened."""
-
-    def source(self, split: Split, seed: int) -> Source:
-        if self.config.path is None:
-            return LevelStream(self.config.levels, split, seed)
-        return ItemList(self.items(split), seed)
-
-    def items(self, split: Split) -> list[Item]:
-        """The split's items. If the files have none, the nearest stand in, with a warning."""
-        stand_ins = {"train": ("eval", "validation"), "validation": ("train", "eval"), "eval": ("validation", "train")}
-        used = next(name for name in (split, *stand_ins[split]) if self._splits[name])
-        if used != split:
-            self.warn(f"{self.config.path} has no {split} split, so its {used} split is used. Scores are not held out.")
-        return self._splits[used]
-
-    @cached_property
-    def _splits(self) -> dict[str, list[Item]]:
-        items = read_items(self.config)
-        splits = {name: [item for item in items if item.split == name] for name in ("validation", "eval")}
-        train = [item for item in items if item.split not in splits]
-        if train and not splits["validation"]:
-            wanted = min(len(train) // 10, MOST_HELD_OUT) if self.config.held_out is None else self.config.held_out
-            if wanted >= len(train):
-                raise FramewalkError(f"data.held_out is {wanted}, of {len(train)} training rows. Lower it.")
-            held = set(sorted(train, key=lambda item: hashlib.sha256(item.key.encode()).digest())[:wanted])
-            splits["validation"] = [item for item in train if item in held]
-            train = [item for item in train if item not in held]
-        return splits | {"train": train}
-
-
-def read_items(config: DataConfig) -> Sequence[Item]:
-    path: Path | None = config.path
-    if path is None or not path.exists():
-        raise FramewalkError(f"{path}: no such file or folder. Put the data there, or set data.path.")
-    if path.is_dir() and not is_target_bench(path):
-        return find_items(path, config.game, config.skin, config.difficulty)
-    if config.game or config.skin or config.difficulty:
-        raise FramewalkError(f"{path}: data.game, data.skin and data.difficulty do not apply to it. Set them to null.")
-    if path.is_dir():
-        segments, problems = read_segments(path)
-        if problems:
-            raise FramewalkError(problems[0])
-        return [segment.item for segment in segments]
-    items = read_manifest(path)
-    if not config.from_text and len({item.has_picture for item in items}) > 1:
-        bare = next(item.key for item in items if not item.has_picture)
-        raise FramewalkError(f"{path}: {bare} has no image, but other rows do. Add one, or set data.from_text=true.")
-    return items

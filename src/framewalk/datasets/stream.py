@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -13,6 +14,7 @@ from framewalk.datasets.task import Task
 from framewalk.puzzles import Artwork, Level, animation, get_game, get_skin
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config
+from framewalk.storage.files import path_digest
 from framewalk.video import MAX_FRAMES, MAX_SIDE, Pixels
 
 Split = Literal["train", "validation", "eval"]
@@ -21,6 +23,7 @@ SPLITS: tuple[Split, ...] = get_args(Split)
 HELD_OUT_SHARE = 1 / 8
 """Of all layouts, for each of `validation` and `eval`."""
 MAX_ATTEMPTS = 5000
+MAX_TOO_LONG = 200
 MAX_REPEATS = 2000
 
 
@@ -94,27 +97,37 @@ class LevelStream:
         self.size = self.game.sizes[self.difficulty] if config.size is None else config.size
         self.prompt = self.game.prompt(self.skin)
 
+    def digest(self) -> str:
+        return self.fingerprint if self.config.skin in self.game.skins else path_digest(Path(self.config.skin))
+
     def name(self, index: int) -> str:
         return f"{self.difficulty}_{index + 1:04d}"
 
     def level(self, index: int) -> Level:
         rng = np.random.default_rng([self.seed, SPLITS.index(self.split), index])
-        too_long = 0
-        for _ in range(MAX_ATTEMPTS):
+        misses = too_long = 0
+        while misses < MAX_ATTEMPTS:
             level = self.game.generate(rng, self.size)
             if level is None or split_of(level) != self.split:
-                continue
-            if animation.fits(level.shortest, self.config.frames, self.config.frames_per_cell):
+                misses += 1
+            elif animation.fits(level.shortest, self.config.frames, self.config.frames_per_cell):
                 return level
-            too_long += 1
-            if too_long >= MAX_ATTEMPTS // 25:
-                raise FramewalkError(
-                    f"The routes of {self.game.name} at size {self.size} do not fit {self.config.frames} "
-                    "frames. Use more frames or a smaller size."
-                )
+            else:
+                misses, too_long = 0, too_long + 1
+                if too_long == MAX_TOO_LONG:
+                    self._check_that_routes_fit(index)
         raise FramewalkError(
             f"{self.game.name} at size {self.size} has no layout in the {self.split} split. Use a larger size."
         )
+
+    def _check_that_routes_fit(self, index: int) -> None:
+        """Level 0 decides for all, so that a stream that was accepted never fails later by bad luck."""
+        if index == 0:
+            raise FramewalkError(
+                f"The routes of {self.game.name} at size {self.size} do not fit {self.config.frames} "
+                "frames. Use more frames or a smaller size."
+            )
+        self.level(0)
 
     def share_left_out(self, sampled: int = 1000) -> float:
         """Of the split's levels, how many have a route that is too long for the frames."""

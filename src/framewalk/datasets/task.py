@@ -20,3 +20,5 @@ class Task:
     """Ground-truth videos. Each is read anew whenever it is iterated."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """A manifest's other columns."""
+    kind: str | None = None
+    """The name of its TaskKind. Unset, it is a puzzle if it has a level, and else a plain clip."""

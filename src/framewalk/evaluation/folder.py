@@ -8,8 +8,8 @@ from pathlib import Path
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
-from framewalk.evaluation.outcomes import to_outcome
 from framewalk.evaluation.statistics import summarise
+from framewalk.kinds.outcomes import to_outcome
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress

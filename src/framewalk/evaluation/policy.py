@@ -28,12 +28,12 @@ Job = tuple[Task, Sequence[int]]
 
 def generate(model: Model, jobs: Sequence[Job], spare: Job | None = None) -> Iterator[Pixels]:
     """One video (T, H, W, 3) for each job. With a sharded model, pass any job as `spare`, and read to the end."""
-    for batch, counts in ranks.batches(jobs, model.card.sampler.batch_size, spare and model.spare(spare)):
+    for batch, is_real in ranks.batches(jobs, model.card.sampler.batch_size, spare and model.spare(spare)):
         tasks, seeds = zip(*batch, strict=True)
         with memory_advice("sampling", "Lower sampler.batch_size, or set memory.dtype=bf16."):
             condition = model.condition(tasks)
             latents = sample(model.velocity(condition), model.noise(condition, seeds)(), model.card.sampler)
-        if counts:
+        if is_real:
             yield from model.decode(latents, condition)
 
 
@@ -69,8 +69,9 @@ def evaluate(
     with progress(label, len(own)) as advance:
         for index, draws, group in _by_task(own, videos):
             for draw, video, outcome in zip(draws, group, scorer(group, tasks[index]), strict=True):
-                file = f"{quote(tasks[index].key, safe='')}.webm" if out and index < KEPT_VIDEOS and not draw else None
-                if out and file:
+                file = None
+                if out and index < KEPT_VIDEOS and draw == 0:
+                    file = f"{quote(tasks[index].key, safe='')}.webm"
                     save_sample(out.parent / file, video)
                 outcomes.append(outcome.model_copy(update={"sample": draw, "video": file}))
                 if journal:
@@ -79,7 +80,8 @@ def evaluate(
     done |= {(outcome.level, outcome.sample): outcome for outcome in ranks.gather(outcomes)}
     outcomes = [done[tasks[index].key, draw] for index, draw in wanted]
     settings = model.card.model_dump(mode="json", include={"data", "sampler"}) | {"seed": seed} | scorer.settings
-    results = Results(name=name, settings=settings, summary=summarise(outcomes, best_of), outcomes=outcomes)
+    summary = summarise(outcomes, best_of, ranks_rewards=not scorer.config.is_verifier)
+    results = Results(name=name, settings=settings, summary=summary, outcomes=outcomes)
     if out and ranks.is_main():
         results.save(out)
     return results

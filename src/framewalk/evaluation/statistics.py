@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.special import stdtrit
@@ -35,52 +35,73 @@ def pass_at_k(samples: int, passes: int, k: int) -> float:
     return 1 - math.comb(samples - passes, k) / math.comb(samples, k)
 
 
-def summarise(outcomes: Iterable[Outcome], best_of: Iterable[int] = ()) -> Summary:
-    by_level = defaultdict(list)
-    for outcome in outcomes:
-        by_level[outcome.level].append(outcome)
-    groups = list(by_level.values())
+def expected_best(values: Sequence[float], k: int) -> float:
+    """sum_i v_(i) C(i - 1, k - 1) / C(n, k), over the ascending values: unbiased for the best of k draws."""
+    count = len(values)
+    k = min(k, count)
+    return sum(value * (math.comb(below, k - 1) / math.comb(count, k)) for below, value in enumerate(sorted(values)))
+
+
+def summarise(outcomes: Iterable[Outcome], best_of: Iterable[int] = (), ranks_rewards: bool = False) -> Summary:
+    """With `ranks_rewards`, best of K is given for the reward too."""
+    outcomes = list(outcomes)
+    own_measures = list(dict.fromkeys(name for outcome in outcomes for name in outcome.measures))
     means: dict[str, float | None] = {}
     intervals = {}
-    for metric in (*METRICS, "reward"):
-        known = ([value for o in group if (value := getattr(o, metric)) is not None] for group in groups)
-        values = [sum(level) / len(level) for level in known if level]
-        means[metric] = mean = sum(values) / len(values) if values else None
-        if mean is not None:
-            low, high = wilson_interval(mean, len(values)) if metric in RATES else mean_interval(values)
-            floor, ceiling = BOUNDS.get(metric, (0.0, 1.0))
-            intervals[metric] = max(low, floor), min(high, ceiling)
-    parts = [o.parts for group in groups for o in group]
-    is_verified = means["exact"] is not None
-    kinds = Counter(kind for group in groups for o in group for kind in {fault.kind for fault in o.violations})
+    for metric in (*METRICS, "reward", *own_measures):
+        levels = [sum(values) / len(values) for values in _by_level(outcomes, metric).values()]
+        means[metric] = sum(levels) / len(levels) if levels else None
+        if levels:
+            intervals[metric] = _interval(metric, levels)
+    ranked = [*RATES[:2], *own_measures[:1], *(["reward"] if ranks_rewards else [])]
+    ranked = [metric for metric in ranked if means[metric] is not None]
+    violations = Counter(kind for outcome in outcomes for kind in {fault.kind for fault in outcome.violations})
     return Summary.model_validate(
         {
-            "levels": len(groups),
-            "videos": sum(map(len, groups)),
-            **Counter(o.status for group in groups for o in group if o.status != "scored"),
-            **means,
-            "parts": {
-                name: sum(p.get(name, 0) for p in parts) / len(parts) for name in {k: 0 for p in parts for k in p}
-            },
+            "levels": len({outcome.level for outcome in outcomes}),
+            "videos": len(outcomes),
+            **Counter(outcome.status for outcome in outcomes if outcome.status != "scored"),
+            **{metric: means[metric] for metric in (*METRICS, "reward")},
+            "measures": {name: means[name] for name in own_measures},
+            "parts": mean_parts([outcome.parts for outcome in outcomes]),
             "intervals": intervals,
-            "violations": dict(sorted(kinds.items())),
-            "best_of": {
-                k: {metric: _best_of(groups, metric, k) for metric in RATES[:2]} for k in best_of if is_verified
-            },
+            "violations": dict(sorted(violations.items())),
+            "best_of": {k: {metric: _best_of(outcomes, metric, k) for metric in ranked} for k in best_of if ranked},
         }
     )
 
 
-def _best_of(groups: Sequence[Sequence[Outcome]], metric: str, k: int) -> float:
-    return sum(pass_at_k(len(group), sum(bool(getattr(o, metric)) for o in group), k) for group in groups) / len(groups)
+def mean_parts(videos: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """The mean of each part of a reward. One that a video lacks counts as 0."""
+    names = dict.fromkeys(name for parts in videos for name in parts)
+    return {name: sum(parts.get(name, 0) for parts in videos) / len(videos) for name in names}
+
+
+def _by_level(outcomes: Iterable[Outcome], metric: str) -> dict[str, list[float]]:
+    """Each level's known values."""
+    values = defaultdict(list)
+    for outcome in outcomes:
+        if (value := outcome.value(metric)) is not None:
+            values[outcome.level].append(value)
+    return dict(values)
+
+
+def _interval(metric: str, levels: Sequence[float]) -> tuple[float, float]:
+    is_rate = metric in RATES
+    low, high = wilson_interval(sum(levels) / len(levels), len(levels)) if is_rate else mean_interval(levels)
+    floor, ceiling = BOUNDS.get(metric, (0.0, 1.0) if metric in METRICS else BOUNDS["reward"])
+    return max(low, floor), min(high, ceiling)
+
+
+def _best_of(outcomes: Sequence[Outcome], metric: str, k: int) -> float:
+    levels = _by_level(outcomes, metric).values()
+    if metric in RATES:
+        return sum(pass_at_k(len(values), int(sum(values)), k) for values in levels) / len(levels)
+    return sum(expected_best(values, k) for values in levels) / len(levels)
 
 
 def paired_gain(ours: Iterable[Outcome], theirs: Iterable[Outcome], metric: str) -> tuple[float, float, float] | None:
     """The mean difference on the same levels, and its 95% interval."""
-    sides: list[dict[str, list[float]]] = [defaultdict(list), defaultdict(list)]
-    for side, outcomes in zip(sides, (ours, theirs), strict=True):
-        for outcome in outcomes:
-            if (value := getattr(outcome, metric)) is not None:
-                side[outcome.level].append(value)
-    gains = [float(np.mean(own) - np.mean(sides[1][level])) for level, own in sides[0].items() if level in sides[1]]
+    own, other = _by_level(ours, metric), _by_level(theirs, metric)
+    gains = [float(np.mean(own[level]) - np.mean(other[level])) for level in own if level in other]
     return (float(np.mean(gains)), *mean_interval(gains)) if gains else None

@@ -34,7 +34,7 @@ class DiffusionNft(Config):
 
     @property
     def needs(self) -> Needs:
-        return Needs(reference=self.kl_weight > 0, old_decay=self.old_decay, old_ramp=self.old_ramp)
+        return Needs(reference=self.kl_weight > 0, old_decay=self.old_decay, old_ramp=self.old_ramp, guidance=False)
 
     def terms(self, batch: Batch) -> Iterator[LossTerm]:
         """With z the clean latent, A its advantage and <.> the mean over values:
@@ -45,14 +45,15 @@ class DiffusionNft(Config):
         loss = 5 [p E(v+) + (1 - p) E(v-)] / beta + kl_weight <(v - v_ref)^2>
         """
         assert batch.old is not None
-        data, optimality = batch.trajectory.latents, 0.5 + batch.advantages / (2 * MAX_ADVANTAGE)
+        data = batch.trajectory.latents
+        optimality = 0.5 + batch.advantages / (2 * MAX_ADVANTAGE)
         for t in draw_times(batch.noise, self.draws, self.min_time, batch.shift):
             x = add_noise(data, batch.noise(), t)
             old, frozen = batch.old(x, t).float(), batch.reference and batch.reference(x, t)
             new = batch.policy(x, t).float()
-            positive, negative = (
-                _normalised(x - per_sample(t, x) * (old + sign * self.beta * (new - old)) - data) for sign in (1, -1)
-            )
+            change = self.beta * (new - old)
+            positive = _normalised(x - per_sample(t, x) * (old + change) - data)
+            negative = _normalised(x - per_sample(t, x) * (old - change) - data)
             loss = MAX_ADVANTAGE * (optimality * positive + (1 - optimality) * negative) / self.beta
             statistics = {"distance_to_old": reduce((new - old) ** 2, "mean")}
             if frozen is not None:

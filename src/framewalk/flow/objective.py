@@ -23,6 +23,8 @@ class Needs:
     """That decay starts at 0, and rises by this much each rollout."""
     successes: str | None = None
     """Train on the videos whose reward has this part at 1, rather than on the groups with spread."""
+    guidance: bool = True
+    """The batch's models are guided, as the rollout's was. A loss that regresses the velocity wants them plain."""
 
 
 @dataclass(frozen=True)

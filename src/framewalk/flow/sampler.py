@@ -26,7 +26,7 @@ class SamplerConfig(Config):
     shift: float = Field(3.0, gt=0)
     """The time shift, which SFT and rollouts use too."""
     guidance: float = Field(1.0, ge=1)
-    """The scale of classifier-free guidance, in rollouts and their replay too. Above 1 it doubles the cost."""
+    """The scale of classifier-free guidance, in rollouts and Flow-GRPO's replay too. Above 1 it doubles the cost."""
     negative_prompt: str = ""
     batch_size: int = Field(64, ge=1)
     """Videos sampled at once."""

@@ -27,7 +27,7 @@ class SelfImitation(Config):
 
     @property
     def needs(self) -> Needs:
-        return Needs(successes=self.success, old_decay=self.old_decay)
+        return Needs(successes=self.success, old_decay=self.old_decay, guidance=False)
 
     def terms(self, batch: Batch) -> Iterator[LossTerm]:
         for t in draw_times(batch.noise, self.draws, self.min_time, batch.shift):

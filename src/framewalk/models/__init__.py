@@ -1,1 +1,1 @@
-"""Policies and codecs, and the folder that stores one."""
+"""Families of models, their policies and codecs, and the folder that stores one."""

@@ -1,50 +1,55 @@
-"""What a pass through Wan's transformer costs, by arithmetic on its configuration."""
+"""What `plan` asks of a family: the price of one video."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
-FOLDED_TEXT = 128
-"""A typical prompt's tokens."""
+from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
+from torch.utils.flop_counter import FlopCounterMode
 
 
 @dataclass(frozen=True)
-class Shape:
-    """One video's pass."""
+class Cost:
+    """Of one video's pass through the network."""
 
-    config: Any
-    """The transformer's."""
     tokens: int
-    text: int
-    """The positions of text that stock diffusers attends to."""
-    lora_rank: int | None
-    """None if every weight is trained."""
+    """The positions that the network sees. `count` takes those of the latent, F h w."""
+    latent_values: int
+    parameters: int
+    trained_parameters: int
+    forward_flops: int
+    backward_flops: int
+    activation_bytes: int
+    """What the pass keeps for its way back."""
+    frozen_bytes: int = 0
+    """Of the weights under an adapter. 0 if every weight is trained."""
+    codec_bytes: int = 0
+    decoding_bytes: int = 0
 
-    @property
-    def width(self) -> int:
-        return self.config.num_attention_heads * self.config.attention_head_dim
+    @classmethod
+    def count(cls, network: nn.Module, forward: Callable[[], Tensor]) -> Self:
+        """Count a pass that gives one video's velocity, (1, C, F, h, w). On the meta device nothing is computed."""
+        kept: list[int] = []
 
-    def forward_flops(self, is_stock: bool = False, own_text: int = FOLDED_TEXT) -> int:
-        return self._matrix_flops(is_stock, own_text) + self._attention_flops(is_stock, own_text)
+        def keep(tensor: Tensor) -> Tensor:
+            if not isinstance(tensor, nn.Parameter):
+                kept.append(tensor.nbytes)
+            return tensor
 
-    def backward_flops(self, is_recomputed: bool, is_stock: bool = False, own_text: int = FOLDED_TEXT) -> int:
-        """A frozen matrix needs one product on the way back; a trained one, and attention, need two."""
-        matrices, attention = self._matrix_flops(is_stock, own_text), self._attention_flops(is_stock, own_text)
-        return (1 if self.lora_rank else 2) * matrices + 2 * attention + is_recomputed * (matrices + attention)
-
-    def _attention_flops(self, is_stock: bool, own_text: int) -> int:
-        keys = self.tokens + (self.text if is_stock else min(own_text, self.text))
-        return 4 * self.config.num_layers * self.tokens * keys * self.width
-
-    def _matrix_flops(self, is_stock: bool, own_text: int) -> int:
-        config, width, rank = self.config, self.width, self.lora_rank or 0
-        text = self.text if is_stock else min(own_text, self.text)
-        square, wide = width * width + 2 * rank * width, width * config.ffn_dim + rank * (width + config.ffn_dim)
-        blocks = config.num_layers * (self.tokens * (6 * square + 2 * wide) + 2 * text * square)
-        time = self.tokens * width * (config.freq_dim + 7 * width) * is_stock
-        return 2 * (blocks + time + text * width * (config.text_dim + width))
-
-    def activation_bytes(self, value_bytes: int, is_recomputed: bool) -> int:
-        """What a pass keeps for its way back. Norms and gates keep theirs in fp32."""
-        block = self.tokens * (value_bytes * (8 * self.width + 2 * self.config.ffn_dim) + 4 * 12 * self.width)
-        layers = self.config.num_layers
-        return block + layers * self.tokens * self.width * value_bytes if is_recomputed else layers * block
+        with FlopCounterMode(display=False) as counter:
+            with saved_tensors_hooks(keep, lambda tensor: tensor):
+                velocity = forward()
+            forward_flops = counter.get_total_flops()
+            velocity.sum().backward()
+        parameters = list(network.parameters())
+        return cls(
+            tokens=velocity[0, 0].numel(),
+            latent_values=velocity.numel(),
+            parameters=sum(parameter.numel() for parameter in parameters),
+            trained_parameters=sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
+            forward_flops=forward_flops,
+            backward_flops=counter.get_total_flops() - forward_flops,
+            activation_bytes=sum(kept),
+            frozen_bytes=sum(parameter.nbytes for parameter in parameters if not parameter.requires_grad),
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,20 +12,15 @@ from framewalk.datasets import DataConfig, Task
 from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.sampler import Noise, SamplerConfig, Velocity, guide
 from framewalk.models import sharding
-from framewalk.models.nano import NanoConfig
+from framewalk.models.families import ModelConfig
 from framewalk.models.policy import Condition, Policy
-from framewalk.models.wan.architecture import WanConfig
-from framewalk.settings.config import Config, by_name
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import Config
 from framewalk.video import Pixels, resize
 
 VERSION = 1
 
 Item = TypeVar("Item")
-
-if TYPE_CHECKING:
-    ModelConfig = NanoConfig | WanConfig
-else:
-    ModelConfig = by_name("nano", nano=NanoConfig, wan=WanConfig)
 
 
 class Card(Config):
@@ -37,6 +32,16 @@ class Card(Config):
     demonstrations: DemonstrationsConfig = DemonstrationsConfig()
     is_base: bool = False
     """The folder holds no weights: they are the base model's."""
+
+    def check_start(self, has_picture: bool) -> None:
+        """Refuse a task that the model cannot generate from."""
+        starts_from_picture = has_picture and not self.data.from_text
+        if starts_from_picture and not self.model.takes_picture:
+            raise FramewalkError(f"{self.model.label} generates from text alone. Set data.from_text=true.")
+        if not starts_from_picture and not self.model.takes_text_alone:
+            raise FramewalkError(
+                f"{self.model.label} generates from a first picture. Give each task an image, and unset data.from_text."
+            )
 
 
 @dataclass(frozen=True)
@@ -59,10 +64,12 @@ class Model:
 
     def condition(self, tasks: Sequence[Task]) -> Condition:
         """A task that is there several times is encoded once."""
-        data, places = self.card.data, {task: place for place, task in enumerate(dict.fromkeys(tasks))}
-        pictures = [resize(task.image, data.width, data.height) for task in places if task.image is not None]
+        data = self.card.data
+        place_of = {task: place for place, task in enumerate(dict.fromkeys(tasks))}
+        pictures = [resize(task.image, data.width, data.height) for task in place_of if task.image is not None]
         given = self.policy.codec.encode(np.stack(pictures)[:, None]) if pictures and not data.from_text else None
-        return Condition([task.prompt for task in places], given)[[places[task] for task in tasks]]
+        distinct = Condition([task.prompt for task in place_of], given)
+        return distinct[[place_of[task] for task in tasks]]
 
     def latent_shape(self, condition: Condition) -> tuple[int, ...]:
         channels, frames, *sides = self.policy.latent_shape(*self.card.data.video_size)

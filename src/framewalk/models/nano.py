@@ -11,16 +11,19 @@ import numpy as np
 import torch
 from diffusers import WanTransformer3DModel
 from pydantic import Field, model_validator
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from framewalk.flow.matching import per_sample
 from framewalk.flow.sampler import Velocity
 from framewalk.models import shortcuts
+from framewalk.models.cost import Cost
+from framewalk.models.family import Examples, Family
 from framewalk.models.patch_codec import PatchCodec
-from framewalk.models.policy import Condition
+from framewalk.models.policy import Condition, MemoryConfig
+from framewalk.models.transformer_cost import Shape
 from framewalk.runtime.errors import FramewalkError
-from framewalk.settings.config import Config
 from framewalk.video import Pixels
 
 TEXT_WIDTH = 32
@@ -29,7 +32,7 @@ MAX_PATCHES_PER_SIDE = 64
 SMALLEST_TIME = 0.05
 
 
-class NanoConfig(Config):
+class NanoConfig(Family):
     """The size of nano and of its codec."""
 
     name: Literal["nano"] = "nano"
@@ -80,6 +83,24 @@ class NanoConfig(Config):
             raise FramewalkError(
                 f"This model cannot take {frames} frames. Use 1 plus a multiple of model.stride ({self.stride})."
             )
+
+    def create(self, folder: Path, examples: Examples, seed: int) -> None:
+        nano = Nano.create(self, examples(self.codec_skins), seed)
+        nano.save(folder, nano.network.state_dict())
+
+    def load(self, folder: Path | None, device: torch.device, memory: MemoryConfig, is_trained: bool) -> "Nano":
+        try:
+            nano = Nano.load(self, folder or Path())
+        except (SafetensorError, OSError, RuntimeError, KeyError) as error:
+            raise FramewalkError(f"{folder}: the weights cannot be loaded ({error!s:.200}). Copy them again.") from None
+        nano.network.to(device)
+        return nano
+
+    def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
+        with torch.device("meta"):
+            network = WanTransformer3DModel(**self.transformer(self.channels))
+        tokens = (frames - 1) // self.stride * (height // self.patch) * (width // self.patch)
+        return Shape(network, tokens, text=1, lora_rank=None).cost(value_bytes=4, is_recomputed=False)
 
 
 class Nano:

@@ -32,9 +32,9 @@ class Basis(NamedTuple):
         Full whitening would let the rare ones drown out the walls; none would let noise drown out the agent.
         """
         # Most patches are alike, so the decomposition runs on the distinct ones, weighted by their counts.
-        counts = Counter(map(bytes, np.ascontiguousarray(patches).reshape(-1, patches.shape[-1])))
-        distinct = torch.from_numpy(np.stack([np.frombuffer(row, patches.dtype) for row in counts])).double()
-        weights = torch.tensor(list(counts.values()), dtype=torch.float64)[:, None] / counts.total()
+        occurrences = Counter(map(bytes, np.ascontiguousarray(patches).reshape(-1, patches.shape[-1])))
+        distinct = torch.from_numpy(np.stack([np.frombuffer(row, patches.dtype) for row in occurrences])).double()
+        weights = torch.tensor(list(occurrences.values()), dtype=torch.float64)[:, None] / occurrences.total()
         mean = (weights * distinct).sum(0)
         rows = weights.sqrt() * (distinct - mean)
         if len(rows) > len(mean):

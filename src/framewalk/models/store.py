@@ -3,94 +3,103 @@
 import math
 import os
 import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 from safetensors import SafetensorError
 
-from framewalk.datasets import DataConfig, Dataset
-from framewalk.datasets.demonstrations import Demonstrations
-from framewalk.flow.sampler import SamplerConfig
-from framewalk.models import sharding
+from framewalk.kinds import Dataset, Demonstrations
+from framewalk.models import foreign, sharding
 from framewalk.models.model import VERSION, Card, Model
-from framewalk.models.nano import Nano, NanoConfig
 from framewalk.models.policy import MemoryConfig
-from framewalk.models.wan import adapter, lora_files
-from framewalk.models.wan.architecture import WanConfig, read_architecture
-from framewalk.models.wan.policy import Wan
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
+from framewalk.storage.checkpoints import find_checkpoint, is_checkpoint, read_weights
 from framewalk.storage.files import atomic_folder, check_version, read_json, write_json
 from framewalk.storage.runs import Run
+from framewalk.video import Pixels
 
 CARD = "framewalk.json"
 CODEC_VIDEOS = 512
 CODEC_BYTES = 2**28
 
 
+@dataclass(frozen=True)
+class StoredModel:
+    """A model that has been found, and not loaded."""
+
+    card: Card
+    weights: Path | None
+    """What its family loads. None is the base model."""
+    folder: Path | None = None
+    """Where its card lies. A published model has none."""
+    checkpoint: Path | None = None
+    """Its trained weights replace those that were loaded."""
+
+    def load(self, device: str = "auto", memory: MemoryConfig | None = None, is_trained: bool = False) -> Model:
+        family, place = self.card.model, ranks.start(device)
+        family.check_video_size(*self.card.data.video_size)
+        trained = read_weights(self.checkpoint) if self.checkpoint else None
+        with torch.random.fork_rng(devices=[]):  # building a network draws from the caller's generator
+            policy = family.load(self.weights, place, memory or MemoryConfig(), is_trained)
+        if trained and policy.network.load_state_dict(trained, strict=False).unexpected_keys:
+            raise FramewalkError(f"{self.checkpoint}: it is not of the model in {self.folder}. Put it back in its run.")
+        return Model(policy, self.card)
+
+    def weight_files(self) -> list[Path]:
+        sources = [source for source in (self.weights, self.checkpoint) if source]
+        paths = [path for source in sources for path in (source, *sorted(source.rglob("[!.]*")))]
+        return [path for path in paths if path.is_file() and path.suffix != ".json"]
+
+
 def has_model(path: Path) -> bool:
-    return any((folder / CARD).is_file() for folder in (path, Run(path).model))
+    return _model_folder(path) is not None
 
 
 def is_lora(path: Path) -> bool:
     """Whether it is a LoRA that another tool wrote, or `export`: a file, or a folder of weights with no card."""
-    return path.is_file() or (not has_model(path) and any(path.glob("*.safetensors")))
+    return path.is_file() or (not has_model(path) and not is_checkpoint(path) and any(path.glob("*.safetensors")))
 
 
-def find_model(path: Path) -> Path:
-    """The model folder that `path` is, or that the run at `path` finished with."""
+def _model_folder(path: Path) -> Path | None:
+    """A checkpoint holds only what was trained. The rest, and the card, are in its run's start/."""
+    candidates = [path, Run(path).model]
+    if is_checkpoint(path):
+        candidates.append(Run(path.absolute().parent.parent).start)
+    return next((folder for folder in candidates if (folder / CARD).is_file()), None)
+
+
+def find_model(path: Path) -> StoredModel:
+    """`path` is a model folder, a finished run, or RUN/checkpoints/step-N."""
+    folder = _model_folder(path)
+    if folder is None:
+        raise FramewalkError(f"{path}: {_why_no_model(path)}")
+    check_version(data := read_json(folder / CARD), VERSION, folder / CARD)
+    card = validate(Card, data, folder / CARD)
+    checkpoint = find_checkpoint(path) if is_checkpoint(path) else None
+    return StoredModel(card, None if card.is_base else folder, folder, checkpoint)
+
+
+def _why_no_model(path: Path) -> str:
     run = Run(path)
-    for folder in (path, run.model):
-        if (folder / CARD).is_file():
-            return folder
     if run.recipe_file.is_file():
-        best = f", or name {run.best}" if run.best.is_dir() else ""
-        raise FramewalkError(f"{path}: the run has not finished, so it has no model. Continue it with --resume{best}.")
+        usable = [folder for folder in (run.best, *sorted(run.checkpoints.glob("step-*"))[-1:]) if folder.is_dir()]
+        others = "".join(f", or name {folder}" for folder in usable)
+        return f"the run has not finished, so it has no model. Continue it with --resume{others}."
+    if is_checkpoint(path) and path.exists():
+        return "a checkpoint needs the start/ folder of its run. Copy the whole run."
     inside = [str(card.parent.parent) for card in sorted(path.glob(f"*/model/{CARD}"))]
     hint = f"Name one of {', '.join(inside)}." if inside else "Name a run folder, such as one that `sft` wrote."
-    raise FramewalkError(f"{path}: there is no model here. {hint}")
-
-
-def read_card(path: Path) -> Card:
-    file = find_model(path) / CARD
-    check_version(data := read_json(file), VERSION, file)
-    return validate(Card, data, file)
-
-
-def base_card(base: str) -> Card:
-    """For a published model: its own sampler, at VR-Bench's size if it takes a picture and else at its own."""
-    config = validate(WanConfig, {"base": base, "lora": None}, base)
-    takes_image = read_architecture(config.base).takes_image
-    sampler = SamplerConfig(steps=50, shift=5 if takes_image else 3, guidance=5, batch_size=1)
-    data = DataConfig() if takes_image else DataConfig(width=832, height=480, frames=81, from_text=True)
-    return Card(model=config, sampler=sampler, data=data, is_base=True)
-
-
-def weights_of(folder: Path, card: Card) -> Path | None:
-    if card.is_base:
-        return None
-    return folder / lora_files.FILE if isinstance(card.model, WanConfig) and card.model.lora else folder
+    return f"there is no model here. {hint}"
 
 
 def load_model(path: Path, device: str = "auto", memory: MemoryConfig | None = None, is_trained: bool = False) -> Model:
-    card = read_card(path)
-    return build_model(card, weights_of(find_model(path), card), device, memory, is_trained)
-
-
-def build_model(
-    card: Card, weights: Path | None, device: str, memory: MemoryConfig | None = None, is_trained: bool = False
-) -> Model:
-    place = ranks.start(device)
-    card.model.check_video_size(*card.data.video_size)
-    if isinstance(card.model, WanConfig):
-        return Model(Wan.load(card.model, weights, place, memory or MemoryConfig(), is_trained), card)
-    try:
-        policy = Nano.load(card.model, weights or Path())
-    except (SafetensorError, OSError, RuntimeError, KeyError) as error:
-        raise FramewalkError(f"{weights}: the weights cannot be loaded ({error!s:.200}). Copy them again.") from None
-    policy.network.to(place)
-    return Model(policy, card)
+    return find_model(path).load(device, memory, is_trained)
 
 
 def save_model(model: Model, folder: Path, **records: object) -> None:
@@ -99,11 +108,11 @@ def save_model(model: Model, folder: Path, **records: object) -> None:
 
     def write() -> None:
         try:
-            with atomic_folder(folder) as partial:
-                model.policy.save(partial, weights)
+            with atomic_folder(folder) as unfinished:
+                model.policy.save(unfinished, weights)
                 for name, record in records.items():
-                    write_json(partial / f"{name}.json", record)
-                _write_card(partial, model.card, is_base=False)
+                    write_json(unfinished / f"{name}.json", record)
+                _write_card(unfinished, model.card, is_base=False)
         except (OSError, SafetensorError) as error:
             raise FramewalkError(
                 f"{folder}: it cannot be written ({error}). Free some space and add --resume."
@@ -114,30 +123,37 @@ def save_model(model: Model, folder: Path, **records: object) -> None:
 
 def write_first_model(folder: Path, card: Card, init: Path | None, dataset: Dataset, seed: int) -> None:
     """What a run starts from. It keeps its own copy, so that resuming does not depend on `init`."""
-    config, is_base = card.model, False
-    with atomic_folder(folder) as partial:
-        if init and not is_lora(init):
-            is_base = read_card(init).is_base
-            for file in (source := find_model(init)).rglob("*"):
-                if file.is_file():
-                    _link_or_copy(file, partial / file.relative_to(source))
-        elif isinstance(config, NanoConfig):
-            nano = Nano.create(config, _videos_for_codec(card, dataset, config.codec_skins), seed)
-            nano.save(partial, nano.network.state_dict())
-        elif config.lora:
-            skeleton = read_architecture(config.base).skeleton()
-            lora = lora_files.read_lora(init) if init else adapter.new_lora(skeleton, config.lora.rank, seed)
-            lora_files.write_lora(partial / lora_files.FILE, lora, "diffusers")
+    with atomic_folder(folder) as unfinished:
+        if init is None:
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(seed)
+                card.model.create(unfinished, partial(_examples, card, dataset), seed)
+        elif is_lora(init):
+            foreign.convert_lora(init, "diffusers", unfinished / foreign.LORA_FILE)
         else:
-            is_base = True
-        _write_card(partial, card, is_base)
+            _copy_weights(find_model(init), card, unfinished)
+        _write_card(unfinished, card, is_base=not any(unfinished.iterdir()))
 
 
-def _videos_for_codec(card: Card, dataset: Dataset, skins: list[str]) -> np.ndarray:
-    datasets = [dataset, *(Dataset(card.data.model_copy(update={"skin": skin})) for skin in skins)]
-    most = max(min(CODEC_VIDEOS, CODEC_BYTES // (3 * math.prod(card.data.video_size))) // len(datasets), 1)
-    sets = (Demonstrations(own, card.demonstrations) for own in datasets)
-    return np.stack([videos[index][1] for videos in sets for index in range(min(len(videos), most))])
+def _copy_weights(source: StoredModel, card: Card, folder: Path) -> None:
+    if source.checkpoint:
+        policy = card.model.load(source.weights, torch.device("cpu"), MemoryConfig(), is_trained=False)
+        policy.save(folder, read_weights(source.checkpoint))
+    elif source.weights:
+        for file in source.weights.rglob("*"):
+            if file.is_file() and file != source.weights / CARD:
+                _link_or_copy(file, folder / file.relative_to(source.weights))
+
+
+def _examples(card: Card, dataset: Dataset, more_skins: Sequence[str] = ()) -> Pixels:
+    datasets = [dataset, *(Dataset(card.data.model_copy(update={"skin": skin})) for skin in more_skins)]
+    wanted = min(CODEC_VIDEOS, CODEC_BYTES // (3 * math.prod(card.data.video_size)))
+    of_each = max(wanted // len(datasets), 1)
+    videos = []
+    for own in datasets:
+        demonstrations = Demonstrations(own, card.demonstrations)
+        videos += [demonstrations[index][1] for index in range(min(len(demonstrations), of_each))]
+    return np.stack(videos)
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

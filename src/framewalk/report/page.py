@@ -11,6 +11,7 @@ from framewalk.report.html import embed_video, write_page
 from framewalk.storage.results import KEPT_VIDEOS, Results, load_results
 from framewalk.storage.runs import Run
 
+MEASURE = "validation/measure/"
 CURVES = {
     "validation/exact": ("Exact match on validation levels", True),
     "validation/reward": ("Reward on validation tasks", False),
@@ -95,8 +96,10 @@ def _charts(arms: Sequence[Arm]) -> list[tuple[str, str]]:
         rows = arm.run.metrics() if arm.run else []
         seconds = itertools.accumulate(row["cpu_seconds"] for row in rows)
         timed[index] = [(arm.starts_at + spent, row) for spent, row in zip(seconds, rows, strict=True)]
+    measured = {key for rows in timed.values() for _, row in rows for key in row if key.startswith(MEASURE)}
+    curves = {key: (f"{key.removeprefix(MEASURE)} on validation tasks", False) for key in sorted(measured)} | CURVES
     charts = []
-    for key, (title, is_share) in CURVES.items():
+    for key, (title, is_share) in curves.items():
         lines = {index: [(x, row[key]) for x, row in rows if row.get(key) is not None] for index, rows in timed.items()}
         if lines := {index: points for index, points in lines.items() if points}:
             charts.append((title, line_chart(lines, "CPU seconds of training", is_share)))

@@ -6,6 +6,7 @@ from typing import Any
 
 from framewalk.report.page import Arm, write_report
 from framewalk.storage.files import write_text
+from framewalk.storage.results import METRICS, Summary
 from framewalk.storage.runs import Run
 
 
@@ -13,8 +14,8 @@ def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
     """Headers and rows, in percent."""
     study, rows = summary["study"], []
     for name, arm in summary["arms"].items():
-        metric = "reward" if arm["exact"] is None else "exact"
-        row = {"Arm": name, "Exact match" if metric == "exact" else "Reward": _mean(arm, metric)}
+        metric = Summary.model_validate(arm).headline
+        row = {"Arm": name, _title(metric): _mean(arm, metric)}
         gain = arm["gain"]
         row["Above the control"] = (
             "" if not gain or name.endswith("sft-control") else _interval(gain[0], gain[1], gain[2], "+")
@@ -25,9 +26,9 @@ def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
             title: _percent(arm[key])
             for key, title in (("precision", "Precision"), ("touched_goal", "Touched the goal"))
         }
-        row |= {f"Best of {k}": _percent(rates["exact"]) for k, rates in arm["best_of"].items() if int(k) > 1}
+        row |= {f"Best of {k}": _percent(rates[metric]) for k, rates in arm["best_of"].items() if int(k) > 1}
         for test, own in arm["tests"].items():
-            row |= {f"{test}: exact": _mean(own, metric), f"{test}: precision": _percent(own["precision"])}
+            row |= {f"{test}: {metric}": _mean(own, metric), f"{test}: precision": _percent(own["precision"])}
         row["CPU s"] = f"{arm['cpu_seconds']:.0f}" + " (fell)" * bool(arm["collapsed_seeds"])
         rows.append(row)
     return list(rows[0]), [list(row.values()) for row in rows]
@@ -42,7 +43,19 @@ def _interval(mean: float, low: float, high: float, sign: str = "") -> str:
 
 
 def _mean(scores: Mapping[str, Any], metric: str) -> str:
-    return "-" if scores[metric] is None else _interval(scores[metric], *scores["intervals"][metric])
+    bar = _bar(scores, metric)
+    return _interval(*bar) if bar else "-"
+
+
+def _bar(scores: Mapping[str, Any], metric: str) -> tuple[float, float, float] | None:
+    """A mean and its interval."""
+    summary = Summary.model_validate(scores)
+    mean = summary.mean(metric)
+    return None if mean is None else (mean, *summary.intervals[metric])
+
+
+def _title(metric: str) -> str:
+    return METRICS.get(metric, metric.capitalize())
 
 
 def write_study(run: Run, summary: Mapping[str, Any], first_seeds: Mapping[str, tuple[Run, Path]]) -> None:
@@ -57,16 +70,13 @@ def write_study(run: Run, summary: Mapping[str, Any], first_seeds: Mapping[str, 
     )
     limits = f"The codec's ceiling, and the share of levels left out as too long for the frames, in percent: {limits}."
     write_text(run.path / "table.md", "".join(lines) + f"\n{limits}\n")
-    metric = "reward" if any(arm["exact"] is None for arm in summary["arms"].values()) else "exact"
-    panels = {
-        test: {
-            name: (scores[metric], *scores["intervals"][metric])
-            for name, arm in summary["arms"].items()
-            if (scores := arm["tests"].get(test, arm))[metric] is not None
-        }
-        for test in ("test", *study["tests"])
-    }
-    save_bars(run.path / "plot.png", study["title"], panels, "Exact match" if metric == "exact" else "Reward")
+    headlines = [Summary.model_validate(arm).headline for arm in summary["arms"].values()]
+    metric = headlines[0] if len(set(headlines)) == 1 else "reward"
+    panels = {}
+    for test in ("test", *study["tests"]):
+        bars = {name: _bar(arm["tests"].get(test, arm), metric) for name, arm in summary["arms"].items()}
+        panels[test] = {name: bar for name, bar in bars.items() if bar}
+    save_bars(run.path / "plot.png", study["title"], panels, _title(metric))
     set_up = (
         f"Seeds: {', '.join(map(str, study['seeds']))}. The {study['checkpoint']} model of each run is tested. "
         "The first table pools the seeds; all below it is of the first seed. (fell) marks a run that ended more than "

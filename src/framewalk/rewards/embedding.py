@@ -48,6 +48,8 @@ class EmbeddingSettings(Config):
 class EmbeddingReward:
     """0.5 cosine + 0.2 temporal + 0.3 endpoints."""
 
+    needs = ("reference",)
+
     def __init__(self, settings: EmbeddingSettings) -> None:
         self.settings, self._device = settings, ranks.device_named(settings.device)
         with loading(settings.model):

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cache
+from typing import Any, Protocol
 
 from framewalk.datasets import Task
+from framewalk.rewards.needs import name_of
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn
 from framewalk.video import Pixels
 
 
@@ -14,23 +17,51 @@ from framewalk.video import Pixels
 class Score:
     value: float
     parts: Mapping[str, float] = field(default_factory=dict)
-    """Logged as means over the videos; a part that a video lacks counts as 0."""
+    """Logged as means over the videos; a part that a video lacks, or that is no finite number, counts as 0."""
 
 
 class Reward(Protocol):
+    """A function, or an object that can be called.
+
+    It may have `needs`: some of "level", "picture" and "reference". Tasks without them are refused before training.
+    """
+
     def __call__(self, videos: Sequence[Pixels], task: Task) -> Sequence[Score | float]:
         """One score for each uint8 RGB video (T, H, W, 3) of a group. Higher is better."""
 
 
 def score_group(reward: Reward, videos: Sequence[Pixels], task: Task) -> list[Score]:
     """Call a reward, and refuse an answer that would train on nonsense."""
-    name, answer = getattr(reward, "__name__", type(reward).__name__), reward(videos, task)
+    name, answer = name_of(reward), reward(videos, task)
     try:
-        scores = [item if isinstance(item, Score) else Score(float(item)) for item in answer]
-    except (TypeError, ValueError):
+        scores = [_plain(item if isinstance(item, Score) else Score(item), name) for item in answer]
+    except (AttributeError, RuntimeError, TypeError, ValueError):
         raise FramewalkError(f"The reward {name} returned {answer!r:.80}. Return one number per video.") from None
     if len(scores) != len(videos):
         raise FramewalkError(f"The reward {name} gave {len(scores)} scores for {len(videos)} videos. Give one each.")
     if not all(math.isfinite(score.value) for score in scores):
         raise FramewalkError(f"The reward {name} gave NaN or infinity on {task.key}. Return finite numbers.")
     return scores
+
+
+def _plain(score: Score, reward: str) -> Score:
+    """With Python's own floats, which JSON can hold, in place of NumPy's and torch's."""
+    parts = {}
+    for part, value in score.parts.items():
+        if _is_finite_number(value):
+            parts[str(part)] = float(value)
+        else:
+            _warn_of_part(reward, str(part))
+    return Score(float(score.value), parts)
+
+
+def _is_finite_number(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except (OverflowError, RuntimeError, TypeError, ValueError):
+        return False
+
+
+@cache
+def _warn_of_part(reward: str, part: str) -> None:
+    warn(f"the part '{part}' of the reward {reward} is not always a finite number. Where it is not, it is left out.")

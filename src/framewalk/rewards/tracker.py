@@ -13,6 +13,8 @@ from framewalk.video import Pixels
 class TrackerReward:
     """0.3 EM + 0.5 PR + 0.2 MF."""
 
+    needs = ("level", "reference")
+
     def __init__(self, protocol: VrBenchSettings) -> None:
         self.protocol = protocol
 

@@ -4,12 +4,29 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+TRAINING_LIBRARIES = (
+    "accelerate",
+    "diffusers",
+    "ftfy",
+    "httpx",
+    "peft",
+    "safetensors",
+    "tenacity",
+    "torch",
+    "transformers",
+)
+"""What the scoring-only install leaves out."""
+
 
 class FramewalkError(Exception):
     """Bad input. The message names the file, the cause and the fix; the command line exits with status 2."""
 
 
-class Stopped(BaseException):  # like KeyboardInterrupt, it must pass through `except Exception`
+class SharedError(FramewalkError):
+    """Every rank raises it at the same point, so they can still save together."""
+
+
+class Stopped(KeyboardInterrupt):
     """A signal asked a run to stop, and it saved first."""
 
     def __init__(self, message: str, signal_number: int) -> None:
@@ -26,6 +43,19 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     nearest = difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.55)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+@contextmanager
+def training_libraries() -> Iterator[None]:
+    """Say so if the block needs more than the scoring-only install has."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_LIBRARIES:
+            raise
+        raise FramewalkError(
+            f"This needs {error.name}, which the scoring-only install leaves out. Install the whole of framewalk."
+        ) from None
 
 
 def is_out_of_memory(error: BaseException) -> bool:

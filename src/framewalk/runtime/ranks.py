@@ -1,7 +1,9 @@
 """Several processes on one job, as `accelerate launch` or torchrun starts them. One process needs no set-up."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -9,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError, SharedError
 
 Item = TypeVar("Item")
 
@@ -38,6 +40,19 @@ def start(device: str) -> torch.device:
     return PartialState(cpu=chosen.type == "cpu", timeout=TIMEOUT).device
 
 
+@contextmanager
+def threads(number: int | None) -> Iterator[None]:
+    """Inside the block, torch uses this many CPU threads. None leaves its choice."""
+    before = torch.get_num_threads()
+    if number:
+        torch.set_num_threads(number)
+    try:
+        yield
+    finally:
+        if number:
+            torch.set_num_threads(before)
+
+
 def index() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 
@@ -52,7 +67,8 @@ def is_main() -> bool:
 
 def share(items: Sequence[Item]) -> Sequence[Item]:
     """This rank's stretch of the items. Those of all ranks, in order, make up the whole."""
-    return items[-(-len(items) * index() // count()) : -(-len(items) * (index() + 1) // count())]
+    start, stop = (math.ceil(len(items) * rank / count()) for rank in (index(), index() + 1))
+    return items[start:stop]
 
 
 def gather(items: Sequence[Item]) -> list[Item]:
@@ -78,16 +94,31 @@ def on_main(work: Callable[[], Item]) -> Item:
     return result
 
 
+def together(work: Callable[[], Sequence[Item]]) -> list[Item]:
+    """Every rank does its own work, and gets the items of all. One rank's refusal reaches all."""
+    outcome: list[Any]
+    try:
+        outcome = list(work())
+    except FramewalkError as error:
+        outcome = [error]
+    items = gather(outcome)
+    if refusal := next((item for item in items if isinstance(item, FramewalkError)), None):
+        raise SharedError(str(refusal))
+    return items
+
+
 def batches(items: Sequence[Item], size: int, spare: Item | None = None) -> Iterator[tuple[list[Item], bool]]:
-    """This rank's items in batches, each with whether it counts.
+    """This rank's items in batches, each with whether it is real.
 
     A sharded network needs all ranks in every pass. Given a `spare` item, a rank that runs out early
-    gets batches of that, which do not count.
+    gets batches of that, which are not real: their results are dropped.
     """
     starts = range(0, len(items), size)
     missing = 0 if spare is None else max(gather([len(starts)])) - len(starts)
-    yield from ((list(items[start : start + size]), True) for start in starts)
-    yield from (([spare], False) for _ in range(missing) if spare is not None)
+    for start in starts:
+        yield list(items[start : start + size]), True
+    if spare is not None:
+        yield from [([spare], False)] * missing
 
 
 def average_gradients(parameters: Sequence[Tensor]) -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import numbers
 import operator
 import os
 import typing
@@ -72,6 +73,13 @@ def validate(schema: type[Model], data: Any, source: object) -> Model:
         raise FramewalkError(f"{source}: " + "\n  ".join(problems)) from None
 
 
+def check_number(name: str, value: Any, lowest: int, highest: int) -> int:
+    """A whole number that a Python caller passed."""
+    if not (isinstance(value, numbers.Integral) and lowest <= int(value) <= highest):
+        raise FramewalkError(f"{name} is {value!r:.40}. Pass a whole number from {lowest} to {highest:,}.")
+    return int(value)
+
+
 def _explain(schema: type[BaseModel], problem: Any) -> str:
     # A section that has several kinds is tagged <kind>, which is no part of the key.
     key = ".".join(part for part in map(str, problem["loc"]) if not (part.startswith("<") and part.endswith(">")))
@@ -115,7 +123,7 @@ def sections(annotation: Any) -> Iterator[type[BaseModel]]:
         yield from sections(argument)
 
 
-def by_name(default: str, **schemas: type[BaseModel]) -> Any:
+def by_name(default: str, **schemas: Any) -> Any:
     """The type of a section that has several kinds, told apart by its `name`. Any package.module:Name is `plugin`."""
 
     def tag(value: Any) -> str:

@@ -1,10 +1,12 @@
 """Reading YAML within limits, and laying key=value overrides over it."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
+from pydantic_core import to_jsonable_python
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import MAX_NESTING, Model, validate
@@ -13,6 +15,9 @@ MAX_VALUES = 10_000
 KINDS = ("model", "objective", "reward", "judge")
 """Sections whose other keys depend on their `name`."""
 PATHS = ("out", "init", "path", "base", "cache")
+
+Overrides = Sequence[str] | Mapping[str, Any]
+"""["rollout.steps=5"] from the command line, or {"rollout.steps": 5} or {"rollout": {"steps": 5}} from Python."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -78,21 +83,38 @@ def merge(base: Any, changes: Any, section: str = "") -> Any:
     return base | {key: merge(base.get(key), value, key) for key, value in changes.items()}
 
 
-def apply_overrides(data: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+def apply_overrides(data: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        pairs = [(str(key), _plain(value, key)) for key, value in overrides.items()]
+    else:
+        pairs = [_parse_override(text) for text in ([overrides] if isinstance(overrides, str) else overrides)]
     changes: dict[str, Any] = {}
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        parts = key.strip().split(".")
-        if not equals or not all(parts) or len(parts) > MAX_NESTING:
-            raise FramewalkError(f"'{override:.80}' is not an override. Write key=value, as in steps=100.")
-        # YAML would cut "runs/a #1" short, and take a prompt with a colon for a section.
-        is_text = (parts[-1] in PATHS and text not in ("", "null")) or parts[-1].endswith("prompt")
-        change = text if is_text else parse_yaml(text, f"'{override:.80}'")
-        for part in reversed(parts):
+    for key, change in pairs:
+        for part in reversed(key.split(".")):
             change = {part: change}
         changes = merge(changes, change)
     return merge(data, changes)
 
 
-def configure(schema: type[Model], data: dict[str, Any], overrides: Sequence[str]) -> Model:
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    parts = key.strip().split(".")
+    if not equals or not all(parts) or len(parts) > MAX_NESTING:
+        raise FramewalkError(f"'{override:.80}' is not an override. Write key=value, as in steps=100.")
+    # YAML would cut "runs/a #1" short, and take a prompt with a colon for a section.
+    is_text = (parts[-1] in PATHS and text not in ("", "null")) or parts[-1].endswith("prompt")
+    return key.strip(), text if is_text else parse_yaml(text, f"'{override:.80}'")
+
+
+def _plain(value: Any, key: str) -> Any:
+    """As YAML would give it, since a run stores its settings."""
+    try:
+        return to_jsonable_python(
+            value, fallback=lambda other: os.fspath(other) if isinstance(other, os.PathLike) else other.tolist()
+        )
+    except (AttributeError, ValueError):
+        raise FramewalkError(f"{key} is {value!r:.60}, which a recipe cannot hold. Pass plain values.") from None
+
+
+def configure(schema: type[Model], data: dict[str, Any], overrides: Overrides) -> Model:
     return validate(schema, apply_overrides(data, overrides), "the settings")

@@ -30,6 +30,15 @@ def load(name: str) -> Any:
     return getattr(module, attribute)
 
 
+def load_subclass(name: str, base: type) -> Any:
+    found = load(name)
+    if not (inspect.isclass(found) and issubclass(found, base)):
+        raise FramewalkError(f"'{name}' must be a subclass of framewalk.{base.__name__}.")
+    if missing := sorted(getattr(found, "__abstractmethods__", ())):
+        raise FramewalkError(f"'{name}' lacks the methods {', '.join(missing)}. Add them.")
+    return found
+
+
 class Plugin(Config):
     """A class of your own."""
 
@@ -46,17 +55,19 @@ class Plugin(Config):
         found = load(self.name)
         is_class = bool(inspect.isclass(found))
         function = getattr(found, method, None) if is_class else found if method == "__call__" else None
-        if not (inspect.isfunction(function) and _accepts(function, *[None] * (parameters + is_class))):
+        if not (inspect.isfunction(function) and accepts(function, *[None] * (parameters + is_class))):
             raise FramewalkError(f"'{self.name}' must have a method {method} that takes {parameters} arguments.")
-        if not _accepts(found if is_class else lambda: None, **self.options):
+        if not accepts(found if is_class else lambda: None, **self.options):
             wanted = inspect.signature(found) if is_class else "none"
             raise FramewalkError(f"The options {self.options} do not suit {self.name}, which takes {wanted}.")
         return lambda: found(**self.options) if is_class else found
 
 
-def _accepts(function: Any, /, *arguments: Any, **options: Any) -> bool:
+def accepts(function: Any, /, *arguments: Any, **options: Any) -> bool:
     try:
         inspect.signature(function).bind(*arguments, **options)
     except TypeError:
         return False
+    except ValueError:  # a compiled function may not say
+        return True
     return True

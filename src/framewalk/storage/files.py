@@ -119,6 +119,14 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def path_digest(path: Path) -> str:
+    """Of a file, or of the visible files in a folder, such as frames."""
+    if not path.is_dir():
+        return file_digest(path)
+    files = sorted(filter(Path.is_file, path.glob("[!.]*")))
+    return hashlib.sha256(json.dumps([(file.name, file_digest(file)) for file in files]).encode()).hexdigest()
+
+
 def check_version(data: Any, newest: int, source: Path) -> None:
     """Refuse a stored file that this release cannot read whole."""
     version = data.get("version") if isinstance(data, dict) else None

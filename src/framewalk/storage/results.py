@@ -1,9 +1,9 @@
 """The stored form of scored videos, which evaluation writes and the report reads."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from framewalk.settings.config import validate
 from framewalk.storage.files import check_version, read_json, write_json
@@ -23,6 +23,8 @@ METRICS = {
 }
 
 Point = tuple[float, float]
+Measures = Annotated[dict[str, float], Field(exclude_if=lambda measures: not measures)]
+"""Those of a TaskKind of the user's own. The first is its headline."""
 
 
 class Fault(BaseModel):
@@ -58,6 +60,10 @@ class Outcome(BaseModel):
     violations: list[Fault] = []
     route: list[Point] = []
     optimal: list[Point] = []
+    measures: Measures = {}
+
+    def value(self, metric: str) -> float | None:
+        return getattr(self, metric) if metric in (*METRICS, "reward") else self.measures.get(metric)
 
 
 class Summary(BaseModel):
@@ -82,7 +88,16 @@ class Summary(BaseModel):
     violations: dict[str, int]
     """How many videos show each kind."""
     best_of: dict[int, dict[str, float]] = {}
-    """For each K, the chance that at least one of K videos is exact, and solved."""
+    """For each K: the chance that one of K videos is exact, and solved; the expected best of any other score."""
+    measures: Measures = {}
+
+    @property
+    def headline(self) -> str:
+        """The one metric that models are chosen by: the tasks' own measure, and only without one the reward."""
+        return "exact" if self.exact is not None else next(iter(self.measures), "reward")
+
+    def mean(self, metric: str) -> float | None:
+        return getattr(self, metric) if metric in (*METRICS, "reward") else self.measures.get(metric)
 
 
 class Results(BaseModel):

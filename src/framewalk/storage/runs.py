@@ -19,6 +19,7 @@ VERSION = 1
 RUNS = Path("runs")
 LIBRARIES = (
     "framewalk",
+    "framewalk-scoring",
     "torch",
     "diffusers",
     "transformers",
@@ -79,14 +80,17 @@ class Run:
             file.write(json.dumps({**finite, "version": VERSION}) + "\n")
 
     def metrics(self) -> list[dict[str, Any]]:
-        """The rows so far. A last line that is still being written, or was cut off, is left out."""
+        """The rows so far, one for each step. A last line that is still being written, or was cut off, is left out."""
         if not self.metrics_file.is_file():
             return []
         *lines, _unfinished = self.metrics_file.read_bytes().split(b"\n")
         try:
-            return [json.loads(line) for line in lines if line.strip()]
-        except ValueError as error:
+            rows = [json.loads(line) for line in lines if line.strip()]
+        except (ValueError, RecursionError) as error:
             raise FramewalkError(f"{self.metrics_file}: a row is damaged ({error}). Remove it.") from None
+        for row in rows:
+            check_version(row, VERSION, self.metrics_file)
+        return rows
 
     def cpu_seconds(self) -> float:
         """Of the training steps so far; validation is not counted."""

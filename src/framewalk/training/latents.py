@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from framewalk.datasets.demonstrations import Demonstrations
+from framewalk.kinds import Demonstrations
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
@@ -25,8 +25,8 @@ class Latents:
 
     def __init__(self, model: Model, demonstrations: Demonstrations, folder: Path, label: str | None) -> None:
         self._folder, count = folder, len(demonstrations)
-        self.prompts = [demonstrations.prompt(index) for index in range(count)]
-        self._given = int(not model.card.data.from_text)
+        self.prompts = demonstrations.prompts()
+        self._given_frames = int(not model.card.data.from_text)
         shape = (count, *model.policy.latent_shape(*model.card.data.video_size))
         # Filled in place: small results kept between large temporaries would fragment the heap by gigabytes.
         fits = 4 * np.prod(shape) <= MAX_BYTES_IN_MEMORY and ranks.count() == 1
@@ -47,8 +47,8 @@ class Latents:
 
     def __getitem__(self, rows: Sequence[int]) -> tuple[Tensor, Condition]:
         whole = torch.stack([self._read(row) for row in rows]) if self._memory is None else self._memory[list(rows)]
-        condition = Condition([self.prompts[row] for row in rows], whole[:, :, :1] if self._given else None)
-        return whole[:, :, self._given :], condition
+        condition = Condition([self.prompts[row] for row in rows], whole[:, :, :1] if self._given_frames else None)
+        return whole[:, :, self._given_frames :], condition
 
     def _file(self, index: int) -> Path:
         return self._folder / f"{index:08d}.safetensors"

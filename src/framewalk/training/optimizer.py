@@ -13,6 +13,7 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 from framewalk.models import sharding
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn
 from framewalk.settings.config import Config
 from framewalk.training.muon import Muon
 from framewalk.training.weights import Weights
@@ -44,9 +45,11 @@ class Optimizer:
         self.config, self._parameters = config, parameters
         self.updates = self.skipped = self._skips_in_a_row = 0
         self._parts = {name: sharding.own_part(parameter) for name, parameter in parameters.items()}
-        is_muon = config.name == "muon"
-        matrices = {name: p for name, p in self._parts.items() if is_muon and p.ndim == 2 and "blocks." in name}
+        in_blocks = {name: part for name, part in self._parts.items() if "blocks." in name}
+        matrices = {name: part for name, part in in_blocks.items() if config.name == "muon" and part.ndim == 2}
         others = [p for name, p in self._parts.items() if name not in matrices]
+        if config.name == "muon" and not matrices:
+            warn("optimizer.name=muon has no effect, as the network has no matrices in `blocks`. AdamW is used.")
         rate, decay = config.learning_rate, config.weight_decay
         self._rules: list[torch.optim.Optimizer] = []
         if others:
@@ -90,8 +93,9 @@ class Optimizer:
 
     def _update(self) -> None:
         self.updates += 1
+        warmed_up = min(1, self.updates / (self.config.warmup or 1))
         for rule in self._rules:
-            rule.param_groups[0]["lr"] = self.config.learning_rate * min(1, self.updates / (self.config.warmup or 1))
+            rule.param_groups[0]["lr"] = self.config.learning_rate * warmed_up
             rule.step()
         if self._average:
             # Early on the average forgets faster, so that a short run is not mostly its initial weights.
@@ -105,8 +109,11 @@ class Optimizer:
         """The weights and all that their next update depends on, whole, so that any number of ranks can resume."""
         state = {"counts": torch.tensor([self.updates, self.skipped, self._skips_in_a_row])}
         for name, part in self._parts.items():
-            tensors = {"weights": part} | {k: v for rule in self._rules for k, v in rule.state.get(part, {}).items()}
-            state |= {f"{k}/{name}": sharding.join_parts(tensors[k], self._parameters[name]) for k in sorted(tensors)}
+            tensors = {"weights": part}
+            for rule in self._rules:
+                tensors |= rule.state.get(part, {})
+            for kind in sorted(tensors):
+                state[f"{kind}/{name}"] = sharding.join_parts(tensors[kind], self._parameters[name])
         return state | (self._average.state_dict("average") if self._average else {})
 
     @torch.no_grad()

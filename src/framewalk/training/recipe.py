@@ -10,17 +10,19 @@ from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.grpo import FlowGrpo
 from framewalk.flow.matching import Target
 from framewalk.flow.nft import DiffusionNft
+from framewalk.flow.objective import Needs, Objective
 from framewalk.flow.sampler import SamplerConfig
 from framewalk.flow.self_imitation import SelfImitation
-from framewalk.models.model import Card, ModelConfig
-from framewalk.models.nano import NanoConfig
+from framewalk.models.families import DEFAULT_FAMILY, ModelConfig
+from framewalk.models.model import Card
 from framewalk.models.policy import MemoryConfig
 from framewalk.rewards import RewardConfig
-from framewalk.rewards.judges import JudgeConfig
+from framewalk.rewards.judges import JudgeConfig, judge_needs
+from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config, by_name
 from framewalk.settings.plugins import Plugin
 from framewalk.training.curriculum import CurriculumConfig
-from framewalk.training.feedback import PreferencesConfig
+from framewalk.training.judging import PreferencesConfig
 from framewalk.training.optimizer import OptimizerConfig
 from framewalk.training.rollout import RolloutConfig
 from framewalk.training.trackers import Tracker
@@ -43,8 +45,8 @@ class Recipe(Config):
     out: Path | None = None
     """The run folder. Unset, the first free one of runs/NAME, runs/NAME-2 and so on."""
     init: Path | None = None
-    """A run, a model folder or a LoRA file to start from. A run gives `model`, `data`, `demonstrations` and
-    `sampler` their defaults."""
+    """A run, a model folder, a checkpoint or a LoRA file to start from. A run gives `model`, `data`,
+    `demonstrations` and `sampler` their defaults."""
     steps: int = Field(ge=1)
     """Updates in SFT; rollouts in RL."""
     epochs: float | None = Field(None, gt=0, le=1e9)
@@ -59,7 +61,7 @@ class Recipe(Config):
     """CPU threads. Unset, torch's choice. Runs are bit-identical only at equal counts."""
     trackers: list[Tracker] = []  # noqa: RUF012 (pydantic copies it)
     """Also log to these."""
-    model: ModelConfig = NanoConfig()
+    model: ModelConfig = DEFAULT_FAMILY
     data: DataConfig = DataConfig()
     demonstrations: DemonstrationsConfig = DemonstrationsConfig()
     sampler: SamplerConfig = SamplerConfig()
@@ -72,8 +74,8 @@ class Recipe(Config):
     def _check_sharding(self) -> Self:
         if self.memory.shard and self.optimizer.name == "muon":
             raise ValueError("muon needs whole matrices. Set optimizer.name=adamw, or memory.shard=false.")
-        if isinstance(self.model, NanoConfig) and self.memory != MemoryConfig():
-            raise ValueError("`memory` is for Wan models; nano is always whole and fp32. Remove it.")
+        if not self.model.takes_memory_settings and self.memory != MemoryConfig():
+            raise ValueError(f"`memory` has no effect on {self.model.label}, which is held as it is. Remove it.")
         return self
 
     @property
@@ -154,3 +156,25 @@ class RlRecipe(Recipe):
     @property
     def videos_per_step(self) -> int:
         return self.rollout.levels * self.rollout.group_size
+
+    @property
+    def task_needs(self) -> frozenset[str]:
+        """What the reward and the judge want of every task that is trained on."""
+        of_reward = self.reward.needs if self.uses_reward else frozenset()
+        return of_reward | judge_needs(self.judge) if self.judge else of_reward
+
+    def build_objective(self) -> Objective:
+        config = self.objective
+        objective: Objective = config.check("terms", 1)() if isinstance(config, Plugin) else config
+        if not isinstance(getattr(objective, "needs", None), Needs):
+            raise FramewalkError(f"{config.name} must have `needs`, a framewalk.Needs. Add it.")
+        needs = objective.needs
+        if self.rollout.group_size == 1 and (self.judge or not needs.successes):
+            raise FramewalkError("rollout.group_size is 1, so there is nothing to compare a video with. Raise it.")
+        if needs.transitions and not self.rollout.noise_level:
+            raise FramewalkError(f"{config.name} trains on stochastic steps. Raise rollout.noise_level above 0.")
+        if (needs.successes or self.reward_schedule) and not self.uses_reward:
+            raise FramewalkError(
+                "Successes and reward_schedule need the reward. Lower preferences.weight, or unset judge."
+            )
+        return objective

@@ -1,18 +1,19 @@
 """Reading a recipe: a YAML file or a built-in name, then key=value overrides."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 
-from framewalk.models.store import has_model, is_lora, read_card
-from framewalk.models.wan.lora_files import read_lora
+from framewalk.kinds import kind_of_data
+from framewalk.models.foreign import lora_settings
+from framewalk.models.store import find_model, has_model, is_lora
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config, Location, validate
-from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
+from framewalk.settings.overrides import Overrides, apply_overrides, merge, parse_yaml
 from framewalk.storage.files import read_text, write_text
+from framewalk.storage.runs import Run
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
@@ -54,56 +55,91 @@ def extend(data: dict[str, Any], folder: Path, depth: int = 0) -> dict[str, Any]
 
 def schema_of(data: dict[str, Any]) -> type[SftRecipe] | type[RlRecipe] | None:
     """Told by the keys that only one kind has."""
-    kinds = [
-        kind for kind in (SftRecipe, RlRecipe) if data.keys() & kind.model_fields.keys() - Recipe.model_fields.keys()
-    ]
+    telling = data.keys() - Recipe.model_fields.keys()
+    kinds = [kind for kind in (SftRecipe, RlRecipe) if telling & kind.model_fields.keys()]
     return kinds[0] if len(kinds) == 1 else None
 
 
-def load_recipe(
-    schema: type[AnyRecipe], name: str, overrides: Sequence[str] = (), needs_init: bool = True
-) -> AnyRecipe:
+def load_recipe(schema: type[AnyRecipe], name: str, overrides: Overrides = (), needs_init: bool = True) -> AnyRecipe:
     data = read_recipe(name)
-    if (own := schema_of(data)) not in (schema, None):
-        raise FramewalkError(f"{name}: this is a recipe for `framewalk {own and own.kind}`. Use that command.")
+    check_schema(data, schema, name)
     return resolve(schema, apply_overrides(data, overrides), name, needs_init)
 
 
-def resolve(schema: type[AnyRecipe], data: dict[str, Any], name: str, needs_init: bool = True) -> AnyRecipe:
-    """From weakest to strongest: the model's settings in `defaults_from`, those that `init` stores, and `data`."""
+def check_schema(data: dict[str, Any], schema: type[Recipe], name: str) -> None:
+    if (own := schema_of(data)) and own is not schema:
+        raise FramewalkError(f"{name}: this is a recipe for `framewalk {own.kind}`. Use that command.")
+
+
+def resolve(
+    schema: type[AnyRecipe], data: dict[str, Any], name: str, needs_init: bool = True, resumed: Run | None = None
+) -> AnyRecipe:
+    """From weakest to strongest: the model's settings in `defaults_from`, those that `init` stores, and `data`.
+
+    A run that is `resumed` has what it took from `init` in its own recipe, and never reads `init` again.
+    """
     data, defaults = dict(data), {}
     if source := data.pop("defaults_from", None):
-        defaults = {key: value for key, value in read_recipe(str(source)).items() if key in INHERITED}
+        defaults = _inherited(read_recipe(str(source)))
     if os.environ.get("ACCELERATE_USE_FSDP", "").lower() == "true":
         data = merge({"memory": {"shard": True}}, data)
-    init = validate(_Start, {"init": data.get("init")}, name).init
+    init = folders_in(data, name).init
+    stored = read_stored_recipe(resumed) if resumed and resumed.start.is_dir() else {}
     fixed: dict[str, Any] = {}
-    if init and is_lora(init):
-        fixed = {"name": "wan", "lora": {"rank": max(len(factors.down) for factors in read_lora(init).values())}}
+    if stored.get("init"):
+        defaults = _inherited(stored)
+    elif init and is_lora(init):
+        fixed = lora_settings(init)
         defaults = merge(defaults, {"model": fixed})
     elif init and (needs_init or has_model(init)):
-        defaults = read_card(init).model_dump(include=INHERITED)
+        defaults = find_model(init).card.model_dump(include=INHERITED)
         fixed = {key: value for key, value in defaults["model"].items() if key != "base"}
     recipe = validate(schema, merge(defaults, data), name)
     model = recipe.model.model_dump()
     if changed := differences(merge(model, fixed), model, "model."):
         raise FramewalkError(f"{name}: the model in {init} has {changed}. Leave those keys out.")
-    return recipe
+    return _with_default_reward(recipe)
 
 
-class _Start(Config):
+def _inherited(recipe: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in recipe.items() if key in INHERITED}
+
+
+def _with_default_reward(recipe: AnyRecipe) -> AnyRecipe:
+    """RL that names no reward gets that of its kind of task."""
+    if not (isinstance(recipe, RlRecipe) and recipe.uses_reward) or "name" in recipe.reward.model_fields_set:
+        return recipe
+    name = kind_of_data(recipe.data).default_reward or recipe.reward.name
+    return recipe.model_copy(update={"reward": recipe.reward.model_copy(update={"name": name})})
+
+
+def read_stored_recipe(run: Run) -> dict[str, Any]:
+    """The keys in the run's recipe.yaml, or none if it has no such file."""
+    if not run.recipe_file.is_file():
+        return {}
+    stored = parse_yaml(read_text(run.recipe_file), run.recipe_file)
+    return stored if isinstance(stored, dict) else {}
+
+
+class Folders(Config):
     init: Location | None
+    out: Path | None
+
+
+def folders_in(data: dict[str, Any], name: str) -> Folders:
+    """The two keys that must be known before the rest can be resolved."""
+    return validate(Folders, {key: data.get(key) for key in Folders.model_fields}, name)
 
 
 def differences(stored: dict[str, Any], given: dict[str, Any], prefix: str = "") -> str:
     """The settings of `stored` that `given` changes, as "key=value, ..."."""
-    found = (
-        differences(value, given[key], f"{prefix}{key}.")
-        if isinstance(value, dict) and isinstance(given.get(key), dict) and value.keys() == given[key].keys()
-        else f"{prefix}{key}={value}"
-        for key, value in stored.items()
-        if value != given.get(key)
-    )
+    found = []
+    for key, value in stored.items():
+        other = given.get(key)
+        if value == other:
+            continue
+        is_same_section = isinstance(value, dict) and isinstance(other, dict) and value.keys() == other.keys()
+        found.append(differences(value, given[key], f"{prefix}{key}.") if is_same_section else f"{prefix}{key}={value}")
     return ", ".join(found)
 
 

@@ -7,12 +7,13 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 
 from framewalk.flow.objective import Batch, Objective
 from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
-from framewalk.training.checkpoints import State
+from framewalk.storage.checkpoints import State
 from framewalk.training.curriculum import Curriculum
 from framewalk.training.feedback import Assessment, Feedback
 from framewalk.training.optimizer import Optimizer
@@ -54,10 +55,10 @@ class RlStep:
             )
         sampled = time.perf_counter()
         assessment = self.feedback.assess(lesson.tasks, ranks.gather(rollout.readings), step)
-        self.curriculum.record(lesson, assessment.has_signal, assessment.rewards)
         assessed = time.perf_counter()
         with memory_advice("training", BACKWARD_ADVICE.format("update.batch_size")):
             statistics = self._update(model, rollout, assessment, step)
+        self.curriculum.record(lesson, assessment.has_signal, assessment.rewards)
         if self.old:
             self.old.follow(min(needs.old_ramp * step, needs.old_decay or 0))
         return {
@@ -71,9 +72,8 @@ class RlStep:
 
     def _update(self, model: Model, rollout: Rollout, assessment: Assessment, step: int) -> Metrics:
         """Videos without signal are left out before the first forward pass. Statistics are of the others."""
-        update, is_trained = self.recipe.update, assessment.is_trained
-        rows, groups = torch.arange(is_trained.numel()).view_as(is_trained), is_trained.any(dim=1).nonzero()[:, 0]
-        parts = [rows[part][is_trained[part]].tolist() for part in groups.tensor_split(update.per_rollout) if len(part)]
+        update = self.recipe.update
+        parts = _deal(assessment.is_trained, update.per_rollout)
         seen: Statistics = defaultdict(list)
         for number, part in enumerate(parts * update.passes):
             statistics = self._backward(model, rollout, assessment, part, (step, number))
@@ -95,8 +95,9 @@ class RlStep:
         """The gradient of the mean loss over the part's videos, which may lie on any rank."""
         device, first = model.policy.device, rollout.rows[0]
         own = [row - first for row in part if first <= row <= rollout.rows[-1]]
+        velocity = model.velocity if self.objective.needs.guidance else model.policy.velocity
         seen: list[tuple[str, list[float]]] = []
-        for places, counts in ranks.batches(own, self.recipe.update.batch_size, model.spare(0)):
+        for places, is_real in ranks.batches(own, self.recipe.update.batch_size, model.spare(0)):
             condition, rows = rollout.condition[places], [first + place for place in places]
             trajectory = rollout.trajectory(places)
             batch = Batch(
@@ -104,13 +105,13 @@ class RlStep:
                 assessment.advantages.flatten()[rows].to(device),
                 model.noise(condition, [(self.recipe.seed, Purpose.UPDATE, *key, row) for row in rows]),
                 model.card.sampler.shift,
-                model.velocity(condition),
-                self.reference.frozen(model.velocity(condition)) if self.reference else None,
-                self.old.frozen(model.velocity(condition)) if self.old else None,
+                velocity(condition),
+                self.reference.frozen(velocity(condition)) if self.reference else None,
+                self.old.frozen(velocity(condition)) if self.old else None,
             )
             for term in self.objective.terms(batch):
-                (term.loss.sum() * counts * ranks.count() / len(part)).backward()
-                seen += [(name, values.float().tolist()) for name, values in term.statistics.items() if counts]
+                (term.loss.sum() * is_real * ranks.count() / len(part)).backward()
+                seen += [(name, values.float().tolist()) for name, values in term.statistics.items() if is_real]
         statistics: Statistics = defaultdict(list)
         for name, values in ranks.gather(seen):
             statistics[name] += values
@@ -123,3 +124,10 @@ class RlStep:
         self.curriculum.load_state_dict(state.values["curriculum"])
         if self.old:
             self.old.load_state_dict(state.tensors, "old")
+
+
+def _deal(is_trained: Tensor, count: int) -> list[list[int]]:
+    """The trained rows of (groups, size), in at most `count` parts. A group stays together."""
+    rows = torch.arange(is_trained.numel()).view_as(is_trained)
+    trained_groups = is_trained.any(dim=1).nonzero()[:, 0]
+    return [rows[groups][is_trained[groups]].tolist() for groups in trained_groups.tensor_split(count) if len(groups)]

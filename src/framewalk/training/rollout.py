@@ -89,8 +89,11 @@ class Rollout:
 
     def trajectory(self, places: Sequence[int]) -> Trajectory:
         """Of some videos, given in ascending order."""
-        chosen = (([p - own[0] for p in places if own[0] <= p <= own[-1]], whole) for own, whole in self.batches)
-        return Trajectory.join([whole.map(itemgetter(rows)) for rows, whole in chosen if rows])
+        parts = []
+        for sampled, trajectory in self.batches:
+            if wanted := [place - sampled[0] for place in places if sampled[0] <= place <= sampled[-1]]:
+                parts.append(trajectory.map(itemgetter(wanted)))
+        return Trajectory.join(parts)
 
 
 def collect(
@@ -108,8 +111,9 @@ def collect(
             batches.append((places, trajectory))
             for place, video in zip(places, model.decode(trajectory.latents, condition[places]), strict=True):
                 videos.append(video)
-                if (rows[place] + 1) % size == 0 or place == len(rows) - 1:
-                    pending.append(_begin(thread if config.overlap else None, read, videos, tasks[rows[place] // size]))
+                group, member = divmod(rows[place], size)
+                if member == size - 1 or place == len(rows) - 1:
+                    pending.append(_begin(thread if config.overlap else None, read, videos, tasks[group]))
                     videos = []
                     if len(pending) > 1:  # a slow reward must not let videos pile up
                         pending[-2].result()
@@ -135,21 +139,37 @@ def _sample(
     start = int(np.random.default_rng([seed, Purpose.WINDOW, step]).integers(config.latest_start + 1))
     times = time_grid(config.steps, model.card.sampler.shift)
     dynamics = Dynamics(times, range(start, start + config.stochastic_steps), config.noise_level, config.method)
-    groups = [row // config.group_size for row in rows]
-    shared: dict[int, Tensor] = {}
     with memory_advice("sampling", SAMPLING_ADVICE):
-        firsts = list({group: place for place, group in enumerate(groups)}.values()) if config.shared_noise else []
-        for places, counts in ranks.batches(firsts, config.batch_size, model.spare(0)):
-            noise = model.noise(condition, [(seed, Purpose.SHARED_NOISE, step, groups[place]) for place in places])
-            prefixes = denoise(model.velocity(condition[places]), noise(), times[: start + 1]).cpu()
-            shared |= {groups[place]: prefix for place, prefix in zip(places, prefixes, strict=True) if counts}
-        for places, counts in ranks.batches(range(len(rows)), config.batch_size, model.spare(0)):
+        groups = [row // config.group_size for row in rows]
+        prefix_times = times[: start + 1]
+        shared = _shared_prefixes(model, groups, condition, config, key, prefix_times) if config.shared_noise else {}
+        for places, is_real in ranks.batches(range(len(rows)), config.batch_size, model.spare(0)):
             velocity = model.velocity(condition[places])
             noise = model.noise(condition, [(seed, Purpose.ROLLOUT, step, rows[place]) for place in places])
             if shared:
                 x = torch.stack([shared[groups[place]] for place in places]).to(model.policy.device)
             else:
-                x = denoise(velocity, noise(), times[: start + 1])
+                x = denoise(velocity, noise(), prefix_times)
             trajectory = roll_out(velocity, x, noise, dynamics, keep)
-            if counts:
+            if is_real:
                 yield places, trajectory
+
+
+def _shared_prefixes(
+    model: Model,
+    groups: Sequence[int],
+    condition: Condition,
+    config: RolloutConfig,
+    key: tuple[int, int],
+    times: Sequence[float],
+) -> dict[int, Tensor]:
+    """For each group, the latent (C, F, h, w) at the last of `times`, from which all its videos go on."""
+    seed, step = key
+    one_place_a_group = list({group: place for place, group in enumerate(groups)}.values())
+    prefixes: dict[int, Tensor] = {}
+    for places, is_real in ranks.batches(one_place_a_group, config.batch_size, model.spare(0)):
+        noise = model.noise(condition, [(seed, Purpose.SHARED_NOISE, step, groups[place]) for place in places])
+        latents = denoise(model.velocity(condition[places]), noise(), times).cpu()
+        if is_real:
+            prefixes |= {groups[place]: latent for place, latent in zip(places, latents, strict=True)}
+    return prefixes

@@ -3,15 +3,16 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from framewalk.runtime import ranks
-from framewalk.runtime.errors import FramewalkError, Stopped
-from framewalk.runtime.progress import progress, warn
+from framewalk.runtime.errors import FramewalkError, SharedError, Stopped
+from framewalk.runtime.progress import note, progress, warn
+from framewalk.storage.checkpoints import State, load_checkpoint, save_checkpoint
 from framewalk.storage.runs import Run
-from framewalk.training.checkpoints import State, load_checkpoint, save_checkpoint
 from framewalk.training.health import Health
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.recipe import Recipe
@@ -33,13 +34,33 @@ class Step(Protocol):
     def load_state_dict(self, state: State) -> None: ...
 
 
+@dataclass(frozen=True)
+class DataIdentity:
+    """What a checkpoint remembers of the training data."""
+
+    fingerprint: str
+    digests: list[str]
+    """Of each stage's files. Checkpoints of version 0.1 have none."""
+
+    def to_values(self) -> dict[str, Any]:
+        return {"data": self.fingerprint, "digests": self.digests}
+
+    def matches(self, values: Mapping[str, Any]) -> bool:
+        return values["data"] == self.fingerprint and values.get("digests", self.digests) == self.digests
+
+
 class Session:
     """All randomness is drawn from (seed, step), so there is no random state to store."""
 
     def __init__(
-        self, run: Run, recipe: Recipe, optimizer: Optimizer, take_step: Step, validation: Validation, data: str
+        self,
+        run: Run,
+        recipe: Recipe,
+        optimizer: Optimizer,
+        take_step: Step,
+        validation: Validation,
+        data: DataIdentity,
     ) -> None:
-        """`data` is the training data's fingerprint."""
         self.run, self.recipe, self.optimizer, self.take_step = run, recipe, optimizer, take_step
         self.validation, self.data = validation, data
         self.step = self._saved_step = 0
@@ -47,7 +68,7 @@ class Session:
     def restore(self) -> None:
         if checkpoint := load_checkpoint(self.run.checkpoints):
             self.step, state = checkpoint
-            if state.values["data"] != self.data:
+            if not self.data.matches(state.values):
                 raise FramewalkError(
                     f"{self.run.path}: its data has changed since it began. Restore it, or start anew."
                 )
@@ -59,29 +80,25 @@ class Session:
         recipe, health = self.recipe, Health()
         shown: Metrics = {}
         ranks.on_main(lambda: self.run.rewind_metrics(self.step))
-        cpu_seconds = 0.0
-        for row in self.run.metrics():
-            cpu_seconds += row["cpu_seconds"]
-            health.warnings(row)
+        cpu_seconds = self.run.cpu_seconds()
+        for earlier in self.run.metrics():
+            health.warnings(earlier)
         with (
             _deferred_signals() as signals,
             progress(label, steps, self.step) as advance,
             tracking(recipe.trackers, self.run, self.step) as track,
         ):
             while self.step < steps and all(ranks.gather([keep_going is None or keep_going(cpu_seconds)])):
-                self.step += 1
-                wall, cpu = time.perf_counter(), time.process_time()
-                row = {"step": self.step, **self.take_step(self.step), "skipped_updates": self.optimizer.skipped}
-                row |= {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+                with self._saving_on_failure():
+                    row = self._take_timed_step()
                 cpu_seconds += row["cpu_seconds"]
-                is_due = (every := recipe.validation.every) and self.step % every == 0
-                # After a signal there may be no time for a validation before the kill.
-                if is_due and not ranks.gather(signals):
-                    with self.optimizer.averaged():
-                        row |= self.validation.check(self.step)
-                if ranks.is_main():
-                    self.run.log(row)
-                    track(row)
+                with self._saving_on_failure():
+                    try:
+                        row |= self._validate_if_due(signals)
+                    finally:
+                        if ranks.is_main():
+                            self.run.log(row)
+                            track(row)
                 for text in health.warnings(row):
                     warn(text)
                 stops = ranks.gather(signals)
@@ -93,10 +110,38 @@ class Session:
                 advance(status="  ".join(f"{key} {value:.3f}" for key, value in shown.items()))
             self._save()
 
+    def _take_timed_step(self) -> dict[str, Any]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        metrics = self.take_step(self.step + 1)
+        self.step += 1
+        times = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+        return {"step": self.step, **metrics, "skipped_updates": self.optimizer.skipped, **times}
+
+    def _validate_if_due(self, signals: list[int]) -> Metrics:
+        """After a signal there may be no time for a validation before the kill."""
+        every = self.recipe.validation.every
+        if not every or self.step % every or ranks.gather(signals):
+            return {}
+        with self.optimizer.averaged():
+            return self.validation.check(self.step)
+
+    @contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """Keep the last finished step, unless the failed one has changed the weights or only this rank failed."""
+        attempts = self.optimizer.attempts
+        try:
+            yield
+        except Exception as error:
+            all_ranks_are_here = ranks.count() == 1 or isinstance(error, SharedError)
+            if all_ranks_are_here and self.optimizer.attempts == attempts and self.step != self._saved_step:
+                self._save()
+                note(f"Saved step {self.step}. Once this is mended, continue with: out={self.run.path} --resume")
+            raise
+
     def _save(self) -> None:
         if self.step != self._saved_step:
             own = self.take_step.state_dict()
-            state = State(self.optimizer.state_dict() | own.tensors, own.values | {"data": self.data})
+            state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data.to_values())
             ranks.on_main(lambda: save_checkpoint(self.run.checkpoints, self.step, state, self.recipe.keep_checkpoints))
             self._saved_step = self.step
 
@@ -112,7 +157,8 @@ def _deferred_signals() -> Iterator[list[int]]:
         received.append(number)
 
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, remember) for number in numbers}
+    # A handler that Python did not install could not be put back.
+    before = {number: signal.signal(number, remember) for number in numbers if signal.getsignal(number) is not None}
     try:
         yield received
     finally:

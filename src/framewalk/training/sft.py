@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from framewalk.datasets.items import shuffled
 from framewalk.flow.matching import Target, flow_matching_loss
@@ -9,7 +10,7 @@ from framewalk.flow.schedule import shift_time
 from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
-from framewalk.training.checkpoints import State
+from framewalk.storage.checkpoints import State
 from framewalk.training.latents import Latents
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.seeds import Purpose
@@ -29,22 +30,28 @@ class Imitation:
 
     def backward(self, number: int, weight: float = 1.0) -> float:
         """Add the gradient of batch `number`, counted from 1, and return its loss."""
-        model, size, count, total = self.model, self.batch_size, len(self.latents), 0.0
+        model, size, total = self.model, self.batch_size, 0.0
         positions = range((number - 1) * size, number * size)
-        rows = [int(shuffled(count, self.seed, position // count)[position % count]) for position in positions]
-        # One time from each equal slice of 0..1, which lowers the gradient's variance.
-        rng = np.random.default_rng([self.seed, Purpose.SFT_TIMES, number])
-        uniform = torch.from_numpy((rng.permutation(size) + rng.random(size)) / size).float()
-        times = shift_time(uniform, model.card.sampler.shift).to(model.policy.device)
-        for places, counts in ranks.batches(ranks.share(range(size)), self.micro_batch, model.spare(0)):
-            data, condition = self.latents[[rows[place] for place in places]]
+        times = self._times(number).to(model.policy.device)
+        for places, is_real in ranks.batches(ranks.share(range(size)), self.micro_batch, model.spare(0)):
+            data, condition = self.latents[[self._row(positions[place]) for place in places]]
             noise = model.noise(condition, [(self.seed, Purpose.SFT_NOISE, positions[place]) for place in places])
             velocity = model.policy.velocity(condition)
             losses = flow_matching_loss(velocity, data.to(times.device), noise(), times[places], self.target)
-            loss = counts * losses.sum() / size
+            loss = is_real * losses.sum() / size
             (loss * weight * ranks.count()).backward()
             total += loss.item()
         return sum(ranks.gather([total]))
+
+    def _row(self, position: int) -> int:
+        epoch, place = divmod(position, len(self.latents))
+        return int(shuffled(len(self.latents), self.seed, epoch)[place])
+
+    def _times(self, number: int) -> Tensor:
+        """One from each equal slice of 0..1, which lowers the gradient's variance, and then shifted: (B,)."""
+        rng, size = np.random.default_rng([self.seed, Purpose.SFT_TIMES, number]), self.batch_size
+        uniform = torch.from_numpy((rng.permutation(size) + rng.random(size)) / size).float()
+        return shift_time(uniform, self.model.card.sampler.shift)
 
 
 class SftStep:

@@ -6,25 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from framewalk.datasets import Dataset
-from framewalk.models.store import find_model, is_lora, load_model, save_model, write_first_model
+from framewalk.kinds import Dataset
+from framewalk.models.store import load_model, save_model, write_first_model
 from framewalk.report import write_run_report
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import note
+from framewalk.runtime.progress import note, warn
 from framewalk.settings.config import validate
-from framewalk.settings.overrides import parse_yaml
-from framewalk.storage.files import read_text
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
+from framewalk.training.idle_settings import idle_settings
 from framewalk.training.optimizer import Optimizer
-from framewalk.training.preflight import check_data, check_settings
+from framewalk.training.preflight import check_data, check_init, check_settings, validation_tasks
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
-from framewalk.training.recipe_file import differences, save_recipe
-from framewalk.training.session import KeepGoing, Session
+from framewalk.training.recipe_file import differences, read_stored_recipe, save_recipe
+from framewalk.training.session import DataIdentity, KeepGoing, Session
 from framewalk.training.validation import Validation
 
 FREE_ON_RESUME: dict[str, Any] = {
@@ -47,16 +44,22 @@ def train(
 ) -> Results:
     """Train into the folder `out`, and return the final model's validation results."""
     ranks.start(recipe.device)
-    if recipe.threads:
-        torch.set_num_threads(recipe.threads)
+    with ranks.threads(recipe.threads):
+        return _train(recipe, out, resume, label, keep_going)
+
+
+def _train(
+    recipe: SftRecipe | RlRecipe, out: Path, resume: bool, label: str | None, keep_going: KeepGoing | None
+) -> Results:
     check_settings(recipe)
-    if recipe.init and not is_lora(recipe.init) and not (resume and Run(out).start.is_dir()):
-        find_model(recipe.init)
+    if not (resume and Run(out).start.is_dir()):
+        check_init(recipe)
     dataset = Dataset(recipe.data)
     steps = ranks.on_main(lambda: check_data(recipe, dataset, label))
-    tasks = dataset.source("validation", recipe.seed).distinct_tasks(recipe.validation.levels)
+    tasks = validation_tasks(recipe, dataset)
     assembly = Assembly.of(recipe, dataset)
-    assembly.scorer.warn_if_blind(tasks)
+    for text in idle_settings(recipe):
+        warn(text)
 
     with _own_folder(recipe, out, resume, dataset) as run:
         model = replace(load_model(run.start, recipe.device, recipe.memory, is_trained=True), card=recipe.card)
@@ -64,11 +67,12 @@ def train(
         take_step, prompts = assembly.step(model, optimizer, run, steps, label)
         model.prepare(prompts | {task.prompt for task in tasks})
         validation = Validation(run, model, tasks, assembly.scorer, recipe.seed)
-        is_pretrained = recipe.init or recipe.model.name == "wan"
-        if is_pretrained and not ranks.on_main(run.results_file("start").is_file):
+        starts_trained = recipe.init or recipe.model.is_pretrained
+        if starts_trained and not ranks.on_main(run.results_file("start").is_file):
             validation.keep_if_best(validation.results("start", run.results_file("start")), 0)
 
-        session = Session(run, recipe, optimizer, take_step, validation, dataset.source("train", 0).fingerprint)
+        data = DataIdentity(dataset.source("train", 0).fingerprint, assembly.data_digests)
+        session = Session(run, recipe, optimizer, take_step, validation, data)
         session.restore()
         if session.step > steps:
             raise FramewalkError(f"{run.path}: the run is already at step {session.step}. Set steps to at least that.")
@@ -113,7 +117,7 @@ def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset) -> It
 def _check_same_recipe(run: Run, recipe: Recipe) -> None:
     if run.kind() != recipe.kind:
         raise FramewalkError(f"{run.path}: this is not a run of `framewalk {recipe.kind}`. Name a new folder.")
-    stored = validate(type(recipe), parse_yaml(read_text(run.recipe_file), run.recipe_file), run.recipe_file)
+    stored = validate(type(recipe), read_stored_recipe(run), run.recipe_file)
     if changed := differences(stored.model_dump(exclude=FREE_ON_RESUME), recipe.model_dump(exclude=FREE_ON_RESUME)):
         raise FramewalkError(
             f"{run.path}: the run was started with {changed}. Resume with the same settings, or pass "

@@ -1,55 +1,19 @@
 """What a Wan model is, from its configuration alone: whether it is supported, and which sizes it takes."""
 
-import os
 import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from diffusers import WanTransformer3DModel
-from pydantic import Field, field_validator
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.hub import loading
-from framewalk.settings.config import Config
 from framewalk.storage.files import read_json
 
 TEXT_LENGTH = 512
-
-
-class LoraConfig(Config):
-    """A low-rank adapter on every attention and feed-forward matrix."""
-
-    rank: int = Field(32, ge=1, le=4096)
-    alpha: float | None = Field(None, gt=0)
-    """The adapter is scaled by alpha / rank. Unset, by 1."""
-
-    @property
-    def scale(self) -> float:
-        return (self.alpha or self.rank) / self.rank
-
-
-class WanConfig(Config):
-    """A published Wan model."""
-
-    name: Literal["wan"] = "wan"
-    base: str = "Wan-AI/Wan2.2-TI2V-5B-Diffusers"
-    """A hub id or a folder, in diffusers' layout: Wan2.2-TI2V-5B, or Wan2.1-T2V 1.3B or 14B."""
-    lora: LoraConfig | None = LoraConfig()
-    """null trains every weight."""
-
-    @field_validator("base")
-    @classmethod
-    def _anchor(cls, base: str) -> str:
-        if not 0 < len(base.encode(errors="replace")) < 4096 or "\0" in base:
-            raise ValueError("this is neither a hub id nor a path.")
-        folder = os.path.expanduser(base)  # noqa: PTH111
-        return os.path.abspath(folder) if os.path.isdir(folder) else base  # noqa: PTH100, PTH112 (they never raise)
-
-    def check_video_size(self, frames: int, height: int, width: int) -> None:
-        read_architecture(self.base).latent_shape(frames, height, width)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -13,9 +13,7 @@ from torch import Tensor
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import atomic, check_file, read_json
 
-Format = Literal["diffusers", "diffsynth", "comfyui"]
-FORMATS: tuple[Format, ...] = get_args(Format)
-
+FORMATS = ("diffusers", "diffsynth", "comfyui")
 FILE = "pytorch_lora_weights.safetensors"
 MAX_LORA_BYTES = 16 * 2**30
 BLOCK_NAMES = {
@@ -115,7 +113,7 @@ def _scale(name: str, rank: int, stored: dict[str, Any]) -> float:
     return 1.0 if alpha is None else float(alpha) / (rank**0.5 if settings.get("use_rslora") else rank)
 
 
-def write_lora(path: Path, lora: Lora, spelling: Format) -> None:
+def write_lora(path: Path, lora: Lora, spelling: str) -> None:
     """With the scale folded in and no alpha, which every tool reads as a scale of 1."""
     template = {
         "diffusers": "transformer.{ours}.lora_{half}.weight",

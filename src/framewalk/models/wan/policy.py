@@ -13,7 +13,7 @@ from framewalk.flow.sampler import Velocity
 from framewalk.models import sharding, shortcuts
 from framewalk.models.policy import Condition, MemoryConfig
 from framewalk.models.wan import adapter
-from framewalk.models.wan.architecture import TEXT_LENGTH, WanConfig, read_architecture
+from framewalk.models.wan.architecture import TEXT_LENGTH, read_architecture
 from framewalk.models.wan.lora_files import FILE, read_lora, write_lora
 from framewalk.models.wan.parts import TextCache, VaeCodec, load_part
 from framewalk.runtime import ranks
@@ -27,10 +27,13 @@ def pick_dtype(memory: MemoryConfig, is_gpu: bool) -> torch.dtype:
 class Wan:
     """A first picture takes the place of latent frame 0, at time 0. The output there is dropped."""
 
-    def __init__(self, config: WanConfig, network: Any, vae: Any, device: torch.device, memory: MemoryConfig) -> None:
-        self.config, self.network, self.device = config, network, device
-        self._architecture, self._dtype = read_architecture(config.base), pick_dtype(memory, device.type == "cuda")
-        self.text = TextCache(config.base, device, self._dtype)
+    def __init__(
+        self, base: str, lora_scale: float | None, network: Any, vae: Any, device: torch.device, memory: MemoryConfig
+    ) -> None:
+        """`lora_scale` is None if the network has no adapter."""
+        self.base, self.lora_scale, self.network, self.device = base, lora_scale, network, device
+        self._architecture, self._dtype = read_architecture(base), pick_dtype(memory, device.type == "cuda")
+        self.text = TextCache(base, device, self._dtype)
         shortcuts.install(network)
         shortcuts.install_in_vae(vae)
         if memory.gradient_checkpointing:
@@ -44,23 +47,29 @@ class Wan:
 
     @classmethod
     def load(
-        cls, config: WanConfig, weights: Path | None, device: torch.device, memory: MemoryConfig, is_trained: bool
+        cls,
+        base: str,
+        lora_scale: float | None,
+        weights: Path | None,
+        device: torch.device,
+        memory: MemoryConfig,
+        is_trained: bool,
     ) -> Self:
-        """`weights` is a LoRA, or with no config.lora a folder that holds transformer/. None is the base model."""
-        skeleton, lora = read_architecture(config.base).skeleton(), None
-        if config.lora and weights:
-            adapter.check_fit(skeleton, lora := read_lora(weights), weights)
-        trains_all = is_trained and config.lora is None
-        source = str(weights) if weights and config.lora is None else config.base
+        """`weights` is a LoRA, or with no `lora_scale` a folder that holds transformer/. None is the base model."""
+        lora = read_lora(weights) if weights and lora_scale else None
+        if lora:
+            adapter.check_fit(read_architecture(base).skeleton(), lora, weights)
+        trains_all = is_trained and lora_scale is None
+        source = str(weights) if weights and lora_scale is None else base
         dtype = torch.float32 if trains_all else pick_dtype(memory, device.type == "cuda")
         network = load_part(WanTransformer3DModel, source, "transformer", dtype).requires_grad_(trains_all)
-        if config.lora and lora:
-            adapter.attach(network, lora, config.lora.scale)
-        return cls(config, network, load_part(AutoencoderKLWan, config.base, "vae", torch.float32), device, memory)
+        if lora and lora_scale:
+            adapter.attach(network, lora, lora_scale)
+        return cls(base, lora_scale, network, load_part(AutoencoderKLWan, base, "vae", torch.float32), device, memory)
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
-        if self.config.lora:
-            write_lora(folder / FILE, adapter.extract(weights, self.config.lora.scale), "diffusers")
+        if self.lora_scale:
+            write_lora(folder / FILE, adapter.extract(weights, self.lora_scale), "diffusers")
         else:
             self.network.save_config(folder / "transformer")
             save_file(weights, folder / "transformer" / "diffusion_pytorch_model.safetensors")
@@ -73,7 +82,7 @@ class Wan:
 
     def velocity(self, condition: Condition) -> Velocity:
         if condition.given is not None and not self._architecture.takes_image:
-            raise FramewalkError(f"{self.config.base} generates from text alone. Set data.from_text=true.")
+            raise FramewalkError(f"{self.base} generates from text alone. Set data.from_text=true.")
         self.prepare(condition.prompts)
         embeddings = [self.text.embeddings[prompt] for prompt in condition.prompts]
         text = shortcuts.Text.of(embeddings, TEXT_LENGTH, self.device)

@@ -78,8 +78,9 @@ def make_scene(split: str, seed: int, index: int) -> Scene:
     fov = rng.uniform(68, 84)
     bearings = np.radians(fov * (np.linspace(-0.33, 0.33, TARGETS) + rng.uniform(-0.04, 0.04, TARGETS)))
     centres = rng.uniform(4.0, 5.6, (TARGETS, 1)) * np.stack([np.sin(bearings), np.cos(bearings)], axis=1)
-    looks = zip(rng.permutation(list(COLOURS)).tolist(), rng.permutation(list(KINDS)).tolist(), centres, strict=False)
-    targets = tuple(Target(colour, kind, centre, rng.uniform(0, np.pi / 2)) for colour, kind, centre in looks)
+    colours, kinds = rng.permutation(list(COLOURS)).tolist(), rng.permutation(list(KINDS)).tolist()
+    placed = zip(colours, kinds, centres, strict=False)
+    targets = tuple(Target(colour, kind, centre, rng.uniform(0, np.pi / 2)) for colour, kind, centre in placed)
     (left, right), far, angle = rng.uniform(4.6, 5.6, 2), rng.uniform(7.2, 8.4), rng.uniform(-0.15, 0.15)
     turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     walls = np.array([[-left, -2.5], [right, -2.5], [right, far], [-left, far]]) @ turn

@@ -10,7 +10,8 @@ from statistics import fmean
 from typing import Any
 
 from framewalk.datasets.segments import is_target_bench
-from framewalk.datasets.source import DataConfig, read_items
+from framewalk.datasets.source import DataConfig
+from framewalk.kinds import read_items
 from framewalk.rewards import Reward, RewardConfig, Score, score_group
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import cores, parallel_map

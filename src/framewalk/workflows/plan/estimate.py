@@ -3,31 +3,25 @@
 import math
 from typing import Any
 
-from framewalk.datasets import Dataset
-from framewalk.datasets.demonstrations import Demonstrations
 from framewalk.flow.objective import Needs
-from framewalk.models.cost import Shape
-from framewalk.models.nano import NanoConfig
+from framewalk.kinds import Dataset, Demonstrations
+from framewalk.models.cost import Cost
 from framewalk.models.store import has_model, is_lora
-from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_architecture
-from framewalk.models.wan.lora_files import BLOCK_NAMES
-from framewalk.training.assembly import build_objective
+from framewalk.training.idle_settings import idle_settings
 from framewalk.training.preflight import check_data, check_settings
 from framewalk.training.recipe import RlRecipe, SftRecipe
 
 VERSION = 1
-VAE_PARAMETERS = {16: 705e6, 8: 127e6}
-"""By spatial stride."""
-VAE_BYTES_PER_PIXEL = 30_000
-"""A rough figure for the decoder's working memory, per pixel of a frame."""
-VAE_TILE = 256
+FP32_BYTES = 4
+COPIES_FOR_ADAM = 4
+"""Of each trained weight: itself, its gradient and two moments."""
 
 
 def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1) -> dict[str, Any]:
-    """Memory is for each of `ranks` GPUs; FLOPs are the transformer's, over all."""
+    """Memory is for each of `ranks` GPUs; FLOPs are the network's, over all."""
     check_settings(recipe)
-    recipe.reward.check()
-    notes, steps, per_epoch = [], None, None
+    needs = recipe.build_objective().needs if isinstance(recipe, RlRecipe) else Needs()
+    notes, steps, per_epoch = idle_settings(recipe), None, None
     if recipe.init and not (has_model(recipe.init) or is_lora(recipe.init)):
         notes.append(f"There is no model in {recipe.init} yet. Train it first, or set init.")
     if recipe.data.path and not recipe.data.path.exists():
@@ -35,21 +29,20 @@ def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1) -> dict[str, Any]:
     else:
         steps = check_data(recipe, dataset := Dataset(recipe.data), "plan")
         per_epoch = epoch_size(recipe, dataset)
-    shape, counts = measure(recipe)
-    needs = build_objective(recipe).needs if isinstance(recipe, RlRecipe) else Needs()
+    cost = recipe.model.cost(*recipe.data.video_size, recipe.memory)
     return {
         "version": VERSION,
         "kind": recipe.kind,
-        "model": getattr(recipe.model, "base", "nano"),
+        "model": recipe.model.label,
         "video": dict(zip(("frames", "height", "width"), recipe.data.video_size, strict=True)),
-        "tokens": shape.tokens,
-        "parameters": counts,
+        "tokens": cost.tokens,
+        "parameters": {"all": cost.parameters, "trained": cost.trained_parameters},
         "tasks": per_epoch,
         "steps": steps,
         "videos_per_step": recipe.videos_per_step,
-        "flops": {"forward": shape.forward_flops(), "iteration": iteration_flops(recipe, needs, shape)},
-        "gpu_bytes": _gpu_bytes(recipe, needs, shape, counts, ranks),
-        "trajectory_bytes": _trajectory_bytes(recipe, needs, shape) // ranks,
+        "flops": {"forward": cost.forward_flops, "iteration": iteration_flops(recipe, needs, cost)},
+        "gpu_bytes": _gpu_bytes(recipe, needs, cost, ranks),
+        "trajectory_bytes": _trajectory_bytes(recipe, needs, cost) // ranks,
         "notes": notes,
     }
 
@@ -60,67 +53,55 @@ def epoch_size(recipe: SftRecipe | RlRecipe, dataset: Dataset) -> int | None:
     return dataset.source("train", recipe.seed).count
 
 
-def measure(recipe: SftRecipe | RlRecipe) -> tuple[Shape, dict[str, int]]:
-    model, (frames, height, width) = recipe.model, recipe.data.video_size
-    if isinstance(model, NanoConfig):
-        network = Architecture(model.transformer(model.channels), model.patch, model.stride, True).skeleton()
-        shape = Shape(network.config, (frames - 1) // model.stride * height * width // model.patch**2, 1, None)
-    else:
-        architecture = read_architecture(model.base)
-        network, latent = architecture.skeleton(), architecture.latent_shape(frames, height, width)
-        tokens = math.prod(latent[1:]) // math.prod(network.config.patch_size)
-        shape = Shape(network.config, tokens, TEXT_LENGTH, model.lora.rank if model.lora else None)
-    total = sum(parameter.numel() for parameter in network.parameters())
-    sides = sum(sum(block.get_submodule(name).weight.shape) for block in network.blocks for name in BLOCK_NAMES)
-    return shape, {"all": total, "trained": shape.lora_rank * sides if shape.lora_rank else total}
-
-
-def iteration_flops(recipe: SftRecipe | RlRecipe, needs: Needs, shape: Shape, **how: Any) -> float:
-    """If every group has a signal. `how` goes to the shape's methods."""
-    forward = shape.forward_flops(**how)
-    trained = forward + shape.backward_flops(recipe.memory.gradient_checkpointing, **how)
+def iteration_flops(recipe: SftRecipe | RlRecipe, needs: Needs, cost: Cost) -> float:
+    """If every group has a signal."""
+    forward = cost.forward_flops
+    there_and_back = forward + cost.backward_flops
     if isinstance(recipe, SftRecipe):
-        return recipe.batch_size * trained
+        return recipe.batch_size * there_and_back
     rollout, update, videos = recipe.rollout, recipe.update, recipe.videos_per_step
-    shared = rollout.latest_start / 2 * rollout.shared_noise
-    sampling = (videos * (rollout.steps - shared) + rollout.levels * shared) * forward
+
+    shared_steps = rollout.latest_start / 2 if rollout.shared_noise else 0
+    sampling_passes = videos * (rollout.steps - shared_steps) + rollout.levels * shared_steps
+    sampling = _branches(recipe, is_guided=True) * sampling_passes * forward
+
+    trained_videos = rollout.levels if needs.successes else videos
     terms = rollout.stochastic_steps if needs.transitions else getattr(recipe.objective, "draws", 1)
-    frozen = (needs.reference + (needs.old_decay is not None)) * forward
-    training = update.passes * (rollout.levels if needs.successes else videos) * terms * (trained + frozen)
-    anchor = bool(recipe.anchor.weight) * update.passes * update.per_rollout * recipe.anchor.batch_size * trained
-    return _branches(recipe) * (sampling + training) + anchor
+    one_term = _branches(recipe, needs.guidance) * (there_and_back + _frozen_models(needs) * forward)
+    training = update.passes * trained_videos * terms * one_term
+
+    anchor_videos = update.passes * update.per_rollout * recipe.anchor.batch_size if recipe.anchor.weight else 0
+    return sampling + training + anchor_videos * there_and_back
 
 
-def _branches(recipe: SftRecipe | RlRecipe) -> int:
-    return 2 if isinstance(recipe, RlRecipe) and recipe.sampler.guidance > 1 else 1
+def _branches(recipe: SftRecipe | RlRecipe, is_guided: bool) -> int:
+    """Guidance runs the network with the prompt and without."""
+    return 2 if is_guided and isinstance(recipe, RlRecipe) and recipe.sampler.guidance > 1 else 1
 
 
-def _gpu_bytes(
-    recipe: SftRecipe | RlRecipe, needs: Needs, shape: Shape, counts: dict[str, int], ranks: int
-) -> dict[str, int]:
-    """`peak` is what stays, plus the larger of a training pass and the VAE's work, which never meet."""
-    memory, data, is_nano = recipe.memory, recipe.data, isinstance(recipe.model, NanoConfig)
-    value_bytes, split = 4 if is_nano or memory.dtype == "fp32" else 2, ranks if memory.shard else 1
-    copies = 4 + needs.reference + (needs.old_decay is not None) + bool(recipe.optimizer.average_decay)
-    batch = (recipe.micro_batch or recipe.batch_size) if isinstance(recipe, SftRecipe) else recipe.update.batch_size
-    passes = min(batch, math.ceil(recipe.videos_per_step / ranks)) * _branches(recipe)
-    stride = 0 if isinstance(recipe.model, NanoConfig) else read_architecture(recipe.model.base).spatial_stride
-    area = data.height * data.width
-    decoding = VAE_BYTES_PER_PIXEL * (min(area, VAE_TILE**2) if memory.tiling else area) + 36 * area * data.frames
+def _frozen_models(needs: Needs) -> int:
+    return needs.reference + (needs.old_decay is not None)
+
+
+def _gpu_bytes(recipe: SftRecipe | RlRecipe, needs: Needs, cost: Cost, ranks: int) -> dict[str, int]:
+    """`peak` is what stays, plus the larger of a training pass and the codec's work, which never meet."""
+    shards = ranks if recipe.memory.shard else 1
+    trained_shards = 1 if cost.frozen_bytes else shards  # an adapter stays whole
+    copies = COPIES_FOR_ADAM + _frozen_models(needs) + bool(recipe.optimizer.average_decay)
     resident = {
-        "frozen_weights": counts["all"] * value_bytes // split if shape.lora_rank else 0,
-        "trained_weights": 4 * copies * counts["trained"] // (1 if shape.lora_rank else split),
-        "vae_weights": int(4 * VAE_PARAMETERS.get(stride, 0)),
+        "frozen_weights": cost.frozen_bytes // shards,
+        "trained_weights": FP32_BYTES * copies * cost.trained_parameters // trained_shards,
+        "vae_weights": cost.codec_bytes,
     }
-    passing = {
-        "activations": passes * shape.activation_bytes(value_bytes, memory.gradient_checkpointing),
-        "decoding": 0 if is_nano else decoding,
-    }
+    batch = (recipe.micro_batch or recipe.batch_size) if isinstance(recipe, SftRecipe) else recipe.update.batch_size
+    passes = min(batch, math.ceil(recipe.videos_per_step / ranks)) * _branches(recipe, needs.guidance)
+    passing = {"activations": passes * cost.activation_bytes, "decoding": cost.decoding_bytes}
     return resident | passing | {"peak": sum(resident.values()) + max(passing.values())}
 
 
-def _trajectory_bytes(recipe: SftRecipe | RlRecipe, needs: Needs, shape: Shape) -> int:
+def _trajectory_bytes(recipe: SftRecipe | RlRecipe, needs: Needs, cost: Cost) -> int:
+    """The clean latent; and for replay the window's first, and each step's mean and result."""
     if isinstance(recipe, SftRecipe):
         return 0
-    latent = 4 * shape.tokens * shape.config.out_channels * math.prod(shape.config.patch_size)
-    return recipe.videos_per_step * latent * (1 + needs.transitions * (1 + 2 * recipe.rollout.stochastic_steps))
+    latents = 2 + 2 * recipe.rollout.stochastic_steps if needs.transitions else 1
+    return recipe.videos_per_step * latents * FP32_BYTES * cost.latent_values

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from framewalk.datasets import Dataset
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.evaluation.statistics import summarise
+from framewalk.kinds import Dataset
 from framewalk.models.store import load_model, write_first_model
 from framewalk.runtime import ranks
 from framewalk.settings.overrides import merge
@@ -19,7 +19,7 @@ from framewalk.storage.results import Outcome
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer
-from framewalk.training.preflight import check_settings
+from framewalk.training.preflight import check_init, check_settings
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.workflows.plan.estimate import epoch_size
 
@@ -31,6 +31,7 @@ def probe(recipe: SftRecipe | RlRecipe, levels: int, planned_ranks: int, steps: 
     device, dataset = ranks.start(recipe.device), Dataset(recipe.data)
     small = _shrink(recipe, levels)
     check_settings(small)
+    check_init(small)
     assembly = Assembly.of(small, dataset)
     with ExitStack() as held:
         shared = "." if ranks.count() > 1 else None  # other nodes cannot see this one's temporary folder

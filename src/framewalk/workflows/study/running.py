@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from framewalk.datasets import Dataset, LevelStream
+from framewalk.datasets import LevelStream
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.evaluation.policy import evaluate
 from framewalk.evaluation.scorer import Scorer
 from framewalk.evaluation.statistics import summarise
+from framewalk.kinds import Dataset, kind_of
 from framewalk.models.store import load_model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
@@ -53,7 +52,6 @@ def run_study(study: Study, name: str, out: Path, reuse: Sequence[Path], workers
     planned = trials(study, name, out)
     for trial in planned:
         check_settings(trial.recipe)
-        trial.recipe.reward.check()
     device = ranks.start(planned[0].recipe.device)
     workers = 1 if ranks.count() > 1 else workers or (cores() if device.type == "cpu" else 1)
     with ExitStack() as held:
@@ -80,9 +78,8 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
     if trial.arm == "sft-control" and budget is None:
         budget = max((cpu_seconds(other) for other in siblings if other.arm not in BASELINES), default=0)
     recipe = trial.recipe.model_copy(update=(ENDLESS if budget is not None else {}))
-    if recipe.model.name == "nano":  # CPU seconds are comparable only at one thread count
+    if not recipe.model.is_pretrained:  # CPU seconds are comparable only at one thread count
         recipe = recipe.model_copy(update={"threads": 1})
-        torch.set_num_threads(1)
     start = siblings[0].recipe if recipe.init or trial.arm == "sft-control" else None
     terms = _Terms.model_validate(
         {recipe.kind: recipe.model_copy(update={"init": None}), "start": start, "cpu_seconds": budget}
@@ -98,7 +95,8 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
             keep_going=keep_going,
         )
         ranks.on_main(lambda: write_json(trial.folder / RECORD, terms.model_dump(mode="json")))
-    _test(study, trial, siblings[0])
+    with ranks.threads(recipe.threads):
+        _test(study, trial, siblings[0])
     return trial
 
 
@@ -121,19 +119,20 @@ def _prepare(trial: Trial, terms: _Terms, reuse: Sequence[Path]) -> bool:
 
 
 def _test(study: Study, trial: Trial, sft: Trial) -> None:
-    """Every arm is scored by the strict verifier, whatever its reward, on the same levels and noise."""
+    """Every arm is scored by the tasks' own measures, whatever its reward, on the same tasks and noise."""
     run, recipe, model = Run(trial.folder), trial.recipe, None
     for name, data in study.test_data(sft.recipe.data).items():
         file = test_file(study, trial, name, data)
         if not ranks.on_main(file.is_file):
             folder = run.best if study.checkpoint == "best" and run.best.is_dir() else run.model
             model = model or load_model(folder, recipe.device, recipe.memory.model_copy(update={"shard": False}))
-            tasks = Dataset(data).source("eval", TEST_SEED).distinct_tasks(trial.test_levels)
-            scorer = Scorer(None if tasks[0].level else sft.recipe.reward)
+            source = Dataset(data).source("eval", TEST_SEED)
+            tasks = source.distinct_tasks(trial.test_levels)
+            scorer = Scorer(None if kind_of(tasks[0]).has_measures else sft.recipe.reward)
             tested = replace(model, card=model.card.model_copy(update={"data": data}))
             if trial.arm == "sft" and ranks.is_main():
                 ceiling = summarise(round_trip(tested, tasks, scorer)).exact
-                left_out = None if data.path else LevelStream(data.levels, "eval", TEST_SEED).share_left_out(len(tasks))
+                left_out = source.share_left_out(len(tasks)) if isinstance(source, LevelStream) else None
                 write_json(file.with_name(LIMITS), {"version": VERSION, "codec_ceiling": ceiling, "left_out": left_out})
             best_of = study.best_of if name == "test" else [1]
             evaluate(tested, tasks, scorer, name=trial.name, seed=TEST_SEED, best_of=best_of, out=file)

@@ -15,6 +15,7 @@ from framewalk.storage.files import read_json, write_json
 from framewalk.storage.results import Results, load_results
 from framewalk.storage.runs import Run
 from framewalk.training.health import VALIDATION_DROP
+from framewalk.training.validation import read_best
 from framewalk.workflows.study.design import VERSION, Study, Trial
 
 LIMITS = "limits.json"
@@ -65,15 +66,15 @@ def write_summary(study: Study, planned: Sequence[Trial], run: Run) -> dict[str,
 def _pool(seeds: Sequence[Results], control: Sequence[Results]) -> dict[str, Any]:
     """Each level counts once, as its mean over the seeds. Best of K is within a seed."""
     outcomes, baseline = ([outcome for own in side for outcome in own.outcomes] for side in (seeds, control))
-    pooled = summarise(outcomes).model_dump(mode="json")
-    metric = "reward" if pooled["exact"] is None else "exact"
+    pooled = summarise(outcomes)
+    metric = pooled.headline
     best_of = {
         k: {rate: fmean(own.summary.best_of[k][rate] for own in seeds) for rate in rates}
         for k, rates in seeds[0].summary.best_of.items()
     }
-    return pooled | {
+    return pooled.model_dump(mode="json") | {
         "best_of": best_of,
-        "by_seed": [getattr(own.summary, metric) for own in seeds],
+        "by_seed": [own.summary.mean(metric) for own in seeds],
         "gain": paired_gain(outcomes, baseline, metric),
     }
 
@@ -81,6 +82,6 @@ def _pool(seeds: Sequence[Results], control: Sequence[Results]) -> dict[str, Any
 def _fell(trial: Trial) -> bool:
     """Whether the run ended well under its best validation score."""
     run = Run(trial.folder)
-    record, final = run.best / "validation.json", load_results(run.results_file("final")).summary
-    score = final.exact if trial.recipe.reward.needs_level else final.reward
-    return score is not None and record.is_file() and score < read_json(record)["score"] - VALIDATION_DROP
+    best = read_best(run, trial.recipe.reward)
+    final = load_results(run.results_file("final")).summary.mean(best["measure"]) if best else None
+    return bool(best and final is not None and final < best["score"] - VALIDATION_DROP)

@@ -1,0 +1,58 @@
+"""Drawing several videos of a task, and keeping the best."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from framewalk.datasets import Task
+from framewalk.evaluation.policy import Job, generate
+from framewalk.evaluation.scorer import Scorer, is_scored
+from framewalk.kinds import kind_of
+from framewalk.models.model import Model
+from framewalk.rewards import RewardConfig
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.results import Outcome
+from framewalk.video import Pixels
+
+
+@dataclass(frozen=True)
+class Best:
+    video: Pixels
+    tries: int
+    is_solved: bool
+    merit: float
+
+
+def scorer_to_choose_by(reward: RewardConfig, tasks: Iterable[Task]) -> Scorer:
+    """A task's own measures choose. The reward is loaded only if some task has none."""
+    needs_reward = False
+    for task in tasks:
+        check_can_choose(reward, task)
+        needs_reward |= not kind_of(task).has_measures
+    return Scorer(reward if needs_reward else reward.as_verifier())
+
+
+def check_can_choose(reward: RewardConfig, task: Task) -> None:
+    if not is_scored(task, reward):
+        raise FramewalkError(
+            f"--best-of needs a way to choose, and {task.key} has no level. Give it a state, or set reward.name."
+        )
+
+
+def best_videos(model: Model, jobs: Sequence[Job], scorer: Scorer | None, best_of: int) -> list[Best]:
+    """For each job: the first video that is verified as solved, or else the best of `best_of`."""
+    kept: dict[int, Best] = {}
+    for draw in range(best_of):
+        unsolved = {number: job for number, job in enumerate(jobs) if not (draw and kept[number].is_solved)}
+        videos = generate(model, [(task, (*seed, draw)) for task, seed in unsolved.values()])
+        for (number, (task, _)), video in zip(unsolved.items(), videos, strict=True):
+            outcome = scorer.measure([video], task)[0] if scorer else None
+            new = Best(video, draw + 1, is_solved=bool(outcome and outcome.solved), merit=_merit(outcome))
+            is_better = not draw or new.is_solved or new.merit > kept[number].merit
+            kept[number] = new if is_better else replace(kept[number], tries=new.tries)
+    return [kept[number] for number in range(len(jobs))]
+
+
+def _merit(outcome: Outcome | None) -> float:
+    merit = next(iter(outcome.measures.values()), outcome.reward) if outcome else None
+    return -math.inf if merit is None else merit

@@ -1,0 +1,84 @@
+"""Puzzles: tasks with a level, whose videos the verifier replays."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from framewalk.datasets import DataConfig, Item, LevelStream, Source, Split, Task
+from framewalk.datasets.demonstrations import DemonstrationsConfig
+from framewalk.datasets.folder import find_items
+from framewalk.kinds.kind import TaskKind
+from framewalk.kinds.outcomes import to_outcome
+from framewalk.puzzles import Level, animation, load_level
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.results import Outcome
+from framewalk.verifier import RewardWeights, Tolerances, Verifier
+from framewalk.video import Pixels, resize
+
+
+class Puzzles(TaskKind):
+    default_reward = "puzzle"
+
+    def __init__(self) -> None:
+        self._sizes_that_work: set[object] = set()
+
+    def recognises(self, path: Path) -> bool:
+        return path.is_dir()
+
+    def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
+        if not path.is_dir():
+            return super().read(data, path)
+        return find_items(path, data.game, data.skin, data.difficulty)
+
+    def stream(self, data: DataConfig, split: Split, seed: int) -> Source:
+        return LevelStream(data.levels, split, seed)
+
+    def demonstration(
+        self, stream: Source, index: int, data: DataConfig, config: DemonstrationsConfig
+    ) -> tuple[Task, Pixels]:
+        assert isinstance(stream, LevelStream)
+        task = stream.task(index)
+        level = _level_of(task)
+        route = level.solution
+        # Spread evenly rather than drawn, so that the share is met exactly.
+        if int((index + 1) * config.stop_short) > int(index * config.stop_short):
+            moves = len(route) - 1
+            kept_moves = np.random.default_rng([stream.seed, index]).integers(min(1, moves - 1), moves)
+            route = route[: 1 + kept_moves]
+        return task, np.stack(list(stream.frames(level, route)))
+
+    def fits(self, task: Task | Item, frames: int) -> bool:
+        return animation.fits(_level_of(task).shortest, frames, None)
+
+    def check(self, task: Task, data: DataConfig) -> None:
+        """The verifier is tried on a still video, once for each size of board."""
+        level, picture = _level_of(task), _picture_of(task)
+        sizes = level.game, tuple(level.board.size), data.width, data.height
+        if sizes not in self._sizes_that_work:
+            still = np.stack([resize(picture, data.width, data.height)] * 2)
+            try:
+                Verifier(level, picture, Tolerances(), RewardWeights())(still)
+            except FramewalkError as error:
+                raise FramewalkError(f"{task.key}: {error} Raise data.width and data.height.") from None
+            self._sizes_that_work.add(sizes)
+
+    def outcomes(
+        self, videos: Sequence[Pixels], task: Task, tolerances: Tolerances, weights: RewardWeights
+    ) -> list[Outcome]:
+        level = _level_of(task)
+        verdicts = Verifier(level, _picture_of(task), tolerances, weights).group(videos)
+        return [to_outcome(verdict, level, task.key) for verdict in verdicts]
+
+
+def _level_of(task: Task | Item) -> Level:
+    level = task.level if isinstance(task, Task) else load_level(task.state) if task.state else None
+    if level is None:
+        raise FramewalkError(f"{task.key} has no level to verify against. Give it a state.")
+    return level
+
+
+def _picture_of(task: Task) -> Pixels:
+    if task.image is None:
+        raise FramewalkError(f"{task.key} has no first picture to verify against. Give it an image.")
+    return task.image

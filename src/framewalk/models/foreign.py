@@ -1,0 +1,53 @@
+"""Models and LoRAs that other tools wrote. They have no card, and all are Wan's."""
+
+from pathlib import Path
+from typing import Any
+
+from framewalk.datasets import DataConfig
+from framewalk.flow.sampler import SamplerConfig
+from framewalk.models.family import Family
+from framewalk.models.model import Card
+from framewalk.models.wan.adapter import check_fit
+from framewalk.models.wan.architecture import is_hub_id, read_architecture
+from framewalk.models.wan.family import WanConfig
+from framewalk.models.wan.lora_files import FILE, FORMATS, read_lora, write_lora
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.config import validate
+
+LORA_FILE = FILE
+"""The name that diffusers looks for in a folder."""
+LORA_FORMATS = FORMATS
+
+
+def is_published(name: str) -> bool:
+    """Whether it is a hub id or a downloaded pipeline, even one in the native layout that is then refused."""
+    return (Path(name) / "model_index.json").is_file() or is_hub_id(name) or any(Path(name).glob("*VAE.pth"))
+
+
+def published_card(base: str) -> Card:
+    """With the model's own sampler, at VR-Bench's size if it takes a picture and else at its own."""
+    family = validate(WanConfig, {"base": base, "lora": None}, base)
+    sampler = SamplerConfig(steps=50, shift=5 if family.takes_picture else 3, guidance=5, batch_size=1)
+    data = DataConfig() if family.takes_picture else DataConfig(width=832, height=480, frames=81, from_text=True)
+    return Card(model=family, sampler=sampler, data=data, is_base=True)
+
+
+def lora_settings(lora: Path) -> dict[str, Any]:
+    """The keys of `model` that a LoRA decides."""
+    return {"name": "wan", "lora": {"rank": max(len(factors.down) for factors in read_lora(lora).values())}}
+
+
+def with_lora(card: Card, lora: Path, name: str) -> Card:
+    """The card of the model `name`, with `lora` in place of any adapter of its own."""
+    if not (isinstance(card.model, WanConfig) and (card.is_base or card.model.lora)):
+        raise FramewalkError(f"{name} has weights of its own, and takes no --lora. Name a base model.")
+    return card.model_copy(update={"model": validate(WanConfig, card.model.model_dump() | lora_settings(lora), lora)})
+
+
+def check_lora(family: Family, lora: Path) -> None:
+    assert isinstance(family, WanConfig)
+    check_fit(read_architecture(family.base).skeleton(), read_lora(lora), lora)
+
+
+def convert_lora(lora: Path, spelling: str, file: Path) -> None:
+    write_lora(file, read_lora(lora), spelling)

@@ -1,0 +1,31 @@
+"""Folders of `eval` and `sample`, which the same job can continue."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import read_json, write_json
+from framewalk.storage.runs import Run, claim
+from framewalk.training.recipe_file import differences
+
+
+@contextmanager
+def continuing(out: Path, kind: str, identity: dict[str, Any], resume: bool = True) -> Iterator[Run]:
+    """Claim a folder for all ranks: a new one, or one that a job with the same identity began."""
+    with ExitStack() as held:
+
+        def open_folder() -> Run:
+            run = held.enter_context(claim(out, resume))
+            record = out / "settings.json"
+            run.check_kind(kind)
+            if not record.is_file():
+                run.begin(kind)
+                write_json(record, identity)
+            elif changed := differences(read_json(record), identity):
+                raise FramewalkError(f"{out}: it was begun with {changed:.300}. Use the same, or another --out.")
+            return run
+
+        yield ranks.on_main(open_folder)
