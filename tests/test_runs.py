@@ -71,7 +71,9 @@ def test_changed_data_is_noticed_although_no_size_has_changed(cli, changed):
 def test_a_checkpoint_is_the_model_of_its_step(cli, sft_run):
     cli("sft", "smoke-sft", "steps=15", "out=short", "--json").json()
     names = sft_run / "checkpoints/step-00000015", sft_run / "checkpoints/step-15", "short", sft_run
-    *same, later = (cli("eval", name, "--levels", 2, "--json").json()["reward"] for name in names)
+    *same, later = (
+        cli("eval", name, "reward.name=helpers:redness", "--levels", 2, "--json").json()["reward"] for name in names
+    )
     assert same == [same[0]] * 3
     assert later != same[0]
     checkpoint, finished = (cli("sample", name, "--json").json()["video"] for name in names[1:3])

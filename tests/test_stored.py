@@ -1,11 +1,14 @@
 """Version 1 of each stored format still opens. Never write tests/stored again: add to it."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from framewalk.datasets.segments import read_segments
+from framewalk.storage.files import read_json
+from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
 
 
@@ -32,3 +35,28 @@ def test_datasets_are_scored_and_extended(cli):
         == 1
     )
     assert [len(segment.truth(False)) for segment in read_segments(Path("world"))[0]] == [49, 49]
+
+
+def test_a_run_with_a_curriculum_and_a_plug_in_reward_resumes_without_its_init(cli, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    run, best = Run(Path("staged-run")), Path("staged-run/best/transformer.safetensors").read_bytes()
+    before = run.metrics()
+    done = cli("rl", run.recipe_file, "steps=3", "--resume", "--json")
+    assert done.json()["out"] == "staged-run"
+    assert (run.metrics()[:-1], run.metrics()[-1]["stage"]) == (before, 1)
+    assert "best/ was chosen by reward, and from now on is by exact" in done.err
+    assert Path("staged-run/best-earlier/transformer.safetensors").read_bytes() == best
+    assert cli("eval", "staged-run/checkpoints/step-2", "--levels", 1, "--json").json()["levels"] == 1
+
+
+def test_an_evaluation_continues_without_mixing_two_verifiers(cli, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    for name, _, modified in read_json(Path("staged-eval/settings.json"))["weights"]:
+        os.utime(f"staged-run/model/{name}", ns=(modified, modified))  # git keeps no times
+    before = load_results(Path("staged-eval/samples/final/results.json"))
+    command = "eval", "staged-run", "--levels", 1, "--out", "staged-eval", "--json"
+    assert "earlier verifier" in cli(*command).err
+    assert load_results(Path("staged-eval/verifier-1/samples/final/results.json")) == before
+    assert load_results(Path("staged-eval/samples/final/results.json")).outcomes[0].progress is not None
+    again = cli(*command)
+    assert (again.json()["levels"], again.err) == (1, "")

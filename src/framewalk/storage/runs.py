@@ -43,6 +43,7 @@ class Run:
         self.best = path / "best"
         self.cache = path / "cache"
         self.graphs = path / "graphs"
+        self.journal = path / "journal"
         self.samples = path / "samples"
         self.report = path / "report.html"
 

@@ -21,9 +21,10 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
 from framewalk.settings.config import check_number
-from framewalk.storage.files import PathLike
+from framewalk.storage.files import PathLike, check_version, read_json, write_json
 from framewalk.storage.results import Results
-from framewalk.storage.runs import RUNS
+from framewalk.storage.runs import RUNS, Run, free_path
+from framewalk.verifier.settings import VERSION as VERIFIER_VERSION
 from framewalk.workflows.continuing import continuing
 from framewalk.workflows.video_model import MAX_BEST_OF, MAX_SEED, VideoModel, checked_task
 
@@ -78,10 +79,27 @@ def evaluate(
         return score(model.loaded, label="Scoring")
     with continuing(Path(out), "eval", identity | {"contents": test_set.digest}, resume=reward is None) as run:
         file = run.results_file("final")
-        results = score(model.loaded, label="Scoring", out=file, journal=run.path / "journal")
+        if any(task.level for task in test_set.tasks):
+            ranks.on_main(lambda: _set_aside_other_verdicts(run))
+        results = score(model.loaded, label="Scoring", out=file, journal=run.journal)
         about = f"The {test_set.name} split." if tasks is None else "The tasks were given from Python."
         ranks.on_main(lambda: write_report(run.report, model.name, [about], [Arm(test_set.name, file)]))
         return results
+
+
+def _set_aside_other_verdicts(run: Run) -> None:
+    """Two versions of the verifier must not share one mean. Folders without the record are of version 1."""
+    record = run.path / "verifier.json"
+    version = 1
+    if record.is_file():
+        check_version(stored := read_json(record), VERIFIER_VERSION, record)
+        version = stored["version"]
+    if version != VERIFIER_VERSION and run.journal.is_dir():
+        (kept := free_path(run.path / f"verifier-{version}")).mkdir()
+        for path in filter(Path.exists, (run.samples, run.report, run.journal)):
+            path.rename(kept / path.name)
+        warn(f"{run.path} was scored by an earlier verifier, so it is scored anew. The old results are in {kept}.")
+    write_json(record, {"version": VERIFIER_VERSION})
 
 
 def _checked_draws(best_of: int | Iterable[int]) -> list[int]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,13 +19,15 @@ Schema = type[SftRecipe] | type[RlRecipe]
 SCHEMAS: dict[str, Schema] = {"sft": SftRecipe, "rl": RlRecipe}
 
 
-@dataclass(frozen=True)
 class FinishedRun:
-    """It can stand wherever the run's path can."""
+    """It can stand wherever the run's path can. As a dataclass it would not: overrides turn those into dicts."""
 
-    path: Path
-    results: Results = field(repr=False)
-    """Of the final model, on the validation tasks."""
+    def __init__(self, path: Path, results: Results) -> None:
+        """`results` are of the final model, on the validation tasks."""
+        self.path, self.results = path, results
+
+    def __repr__(self) -> str:
+        return f"<FinishedRun {self.path}>"
 
     def __fspath__(self) -> str:
         return str(self.path)
