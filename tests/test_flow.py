@@ -268,3 +268,53 @@ def test_times_are_drawn_from_equal_slices_above_min_time_and_then_shifted(objec
     given = batch(sampler.Trajectory(torch.zeros(500, 1), []), torch.ones(500), policy, None, gaussian_velocity)
     list(objective(draws=2, min_time=0.6).terms(given))
     assert [bound.item() for u in seen for bound in u.aminmax()] == pytest.approx([0.6, 0.8, 0.8, 1], abs=0.005)
+
+
+@pytest.mark.parametrize(("settings", "clip_range"), [({}, 1e-4), ({"log_prob": "sum"}, 0.2), ({"guard": True}, 2e-6)])
+def test_the_default_clip_ranges_are_the_documented_ones(settings, clip_range):
+    trajectory = roll_out(gaussian_velocity, noise(16, 2000), time_grid(2, 3), 0.7)
+    given = batch(trajectory, torch.tensor([0.5, -0.5]).repeat(8), scaled(1.05))
+    [default], [same], [other] = (
+        FlowGrpo(**settings, clip_range=own).terms(given) for own in (None, clip_range, 2 * clip_range)
+    )
+    assert torch.equal(default.loss, same.loss)
+    assert not torch.equal(default.loss, other.loss)
+    excess, statistics = default.statistics["ratio_minus_1"], default.statistics
+    assert torch.equal(statistics["far_from_one"], excess.abs() > clip_range)
+    assert torch.equal(
+        statistics["clipped_high"] | statistics["clipped_low"], 2 * given.advantages * excess > clip_range
+    )
+
+
+def test_a_rollout_takes_the_step_that_its_method_names():
+    times = time_grid(2, 3)
+    [transition] = roll_out(gaussian_velocity, noise(2, 8), times, 0.7, "cps").transitions
+    expected = cps_step(transition.before, gaussian_velocity(transition.before, torch.ones(2)), times, 0, 0.7)
+    assert torch.equal(transition.sampled_from.mean, expected.mean)
+
+
+@pytest.mark.parametrize("draws", [1, 3])
+def test_self_imitation_is_the_mean_sft_loss_over_its_draws(draws):
+    def off_by_two(x, t):
+        return x / t[:, None] + 2
+
+    given = batch(sampler.Trajectory(torch.zeros(2, 5), []), torch.tensor([1.0, 0]), off_by_two)
+    assert sum(term.loss for term in SelfImitation(draws=draws).terms(given)).tolist() == pytest.approx([4, 0])
+
+
+@pytest.mark.parametrize(("draws", "error"), [(1, 2.0), (3, 2.0), (1, 0.0)])
+def test_nft_averages_its_draws_and_passes_no_gradient_through_its_normaliser(draws, error):
+    offset = torch.tensor(error, requires_grad=True)
+
+    def policy(x, t):  # its clean latent is `offset` too low
+        return (x + offset) / t[:, None]
+
+    given = batch(sampler.Trajectory(torch.zeros(1, 5), []), torch.tensor([5.0]), policy, None, torch.no_grad()(policy))
+    loss = sum(term.loss for term in DiffusionNft(draws=draws).terms(given))
+    loss.backward()
+    assert (loss.item(), offset.grad.item()) == pytest.approx((5 * error, 10 * bool(error)), abs=0.2)
+
+
+@pytest.mark.parametrize("objective", [FlowGrpo, DiffusionNft])
+def test_the_reference_is_kept_only_for_a_kl_term(objective):
+    assert [objective(kl_weight=weight).needs.reference for weight in (0, 1e-4)] == [False, True]

@@ -7,9 +7,11 @@ import pytest
 import torch
 from helpers import Redder, flat, redness, rl_step, smoke
 
+import framewalk
 from framewalk import FramewalkError, Score, Task
 from framewalk.datasets import DataConfig
 from framewalk.kinds import Dataset
+from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.storage.runs import Run
 from framewalk.training.curriculum import STRETCH, Curriculum, CurriculumConfig
 from framewalk.training.feedback import Feedback, Reading
@@ -158,3 +160,77 @@ def test_with_a_judge_the_success_that_it_prefers_is_imitated():
     feedback = Feedback(None, Judging(Redder(), PreferencesConfig(weight=0.5)), successes="exact")
     readings = [Reading(Score(1.0, {"exact": exact}), red) for exact, red in ((1, 0.0), (1, 1.0), (0, 2.0), (1, 0.5))]
     assert feedback.assess([TASK], readings, 1).is_trained.tolist() == [[False, True, False, False]]
+
+
+def test_patience_ends_each_stage_but_the_last():
+    config = CurriculumConfig(stages=[{"skin": "2"}, {"skin": "3"}], patience=2, review=0)
+    curriculum, lessons = Curriculum(config, config.datasets_of_stages(MAZES), 0), []
+    for step in range(1, 9):
+        lessons.append(curriculum.draw(step, 1))
+        curriculum.record(lessons[-1], [True], [0.0])
+    assert [lesson.stage for lesson in lessons] == [0, 0, 1, 1, 2, 2, 2, 2]
+    assert len({lesson.indices[0] for lesson in lessons}) == 8
+
+
+def test_an_epoch_of_rl_draws_each_task_of_the_files_once(cli, sft_run):
+    cli("generate", "--count", 6, "--width", 42, "--frames", 13, "--out", "data")
+    drawn = []
+
+    def reward(videos, task):
+        drawn.extend([task.key] * (len(videos) == 4))
+        return redness(videos)
+
+    settings = {"init": sft_run, "data.path": "data", "epochs": 1, "validation.levels": 1}
+    assert len(framewalk.train("smoke-rl", "run", settings, reward=reward).metrics) == 3
+    assert len(drawn) == len(set(drawn)) == 6
+
+
+@pytest.mark.parametrize("method", ["rap-walk", "pointwise"])
+def test_a_judge_alone_trains_without_the_reward_and_its_answers_are_kept(cli, method):
+    settings = "steps=1", "judge.name=simulated", f"preferences.method={method}", "validation.levels=1"
+    cli("rl", "smoke-rl", *settings, "out=run", "--json").json()
+    [row], graphs = Run(Path("run")).metrics(), json.loads(Path("run/graphs/step-00000001.json").read_text())
+    assert ("reward" in row, row["grad_norm"] > 0) == (False, True)
+    assert [graph.get("pairwise") is None for graph in graphs] == [method == "pointwise"] * 2
+    diagnostics = [value for key, value in row.items() if key.startswith("judge/")]
+    assert bool(diagnostics) == (method == "rap-walk")
+
+
+def test_a_group_that_the_reward_cannot_answer_for_is_left_out(sft_run, capsys):
+    def reward(videos, task):
+        if task.key.endswith("1"):
+            raise UnusableAnswerError("No letter.")
+        return redness(videos)
+
+    metrics = rl_step(sft_run, reward)[0](1)
+    assert (metrics["groups_unusable"], metrics["grad_norm"] > 0) == (0.5, True)
+    assert "step 1 leaves out 1 of 2 groups. No letter." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cause"),
+    [
+        (["objective={guard: true, log_prob: sum}"], "ratio is a mean"),
+        (["rollout={steps: 3, window: 3}"], "must be under steps"),
+        (["rollout={steps: 3, window: 1, window_latest: 2}"], "must be under steps"),
+        (["rollout.window_latest=1"], "needs a window"),
+        (["rollout={method: cps, noise_level: 1.5}"], "at most 1 for cps"),
+        (["rollout={noise_level: 0, shared_noise: true}"], "would all be the same"),
+        (["preferences.weight=0.5"], "without a judge"),
+        (["reward_schedule={0: {exact: 1}, 5: {}}"], "has no weights"),
+        (["judge.name=simulated", "objective.name=self-imitation"], "need the reward"),
+        (["judge.name=simulated", "reward_schedule={0: {exact: 1}}"], "need the reward"),
+        (["optimizer.name=muon", "memory.shard=true"], "whole matrices"),
+    ],
+)
+def test_settings_that_contradict_each_other_are_refused(overrides, cause):
+    with pytest.raises(FramewalkError, match=cause):
+        smoke("rl", *overrides).build_objective()
+
+
+@pytest.mark.parametrize(
+    ("rollout", "stochastic_steps"),
+    [("window: 2", 2), ("window: 1, window_latest: 1", 1), ("method: cps, noise_level: 1", 2), ("noise_level: 0", 0)],
+)
+def test_settings_at_those_limits_are_taken(rollout, stochastic_steps):
+    assert smoke("rl", f"rollout={{steps: 3, {rollout}}}").rollout.stochastic_steps == stochastic_steps

@@ -2,19 +2,28 @@
 
 import json
 import math
+import re
 import shutil
+import signal
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from helpers import redness, tiny, untimed_metrics, weights
-from safetensors.torch import load_file
+from helpers import redness, smoke, tiny, untimed_metrics, weights
+from safetensors.torch import load_file, save_file
 
 import framewalk
 from framewalk import FramewalkError, Score
+from framewalk.puzzles import animation
 from framewalk.storage.runs import Run
-from framewalk.video import VideoFile
+from framewalk.training.optimizer import Optimizer
+from framewalk.training.recipe import SftRecipe
+from framewalk.training.recipe_file import load_recipe, read_stored_recipe
+from framewalk.training.train import train
+from framewalk.video import VideoFile, write_image
 
 
 def test_rl_draws_other_levels_than_the_demonstrations(cli):
@@ -222,3 +231,97 @@ def test_metrics_of_another_version_are_refused_and_kept(cli, sft_run, row, caus
     assert cause in cli("report", "run").refusal()
     assert cause in cli("sft", "smoke-sft", "steps=22", "out=run", "--resume").refusal()
     assert file.read_text() == text
+
+
+def test_checkpoints_and_validations_come_at_their_steps(cli, sft_run):
+    settings = {"init": sft_run, "steps": 7, "checkpoint_every": 3, "keep_checkpoints": 9, "demonstrations.count": 8}
+    run = Run(framewalk.train("smoke-sft", "run", settings | {"validation": {"levels": 1, "every": 2}}).path)
+    assert sorted(int(path.name[5:]) for path in run.checkpoints.iterdir()) == [3, 6, 7]
+    assert [row["step"] for row in run.metrics() if "validation/score" in row] == [2, 4, 6]
+    assert sorted(path.name for path in run.samples.iterdir()) == ["final", "latest", "start"]
+    assert json.loads((run.best / "validation.json").read_text())["step"] == 7  # of equal scores, the later
+    assert run.report.is_file()
+
+
+def test_a_step_that_fails_after_its_first_update_is_not_saved(cli, monkeypatch):
+    update = Optimizer.step
+    monkeypatch.setattr(Optimizer, "step", lambda self: update(self) if self.updates < 3 else 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        framewalk.train("smoke-rl", "run", {"update.passes": 2}, reward=redness)
+    assert len(Run(Path("run")).metrics()) == 1
+    assert not Path("run/checkpoints").exists()
+
+
+def test_a_second_interrupt_stops_at_once(cli):
+    def reward(videos, task):
+        signal.raise_signal(signal.SIGINT)
+        return redness(videos)
+
+    with pytest.raises(KeyboardInterrupt):
+        framewalk.train("smoke-rl", "run", reward=reward)
+    assert Run(Path("run")).metrics() == []
+
+
+def test_a_stage_of_files_is_named_with_its_fault_and_warns_of_long_routes(cli):
+    cli("generate", "--count", 3, "--size", 11, "--width", 66, "--out", "data")
+    stage = "curriculum.stages=[{path: data, width: 66, height: 66}]"
+    warning = re.search(r"Warning: (\d) of 3 routes are too long for 13 frames", cli("plan", "smoke-rl", stage).err)
+    levels = [framewalk.load_level(state) for state in Path("data").rglob("states/*.json")]
+    assert int(warning[1]) == sum(not animation.fits(level.shortest, 13, None) for level in levels)
+    max(Path("data").rglob("*.png")).write_bytes(b"no picture")
+    assert "Error: curriculum.stages.0: " in cli("plan", "smoke-rl", stage).refusal()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("sft smoke-sft trackers=[wandb]", "wandb is not installed"),
+        ("sft smoke-sft data.size=21 data.frames=241", "Raise data.width"),
+        ("plan smoke-sft reward.name=puzzel", "Did you mean 'puzzle'"),
+        ("rl smoke-rl objective.name=test_runs:WithoutNeeds", "must have `needs`"),
+        ("rl smoke-rl data.path=pictures.csv judge.name=simulated", "has no level"),
+        ("rl smoke-rl data.path=pictures.csv judge.name=helpers:Redder", "no videos to imitate"),
+        ("rl smoke-rl data.path=pictures.csv judge.name=helpers:Redder init=SFT anchor.weight=1", "no videos to"),
+    ],
+)
+def test_what_would_fail_later_is_refused_before_a_folder_is_made(cli, sft_run, monkeypatch, command, cause):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    write_image(Path("picture.png"), np.zeros((42, 42, 3), np.uint8))
+    Path("pictures.csv").write_text("prompt,image\na cat,picture.png\n")
+    assert cause in cli(*command.replace("SFT", str(sft_run)).split()).refusal()
+    assert not Path("runs").exists()
+
+
+class WithoutNeeds:
+    def terms(self, batch):
+        yield from ()
+
+
+@pytest.mark.parametrize("resume", [(), ("--resume",)])
+def test_a_lora_that_does_not_fit_is_refused_before_a_folder_is_made(cli, ti2v, resume):
+    factors = {"lora_A": torch.zeros(4, 7), "lora_B": torch.zeros(7, 4)}
+    save_file({f"transformer.blocks.0.attn1.to_q.{name}.weight": own for name, own in factors.items()}, "a.safetensors")
+    assert "Use the base model" in cli("sft", "wan22-5b-sft", *tiny(ti2v), "init=a.safetensors", *resume).refusal()
+    assert not Path("runs").exists()
+
+
+def test_a_later_run_keeps_the_demonstrations_of_its_start(cli):
+    framewalk.train("smoke-sft", "first", {"seed": 5, "steps": 1, "demonstrations.count": 8})
+    assert smoke("rl", "init=first", "seed=6").card.demonstrations.seed == 5
+
+
+def test_the_stored_recipe_has_the_steps_that_were_taken(cli):
+    run, recipe, asked, started = Run(Path("run")), smoke("sft"), [], time.process_time()
+    train(recipe, run.path, keep_going=lambda cpu_seconds: asked.append(cpu_seconds) or len(asked) < 3)
+    assert read_stored_recipe(run)["steps"] == len(run.metrics()) == 2
+    assert 0 == asked[0] < asked[-1] == pytest.approx(run.cpu_seconds())
+    assert asked[-1] < time.process_time() - started
+    train(recipe.model_copy(update={"steps": 3}), run.path, resume=True)
+    assert read_stored_recipe(run)["steps"] == 3
+    with pytest.raises(FramewalkError, match=r"started with optimizer\.warmup=0\. "):
+        train(smoke("sft", "optimizer.warmup=5"), run.path, resume=True)
+
+
+def test_accelerates_fsdp_launcher_shards_the_model(monkeypatch):
+    monkeypatch.setenv("ACCELERATE_USE_FSDP", "true")
+    assert load_recipe(SftRecipe, "wan22-5b-sft").memory.shard

@@ -46,6 +46,7 @@ def test_a_run_with_a_curriculum_and_a_plug_in_reward_resumes_without_its_init(c
     assert (run.metrics()[:-1], run.metrics()[-1]["stage"]) == (before, 1)
     assert "best/ was chosen by reward, and from now on is by exact" in done.err
     assert Path("staged-run/best-earlier/transformer.safetensors").read_bytes() == best
+    assert read_json(run.best / "validation.json")["measure"] == "exact"
     assert cli("eval", "staged-run/checkpoints/step-2", "--levels", 1, "--json").json()["levels"] == 1
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from helpers import flat, redness, rl_step, smoke, tiny
 from plain_loop import PlainLoop
 
-from framewalk import Score
+from framewalk import LossTerm, Score
 from framewalk.kinds import Dataset
 from framewalk.models.store import load_model, write_first_model
 from framewalk.storage.runs import Run
@@ -17,6 +18,13 @@ from framewalk.training.curriculum import STRETCH
 from framewalk.training.optimizer import Optimizer, OptimizerConfig
 from framewalk.training.recipe import RlRecipe
 from framewalk.training.recipe_file import load_recipe
+
+
+def spy_on(step):
+    """A list that gets each batch in the objective's place."""
+    batches = []
+    step.objective = SimpleNamespace(needs=step.objective.needs, terms=lambda batch: batches.append(batch) or ())
+    return batches
 
 
 def wan_step(base, start, *overrides):
@@ -48,16 +56,7 @@ def test_the_gradient_is_that_of_a_plain_diffusers_loop(ti2v, tmp_path, kl_weigh
 def test_only_flow_grpo_trains_the_guided_velocity(ti2v, tmp_path, objective, is_guided):
     step = wan_step(ti2v, tmp_path / "start", "sampler.guidance=5", f"objective.name={objective}")
     step.feedback = replace(step.feedback, reward=lambda videos, _: [Score(r, {"exact": 1}) for r in redness(videos)])
-    batches = []
-
-    class Spy:
-        needs = step.objective.needs
-
-        def terms(self, batch):
-            batches.append(batch)
-            return iter(())
-
-    step.objective = Spy()
+    batches = spy_on(step)
     step(1)
     batch, task = batches[0], step.curriculum.sources[0].task(STRETCH)
     x = batch.trajectory.latents
@@ -129,3 +128,100 @@ def test_sft_draws_a_time_from_each_slice_and_shifts_it(sft_run, shift):
     for t in (first, second):
         assert sorted((8 * t / (shift - (shift - 1) * t)).int().tolist()) == list(range(8))
     assert not torch.equal(first, second)
+
+
+@pytest.mark.parametrize("shared_noise", [False, True])
+def test_another_seed_gives_other_rollout_noise(sft_run, shared_noise):
+    starts = []
+    for seed in (0, 1):
+        step, _ = rl_step(sft_run, redness, f"seed={seed}", f"rollout.shared_noise={shared_noise}")
+        batches = spy_on(step)
+        step(1)
+        starts.append(batches[0].trajectory.transitions[0].before)
+    assert not torch.equal(*starts)
+
+
+def test_every_video_gets_fresh_noise_in_every_update(sft_run):
+    draws = []
+    for seed in (0, 1):
+        step, _ = rl_step(sft_run, redness, f"seed={seed}", "update.passes=2")
+        batches = spy_on(step)
+        step(1)
+        step(2)
+        draws += [batch.noise() for batch in batches]
+    assert len(torch.cat(draws).unique(dim=0)) == 2 * 2 * 2 * 8
+
+
+@pytest.mark.parametrize(("latest", "starts"), [("null", {0, 1, 2}), (1, {0, 1})])
+def test_the_window_starts_anywhere_up_to_its_latest(sft_run, latest, starts):
+    step, _ = rl_step(sft_run, redness, f"rollout={{levels: 1, steps: 5, window: 2, window_latest: {latest}}}")
+    batches = spy_on(step)
+    for number in range(1, 13):
+        step(number)
+    windows = {tuple(transition.index for transition in batch.trajectory.transitions) for batch in batches}
+    assert windows == {(start, start + 1) for start in starts}
+
+
+def test_the_loss_and_its_statistics_are_means_over_the_videos_that_are_trained(sft_run):
+    def reward(videos, task):
+        return [0, 1, 1, 2] if task.key.endswith("1") else [1] * 4
+
+    step, model = rl_step(sft_run, reward, "update.batch_size=3")
+    weight = next(iter(model.trained.values()))
+
+    def terms(batch):
+        yield LossTerm(weight.flatten()[0] * batch.advantages.abs(), {"size": batch.advantages.abs()})
+
+    step.objective = SimpleNamespace(needs=step.objective.needs, terms=terms)
+    metrics = step(1)
+    assert (metrics["size"], metrics["grad_norm"]) == pytest.approx((0.5**0.5, 0.5**0.5))
+    assert metrics["groups_without_signal"] == 0.5
+
+
+def test_a_levels_one_success_is_imitated(sft_run):
+    def reward(videos, task):
+        return [Score(0, {"exact": place == 2}) for place in range(4)]
+
+    step, _ = rl_step(sft_run, reward, "objective.name=self-imitation")
+    batches = spy_on(step)
+    assert step(1)["groups_without_signal"] == 0
+    assert [batch.advantages.tolist() for batch in batches] == [[1, 1]]
+
+
+def test_the_old_policys_decay_ramps_up_to_its_limit(sft_run, monkeypatch):
+    step, _ = rl_step(sft_run, redness, "objective={name: diffusion-nft, old_decay: 0.5, old_ramp: 0.2}")
+    decays = []
+    monkeypatch.setattr(step.old, "follow", decays.append)
+    for number in (1, 2, 3):
+        step(number)
+    assert decays == pytest.approx([0.2, 0.4, 0.5])
+
+
+def test_the_average_forgets_faster_at_first():
+    network, optimizer = linear(learning_rate=1, average_decay=0.99)
+    network(torch.tensor([0.3, 0.4])).backward()
+    optimizer.step()
+    assert optimizer.state_dict()["average/weight"][0].tolist() == pytest.approx([-0.9, -0.9])
+
+
+@pytest.mark.parametrize("name", ["adamw", "muon"])
+def test_weight_decay_shrinks_a_weight_that_has_no_gradient(name, capsys):
+    matrix = torch.nn.Parameter(torch.ones(2, 2))
+    optimizer = Optimizer({"blocks.0.w": matrix}, OptimizerConfig(name=name, learning_rate=0.1, weight_decay=0.5))
+    (0 * matrix).sum().backward()
+    optimizer.step()
+    torch.testing.assert_close(matrix.data, torch.full((2, 2), 0.95))
+    assert capsys.readouterr().err == ""
+
+
+def test_muon_warns_if_it_has_no_matrix_to_take(capsys):
+    linear(name="muon")
+    assert "muon has no effect" in capsys.readouterr().err
+
+
+def test_a_finite_gradient_ends_a_series_of_skips():
+    network, optimizer = linear()
+    for value in [*[torch.inf] * 9, 1.0] * 2:
+        network(torch.tensor([value, 0])).backward()
+        optimizer.step()
+    assert (optimizer.updates, optimizer.skipped, optimizer.attempts) == (2, 18, 20)
