@@ -26,6 +26,26 @@ def test_a_run_resumes_and_its_model_and_graphs_are_read(cli):
     assert Run(Path("run")).metrics()[:-1] == before
 
 
+def test_a_run_of_the_first_verifier_keeps_its_weights_however_often_it_resumes(cli):
+    shutil.copy("run/recipe.yaml", "as-begun.yaml")
+    for steps in (2, 3):
+        assert "from version 1 to 2" in cli("rl", "as-begun.yaml", f"steps={steps}", "--resume").err
+        weights = read_json(Path("run/samples/final/results.json"))["settings"]["verifier"]["weights"]
+        assert weights == {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1}
+
+
+def test_a_new_run_by_an_old_recipe_has_the_new_default(cli):
+    for steps in (1, 2):
+        done = cli("rl", "run/recipe.yaml", f"steps={steps}", "init=run", "out=new", "--resume")
+        assert "verifier has changed" not in done.err
+        assert "attempt" in read_json(Path("new/samples/final/results.json"))["settings"]["verifier"]["weights"]
+
+
+def test_results_of_the_first_verifier_open_without_progress():
+    results = load_results(Path("scores/results.json"))
+    assert (results.summary.exact, results.summary.progress) == (1, None)
+
+
 def test_datasets_are_scored_and_extended(cli):
     assert cli("score", "levels", "levels", "--out", "scores", "--json").json()["summary"]["exact"] == 1
     more = cli("generate", "--count", 2, "--split", "eval", "--width", 42, "--frames", 13, "--out", "levels", "--json")

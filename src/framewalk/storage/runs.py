@@ -54,19 +54,26 @@ class Run:
                 f"{self.path}: `{kind}` did not write it, and it is never overwritten. Name another --out."
             )
 
-    def begin(self, kind: str) -> None:
+    def begin(self, kind: str, **facts: int) -> None:
         versions = {"python": platform.python_version()}
         for library in LIBRARIES:
             with suppress(metadata.PackageNotFoundError):
                 versions[library] = metadata.version(library)
-        write_json(self.info_file, {"version": VERSION, "kind": kind, "libraries": versions})
+        write_json(self.info_file, {"version": VERSION, "kind": kind, **facts, "libraries": versions})
 
     def kind(self) -> str:
+        return str(self._info().get("kind"))
+
+    def verifier(self) -> int:
+        """The version of the verifier under which a training run began. The first did not record itself."""
+        return int(self._info().get("verifier", 1))
+
+    def _info(self) -> dict[str, Any]:
         if not self.info_file.is_file():
             raise FramewalkError(f"{self.path}: not a run folder, as it has no run.json. Check the path.")
         info = read_json(self.info_file)
         check_version(info, VERSION, self.info_file)
-        return str(info.get("kind"))
+        return dict(info)
 
     def results_file(self, name: str) -> Path:
         return self.samples / name / "results.json"

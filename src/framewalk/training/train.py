@@ -9,6 +9,7 @@ from typing import Any
 from framewalk.kinds import Dataset
 from framewalk.models.store import load_model, save_model, write_first_model
 from framewalk.report import write_run_report
+from framewalk.rewards import VERIFIER_VERSION
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
@@ -16,6 +17,7 @@ from framewalk.settings.config import validate
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
+from framewalk.training.earlier_verifier import began_under_first_verifier, warn_of_earlier_verifier, with_own_weights
 from framewalk.training.idle_settings import idle_settings
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.preflight import check_data, check_init, check_settings, validation_tasks
@@ -44,6 +46,9 @@ def train(
 ) -> Results:
     """Train into the folder `out`, and return the final model's validation results."""
     ranks.start(recipe.device)
+    if resume:
+        # Asked of the first rank, which may be about to begin the run.
+        recipe = with_own_weights(recipe) if ranks.on_main(lambda: began_under_first_verifier(Run(out))) else recipe
     with ranks.threads(recipe.threads):
         return _train(recipe, out, resume, label, keep_going)
 
@@ -62,6 +67,7 @@ def _train(
         warn(text)
 
     with _own_folder(recipe, out, resume, dataset) as run:
+        warn_of_earlier_verifier(run, tasks)
         model = replace(load_model(run.start, recipe.device, recipe.memory, is_trained=True), card=recipe.card)
         optimizer = Optimizer(model.trained, recipe.optimizer)
         take_step, prompts = assembly.step(model, optimizer, run, steps, label)
@@ -102,7 +108,7 @@ def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset) -> It
             if run.recipe_file.is_file():
                 _check_same_recipe(run, recipe)
             else:
-                run.begin(recipe.kind)
+                run.begin(recipe.kind, verifier=VERIFIER_VERSION)
                 save_recipe(run.recipe_file, recipe.model_copy(update={"out": out}))
             if not run.start.is_dir():
                 write_first_model(run.start, recipe.card, recipe.init, dataset, recipe.seed)
@@ -118,6 +124,7 @@ def _check_same_recipe(run: Run, recipe: Recipe) -> None:
     if run.kind() != recipe.kind:
         raise FramewalkError(f"{run.path}: this is not a run of `framewalk {recipe.kind}`. Name a new folder.")
     stored = validate(type(recipe), read_stored_recipe(run), run.recipe_file)
+    stored = with_own_weights(stored) if began_under_first_verifier(run) else stored
     if changed := differences(stored.model_dump(exclude=FREE_ON_RESUME), recipe.model_dump(exclude=FREE_ON_RESUME)):
         raise FramewalkError(
             f"{run.path}: the run was started with {changed}. Resume with the same settings, or pass "
