@@ -1,6 +1,7 @@
 """VR-Bench's state JSON: the parts that every game shares."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -47,6 +48,47 @@ class Render(Section):
     cell_size: int = Field(ge=1, le=MAX_PIXELS)
     image_width: int = Field(ge=1, le=MAX_PIXELS)
     image_height: int = Field(ge=1, le=MAX_PIXELS)
+    board: BoundingBox | None = None
+    """Where a grid lies in the picture, if it does not fill it. VR-Bench's own states have no such key."""
+
+    @property
+    def placement(self) -> "Placement | None":
+        if (box := self.board) is None:
+            return None
+        return Placement((self.image_width, self.image_height), (box.x, box.y, box.width, box.height))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a grid lies in its picture, in pixels. Its cells need not be square, and a cropped grid sticks out."""
+
+    image_size: tuple[int, int]
+    box: tuple[float, float, float, float]
+    """Left, top, width and height."""
+
+    def cell(self, rows: int, cols: int) -> tuple[float, float]:
+        """A cell's width and height."""
+        return self.box[2] / cols, self.box[3] / rows
+
+    def in_cells(self, rows: int, cols: int) -> tuple[tuple[float, float], tuple[float, float]]:
+        """The grid's top left corner and the picture's size, as a Board measures them."""
+        width, height = self.cell(rows, cols)
+        corner = self.box[0] / width, self.box[1] / height
+        return corner, (self.image_size[0] / width, self.image_size[1] / height)
+
+    def centre(self, row: int, col: int, rows: int, cols: int) -> tuple[float, float]:
+        width, height = self.cell(rows, cols)
+        return self.box[0] + (col + 0.5) * width, self.box[1] + (row + 0.5) * height
+
+    def cell_box(self, row: int, col: int, rows: int, cols: int) -> tuple[int, int, int, int]:
+        width, height = self.cell(rows, cols)
+        left, top = self.box[0] + col * width, self.box[1] + row * height
+        return round(left), round(top), max(round(width), 1), max(round(height), 1)
+
+    def to_render(self) -> dict[str, Any]:
+        """The keys that it sets in a state's `render`."""
+        board = dict(zip(("x", "y", "width", "height"), self.box, strict=True))
+        return {"image_width": self.image_size[0], "image_height": self.image_size[1], "board": board}
 
 
 def write_state(level: "Level", game_type: str, metadata: dict[str, Any]) -> dict[str, Any]:
