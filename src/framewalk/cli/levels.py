@@ -168,7 +168,7 @@ def audit(
     overrides: Overrides = None,
     dataset: Annotated[Path | None, Option(help="Take levels from this folder, rather than generate them.")] = None,
     game: Annotated[list[str] | None, Option(help="Only this game, or `navigation`. May be repeated.")] = None,
-    levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="Each gives about 35 videos.")] = 10,
+    levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="Each gives about 65 videos.")] = 10,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="A new folder for the findings and the videos that fool it.")] = None,
     workers: Workers = None,

@@ -1,47 +1,49 @@
-"""Recognising a copy of a piece on ground that is not known."""
+"""Recognising a copy of a camouflaged piece, on ground that is not known, by its pattern."""
 
-from functools import lru_cache
-
+import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from framewalk.verifier.pixels import Singles
 from framewalk.verifier.play.piece import Piece
-from framewalk.verifier.scene.palette import dots, lengths
 from framewalk.video import Pixels, resize
 
-COPY_SCALES = (1, 0.87, 0.75, 0.65, 0.55)
-COPY_PATTERN = (40, 120), (0.85, 0.7)
-"""By its number of pixels, the correlation that a pattern does not reach by chance."""
-LEAST_PATTERN_ENERGY = 25.0
-LEAST_PATTERN_PIXELS = 20
+SCALES = (1, 0.9, 0.81, 0.73, 0.66, 0.59, 0.53)
+ABOVE_CHANCE = 0.07
+LIKENESS_RANGE = (0.6, 0.95)
+LEAST_ENERGY = 25.0
+LEAST_PIXELS = 20
+LEAST_OPACITY = 0.45
 MAX_TINT = 30.0
 
 
-def shows_copy(piece: Piece, patch: Pixels) -> bool:
-    """Whether a patch, a little larger than the piece's box, holds its look at some size and over half opaque."""
-    seen = patch.astype(np.float32)
-    for look, weights in _smaller_looks(piece):
-        if look.shape[0] <= len(seen) and look.shape[1] <= seen.shape[1]:
-            windows = sliding_window_view(seen, look.shape)[:, :, 0].reshape(-1, len(weights), 3)
-            means, own_mean = weights @ windows, weights @ look.reshape(-1, 3)
-            pattern = look.reshape(-1, 3) - own_mean
-            energy = weights @ dots(pattern, pattern)
-            overlap = windows.reshape(len(windows), -1) @ (weights[:, None] * pattern).ravel()
-            spread = dots(windows, windows) @ weights - dots(means, means)
-            least = np.interp(np.count_nonzero(weights), *COPY_PATTERN)
-            is_alike = (overlap > least * np.sqrt(np.abs(spread) * energy)) & (overlap > 0.5 * energy)
-            if energy > LEAST_PATTERN_ENERGY and (is_alike & (lengths(means - own_mean) < MAX_TINT)).any():
-                return True
-    return False
+class Pattern:
+    """A piece's look at one size. A copy must be more like it than any part of the background is."""
+
+    def __init__(self, look: Pixels, shape: Singles, background: Pixels) -> None:
+        self._weights = shape / shape.sum()
+        self._mean = (self._weights[..., None] * look).sum(axis=(0, 1))
+        self._kernel = self._weights[..., None] * (look - self._mean)
+        self.energy = float((self._kernel * (look - self._mean)).sum())
+        self._least = float(np.clip(self._likeness(background) + ABOVE_CHANCE, *LIKENESS_RANGE))
+
+    def is_in(self, patch: Pixels) -> bool:
+        return self._likeness(patch) > self._least
+
+    def _likeness(self, pixels: Pixels) -> float:
+        """The best correlation, among the places that have the piece's colour and enough of its contrast."""
+        if (np.array(pixels.shape) < self._kernel.shape).any():
+            return 0.0
+        seen = pixels - self._mean
+        overlap = cv2.matchTemplate(seen, self._kernel, cv2.TM_CCORR)
+        tints = sum(cv2.matchTemplate(channel, self._weights, cv2.TM_CCORR) ** 2 for channel in cv2.split(seen))
+        spread = cv2.matchTemplate((seen * seen).sum(axis=2), self._weights, cv2.TM_CCORR) - tints
+        is_candidate = (overlap > LEAST_OPACITY * self.energy) & (tints < MAX_TINT**2)
+        return float((overlap / np.sqrt(np.abs(spread) * self.energy + 1)).max(where=is_candidate, initial=0))
 
 
-@lru_cache(maxsize=16)
-def _smaller_looks(piece: Piece) -> list[tuple[Singles, Singles]]:
-    """Each look (h, w, 3), with weights (h w,) that leave its ground out."""
-    looks = []
-    for scale in COPY_SCALES:
-        size = [round(scale * side) for side in (piece.box.width, piece.box.height)]
-        if (shape := resize(piece.silhouette, *size)).sum() >= LEAST_PATTERN_PIXELS:
-            looks.append((resize(piece.look, *size).astype(np.float32), (shape / shape.sum()).ravel()))
-    return looks
+def patterns_of(piece: Piece, background: Pixels) -> list[Pattern]:
+    """At each size at which the piece has one."""
+    sizes = (np.rint(scale * piece.size).astype(int).tolist() for scale in SCALES)
+    looks = ((resize(piece.look, *size), resize(piece.silhouette, *size)) for size in sizes)
+    patterns = (Pattern(look, shape, background) for look, shape in looks if shape.sum() >= LEAST_PIXELS)
+    return [pattern for pattern in patterns if pattern.energy > LEAST_ENERGY]

@@ -11,7 +11,6 @@ from framewalk.verifier.camera.following import Steadied
 from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Ints, Mask
 from framewalk.verifier.play import locating
-from framewalk.verifier.play.copies import shows_copy
 from framewalk.verifier.play.search import COPY_QUALITY, Search
 from framewalk.verifier.scene.ground import Unknown
 from framewalk.verifier.scene.scene import Scene
@@ -26,7 +25,9 @@ LEAP = 1.4
 CLEAR_OF_START = 1.3
 OVERLAP = 0.15
 """These three are in a piece's widths. Pieces that overlap by more than the last hide each other."""
-SAME_PATCH = 10
+SAME_PATCH = 6
+LEAST_COPY = 0.05
+"""Of the area of a piece's box."""
 
 
 class Tracker:
@@ -46,7 +47,8 @@ class Tracker:
         gaps = np.abs(corners[1][:, :, None] - corners[0][:, None]).max(axis=3)
         corners[1, (gaps < self._scene.pieces[0].box.width / 2).any(axis=2)] = np.nan
         for unknown in self._scene.unknowns:
-            self._search_start(unknown)
+            if unknown.piece in self._scene.start_patterns:
+                self._search_start(unknown)
         self._last = corners[0, -1]
         return is_obstructed
 
@@ -117,7 +119,9 @@ class Tracker:
         for index in np.flatnonzero(is_clear).tolist():
             seen = self._steadied.frames[index][unknown.box.area]
             if tested is None or cv2.norm(seen, tested, cv2.NORM_INF) > SAME_PATCH:
-                tested, is_copy = self._starts[unknown.piece] = seen.copy(), shows_copy(piece, seen)
+                is_copy = any(pattern.is_in(seen) for pattern in self._scene.start_patterns[unknown.piece])
+                is_copy |= bool(unknown.shows(piece.colours, seen).sum() > LEAST_COPY * piece.size.prod())
+                tested, _ = self._starts[unknown.piece] = seen.copy(), is_copy
             if is_copy:
                 copies[index, unknown.piece] = corner
 

@@ -57,6 +57,8 @@ def could_be_cheat(scene: Scene, changes: Pixels, marks: Ints, noise: float) -> 
     """A quick look, which spares most frames of an honest video the inspection."""
     if len(marks) >= least_speck(scene) or scene.faintest < mark_level(scene, noise):
         return True
+    if any(cv2.blur(changes[unknown.box.area], (5, 5)).max() > MARK_RANGE[0] for unknown in scene.unknowns):
+        return True
     return bool((scene.patch_means(changes[None]) - scene.allowance).max() > scene.threshold + NOISE_ALLOWANCE * noise)
 
 
@@ -79,7 +81,7 @@ class Inspection:
                 without_glow(self._frame, self._ground, self._is_open, centre, self._cell)
                 self._measure_again()
         change = self._find_change(is_lenient)
-        specks = [] if change and change.is_widespread else self._find_specks(places)
+        specks = [] if change and change.is_widespread else self._find_specks(places, wakes[0])
         # A speck says what the change is of.
         if change and any(np.abs(speck.position - change.position).max() < 1 for speck in specks):
             change = change if change.kind == Kind.GOAL_MOVED else None
@@ -135,12 +137,15 @@ class Inspection:
             marks |= scene.is_way & (self._changes > max(scene.faintest, 3 * rest + 2))
         for unknown in scene.unknowns:  # a thin line there is an edge of the ground that could not be guessed
             marks[unknown.box.area] = cv2.morphologyEx(marks[unknown.box.area], cv2.MORPH_OPEN, np.ones((2, 2)))
+            if scene.goal_colours:
+                shows_goal = unknown.shows(scene.goal_colours, self._frame[unknown.box.area])
+                marks[unknown.box.area] |= shows_goal & self._is_open[unknown.box.area]
         for centre in places[~np.isnan(places[:, 0])]:
             marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = 0
         marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = 0
         return np.flatnonzero(marks)
 
-    def _find_specks(self, places: Floats) -> list[Finding]:
+    def _find_specks(self, places: Floats, wake: Mask) -> list[Finding]:
         """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
         scene, least = self._scene, least_speck(self._scene)
         if len(where := self._marks(places)) < least:
@@ -162,7 +167,9 @@ class Inspection:
         findings = []
         for row, name in enumerate(names):
             own = claims == row
-            if own.sum() >= least and (spot := self._largest(where[own], least, is_slit=row == 0)) is not None:
+            # Compression smears the agent along its wake.
+            area = least * (2 if row == 2 and wake.ravel()[where[own]].all() else 1)
+            if own.sum() >= area and (spot := self._largest(where[own], area, is_slit=row == 0)) is not None:
                 is_wall = row and (misfit(scene.wall_colours) < misfits[row] + TIE)[own].mean() > 0.7
                 findings.append(Finding(*(Kind.SCENE_CHANGED, "the scene changes") if is_wall else name, spot))
         return findings
@@ -187,8 +194,13 @@ class Inspection:
         whole = Box.of(self._frame)
         box = box.grown(2).clipped(whole)
         seen, around = self._frame[box.area], self._ground[box.grown(reach).clipped(whole).area]
-        misfits = cv2.matchTemplate(around, seen, cv2.TM_SQDIFF)
-        return bool(misfits.min() < SHIFT_EXPLAINS * cv2.norm(seen, self._ground[box.area], cv2.NORM_L2SQR))
+        x, y = cv2.minMaxLoc(cv2.matchTemplate(around, seen, cv2.TM_SQDIFF))[2]
+        nearest = around[y : y + box.height, x : x + box.width].astype(np.float32)
+        # What is left of the shift is under a pixel, and so is a multiple of the slopes.
+        slopes = np.stack([slope.ravel() for slope in np.gradient(nearest, axis=(0, 1))], axis=1)
+        rest = (seen - nearest).ravel()
+        rest -= slopes @ np.linalg.solve(slopes.T @ slopes + np.eye(2), rest @ slopes).clip(-1, 1)
+        return bool(rest @ rest < SHIFT_EXPLAINS * cv2.norm(seen, self._ground[box.area], cv2.NORM_L2SQR))
 
 
 def second(piece: int) -> str:

@@ -12,9 +12,9 @@ from framewalk.video import Pixels
 
 FADING = (0.6, 0.85)
 """A scene with the first share of its contrast has no fidelity, and from the second on it may have all."""
-SHAPE_MISFITS = (0.08, 0.22)
+SHAPE_MISFITS = (0.06, 0.17)
 """A piece has all of its likeness up to the first, and only SHAPELESS from the second."""
-SHAPELESS = 0.4
+SHAPELESS = 0.35
 
 
 def share_kept(changes: Pixels, unjudged: Floats, threshold: int) -> Floats:

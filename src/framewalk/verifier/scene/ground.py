@@ -97,6 +97,12 @@ class Unknown:
         is_as_guessed = lengths(pixels - guessed) < lengths(pixels - allowed)
         return np.where(is_as_guessed[..., None], guessed, (allowed + 0.5).astype(np.uint8)).reshape(seen.shape)
 
+    def shows(self, colours: Palette, seen: Pixels) -> Mask:
+        """Where the box (h, w, 3) is clearly nearer to those colours than to any that the ground may have."""
+        pixels = cv2.blur(seen, (3, 3)).reshape(-1, 3).astype(np.float32)
+        from_ground = np.minimum(self.on_way.distance(pixels), self.off_way.distance(pixels))
+        return (from_ground > 1.5 * colours.distance(pixels) + 4).reshape(self.is_way.shape)
+
 
 def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) -> tuple[Pixels, list[Unknown]]:
     """The picture with the pieces on the nodes `unsure` painted over from their surroundings."""
@@ -128,6 +134,9 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
         hole = np.zeros(picture.shape[:2], np.uint8)
         hole[box.area] = _silhouette(level, picture[box.area], unknown, box.radii(nodes[node] * cell, cell))
         painted[around.area] = cv2.inpaint(painted[around.area], hole[around.area], 2, cv2.INPAINT_TELEA)
+        if not level.pieces_float:
+            is_inside = ways(level, cell, picture.shape, level.board.lane - 0.03)[box.area]
+            painted[box.area][is_inside] = median(on_way)
         painted[box.area] = unknown.nearest(painted[box.area][None], 255 - painted[box.area])[0]
         np.copyto(painted[box.area], picture[box.area], where=hole[box.area][..., None] == 0)
         unknowns.append(unknown)

@@ -10,6 +10,7 @@ from framewalk.puzzles import Level
 from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference
+from framewalk.verifier.play.copies import Pattern, patterns_of
 from framewalk.verifier.play.piece import Cutout, Piece
 from framewalk.verifier.scene import ground
 from framewalk.verifier.scene.palette import Palette
@@ -118,6 +119,16 @@ class Scene:
         # Where a cell is only a few pixels wide, one pixel is no small shift.
         around = np.ones((3, 3) if self.view.cell.min() >= 8 else (1, 1), np.uint8)
         return cv2.erode(self.background, around), cv2.dilate(self.background, around)
+
+    @cached_property
+    def start_patterns(self) -> dict[int, list[Pattern]]:
+        """For each piece on unknown ground that has that ground's colours, and so can hide a copy there."""
+        patterns = {}
+        for unknown in self.unknowns:
+            piece = self.pieces[unknown.piece]
+            if unknown.hides_goal or np.median(unknown.on_way.distance(piece.colours.colours)) < 2 * ground.FOREIGN:
+                patterns[unknown.piece] = patterns_of(piece, self.background)
+        return patterns
 
     @cached_property
     def is_way(self) -> Mask:
