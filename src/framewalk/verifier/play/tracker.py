@@ -103,11 +103,18 @@ class Tracker:
             is_hidden = self._hidden(number, index)
             return locating.by_colours(piece, frame, scene.ground_in(frame), is_hidden, near, not is_obstructed)
 
+        def by_both() -> Ints | None:
+            """A turn puts the pattern a little off. A glow in the piece's colours puts those far off."""
+            coloured, patterned = by_colours(), by_pattern()
+            if coloured is None or patterned is None:
+                return patterned if coloured is None else coloured
+            return patterned if math.dist(coloured, patterned) > piece.box.width / 2 else coloured
+
         ways: list[Callable[[], Ints | None]] = [by_look, by_pattern, by_colours]
         if is_obstructed:
             ways = [by_colours, by_pattern, by_look]
         elif locating.is_distinct(piece):
-            ways = [lambda: by_pattern(CLEAR_PATTERN), by_colours, by_pattern, by_look]
+            ways = [lambda: by_pattern(CLEAR_PATTERN), by_both, by_look]
         return next((corner for way in ways if (corner := way()) is not None), None)
 
     def _search_start(self, unknown: Unknown) -> None:

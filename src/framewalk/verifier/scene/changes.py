@@ -164,12 +164,14 @@ class Inspection:
         claims[(claims == 0) & ~scene.is_blocked.ravel()[where]] = -1
         names = [(Kind.SCENE_CHANGED, "a way is opened"), (Kind.GOAL_MOVED, "there is a second goal")]
         names += [(Kind.AGENT_DUPLICATED, second(number)) for number in range(len(scene.pieces))]
-        findings = []
+        findings: list[Finding] = []
         for row, name in enumerate(names):
             own = claims == row
             # Compression smears the agent along its wake.
             area = least * (2 if row == 2 and wake.ravel()[where[own]].all() else 1)
             if own.sum() >= area and (spot := self._largest(where[own], area, is_slit=row == 0)) is not None:
+                if row == 1 and findings and np.abs(findings[0].position - spot).max() < 1:
+                    continue  # the goal has a few of the floor's colours
                 is_wall = row and (misfit(scene.wall_colours) < misfits[row] + TIE)[own].mean() > 0.7
                 findings.append(Finding(*(Kind.SCENE_CHANGED, "the scene changes") if is_wall else name, spot))
         return findings
