@@ -21,10 +21,19 @@ from framewalk.cli.output import (
 from framewalk.runtime.errors import FramewalkError
 
 MAX_BEST_OF = 1024
+MAX_CHAIN = 64
 
 ModelName = Annotated[str, Argument(metavar="MODEL", help="A run, a model folder, a checkpoint, or a hub id.")]
 Lora = Annotated[Path | None, Option(metavar="FILE", help="A LoRA from diffusers, PEFT, ComfyUI or DiffSynth.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Chain = Annotated[
+    int | None,
+    Option(min=1, max=MAX_CHAIN, metavar="N", help="Up to N clips, each from the last frame of the one before."),
+]
+Screen = Annotated[
+    int | None,
+    Option(min=1, metavar="STEPS", help="With --best-of: score after so many steps, and finish only the best."),
+]
 
 
 def evaluate(
@@ -33,6 +42,8 @@ def evaluate(
     lora: Lora = None,
     levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="At most this many tasks.")] = 400,
     best_of: Annotated[str, Option(metavar="K,K...", help="Also report the best of K, as in 1,4,8,12,16.")] = "1",
+    screen: Screen = None,
+    chain: Chain = None,
     split: Annotated[str, Option(help="eval, or validation while you tune.")] = "eval",
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="A folder for results, videos and a page. It can be continued.")] = None,
@@ -51,13 +62,19 @@ def evaluate(
         from framewalk.workflows import evaluating
         from framewalk.workflows.video_model import choose_model
 
-        chosen = choose_model(model, lora, overrides or [], device)
-        results = evaluating.evaluate(chosen, split=split, levels=levels, best_of=draws, seed=seed, out=out)
+        chosen = choose_model(model, lora, [*(overrides or []), *_of_chain(chain)], device)
+        results = evaluating.evaluate(
+            chosen, split=split, levels=levels, best_of=draws, screen=screen, seed=seed, out=out
+        )
     if as_json:
         print_json(results.summary.model_dump(mode="json") | {"settings": results.settings})
     else:
         print_summaries({split: results.summary})
         print_details(results.summary)
+
+
+def _of_chain(chain: int | None) -> list[str]:
+    return [f"data.chain={chain}"] if chain else []
 
 
 def _parse_best_of(text: str) -> list[int]:
@@ -77,6 +94,8 @@ def sample(
     dataset: Annotated[Path | None, Option(help="Sample every task of this benchmark or manifest.")] = None,
     samples: Annotated[int, Option(min=1, max=MAX_BEST_OF, metavar="N", help="With --dataset: videos a task.")] = 1,
     best_of: Annotated[int, Option(min=1, max=MAX_BEST_OF, metavar="K", help="Try until one solves it.")] = 1,
+    screen: Screen = None,
+    chain: Chain = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="The video; by default sample.mp4. With --dataset, a folder.")] = None,
     device: Device = "auto",
@@ -99,18 +118,19 @@ def sample(
         from framewalk.workflows.video_model import choose_model
 
         of_dataset = [f"data.path={dataset}"] if dataset else []
-        chosen = choose_model(model, lora, [*(overrides or []), *of_dataset], device)
+        chosen = choose_model(model, lora, [*(overrides or []), *of_dataset, *_of_chain(chain)], device)
         out = out or free_path(Path("sample"), ".mp4")
         if dataset:
-            written = sample_dataset(chosen, samples, best_of, seed, out)
+            written = sample_dataset(chosen, samples, best_of, seed, out, screen)
         else:
-            best = sample_one(chosen, make_task(chosen, image, prompt, state, seed), best_of, seed, out)
+            best = sample_one(chosen, make_task(chosen, image, prompt, state, seed), best_of, seed, out, screen)
     if dataset:
         print_result(written, f"{out} holds {written['videos']} videos, {written['new']} of them new.", as_json)
     elif as_json:
-        print_json({"video": str(out), "tries": best.tries, "verdict": best.verdict and best.verdict.to_dict()})
+        choice = {"tries": best.tries, "best_of": best_of, "screen": screen}
+        print_json({"video": str(out), **choice, "verdict": best.verdict and best.verdict.to_dict()})
     else:
-        print(f"Wrote {out}" + (f" after {best.tries} tries." if best.tries > 1 else "."))
+        print(f"Wrote {out}" + (f" after {best.tries} tries, chosen by their scores." if best.tries > 1 else "."))
         if best.verdict:
             print_verdict(best.verdict)
 

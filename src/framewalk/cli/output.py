@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from framewalk.storage.results import Summary
     from framewalk.verifier import Verdict
 
+CHOSEN = "chosen by their scores"
 MAX_LISTED = 10
 
 Word = TypeVar("Word", bound=str)
@@ -113,11 +114,17 @@ def _describe_scores(summary: "Summary") -> str:
 
 
 def print_details(summary: "Summary") -> None:
-    from framewalk.storage.results import METRICS
-
     if summary.exact is not None:
         violations = ", ".join(f"{kind} {count}" for kind, count in summary.violations.items())
         print(f"Violations: {violations or 'none'}")
     for k, scores in summary.best_of.items() if max(summary.best_of, default=1) > 1 else ():
-        shown = (f"{name} {score:.1%}" if name in METRICS else f"{name} {score:.4f}" for name, score in scores.items())
-        print(f"Best of {k}: {', '.join(shown)}")
+        print(f"Best of {k}: {_list_scores(scores)}" + f" ({CHOSEN})" * (k > 1))
+    for k, screened in summary.screened.items():
+        how = f"{CHOSEN} after {screened.steps} denoising steps, at {screened.cost:.0%} of the cost"
+        print(f"Screened best of {k}: {_list_scores(screened.scores)} ({how})")
+
+
+def _list_scores(scores: Mapping[str, float]) -> str:
+    from framewalk.storage.results import METRICS
+
+    return ", ".join(f"{name} {x:.1%}" if name in METRICS else f"{name} {x:.4f}" for name, x in scores.items())

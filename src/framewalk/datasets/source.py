@@ -4,7 +4,7 @@ from typing import Protocol, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.datasets.stream import LevelsConfig
+from framewalk.datasets.stream import MAX_CHAIN, LevelsConfig
 from framewalk.datasets.task import Task
 from framewalk.settings.config import Config, Location, validate
 from framewalk.video import MAX_FRAMES, MAX_SIDE
@@ -31,6 +31,8 @@ class DataConfig(Config):
     height: int = Field(512, ge=16, le=MAX_SIDE)
     frames: int = Field(193, ge=2, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are stretched and retimed to this size."""
+    chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
+    """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
     from_text: bool = False
     """Generate from the prompt alone, even where a task has a first picture."""
     held_out: int | None = Field(None, ge=0)
@@ -40,7 +42,14 @@ class DataConfig(Config):
     def _check(self) -> Self:
         if self.path and self.size is not None:
             raise ValueError("size is for generated levels. Unset it, or unset path.")
+        if self.chain > 1 and self.from_text:
+            raise ValueError("a chained clip starts from a picture. Unset from_text, or set chain to 1.")
         return self
+
+    @property
+    def chained_frames(self) -> int:
+        """Of the longest video."""
+        return 1 + self.chain * (self.frames - 1)
 
     @property
     def video_size(self) -> tuple[int, int, int]:

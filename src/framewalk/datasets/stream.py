@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from framewalk.datasets.task import Task
-from framewalk.puzzles import Artwork, Level, animation, get_game, get_skin
+from framewalk.puzzles import Artwork, Level, animation, get_game, get_skin, walks
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config
 from framewalk.storage.files import path_digest
@@ -25,6 +26,9 @@ HELD_OUT_SHARE = 1 / 8
 MAX_ATTEMPTS = 5000
 MAX_TOO_LONG = 200
 MAX_REPEATS = 2000
+MAX_CHAIN = 64
+PART_WAY_SHARE = 1 / 3
+"""Of the training levels of a chain. A later clip may start nearer to the goal than any level does."""
 
 
 class LevelsConfig(Config):
@@ -45,6 +49,16 @@ class LevelsConfig(Config):
     """Frames per video, the first picture included. Unset, as many as the route takes."""
     frames_per_cell: float | None = Field(None, ge=1 / animation.MAX_CELLS_PER_FRAME, le=100)
     """The agent's pace; it waits at the end. Unset, the route fills the frames."""
+    chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
+    """A route may take this many clips of `frames`. Above 1, some training levels start part of the way."""
+
+    @property
+    def clip_cells(self) -> float:
+        """The longest route that one clip can show."""
+        return animation.most_cells(self.frames, self.frames_per_cell) if self.frames else math.inf
+
+    def fits(self, length: float) -> bool:
+        return animation.fits(length / self.chain, self.frames, self.frames_per_cell)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -110,8 +124,9 @@ class LevelStream:
             level = self.game.generate(rng, self.size)
             if level is None or split_of(level) != self.split:
                 misses += 1
-            elif animation.fits(level.shortest, self.config.frames, self.config.frames_per_cell):
-                return level
+            elif self.config.fits(level.shortest):
+                is_later_clip = self.config.chain > 1 and self.split == "train" and rng.random() < PART_WAY_SHARE
+                return walks.part_way(level, rng) if is_later_clip else level
             else:
                 misses, too_long = 0, too_long + 1
                 if too_long == MAX_TOO_LONG:
@@ -133,14 +148,19 @@ class LevelStream:
         """Of the split's levels, how many have a route that is too long for the frames."""
         unlimited = LevelStream(self.config.model_copy(update={"frames": None}), self.split, self.seed)
         lengths = (unlimited.level(index).shortest for index in range(sampled))
-        return sum(not animation.fits(n, self.config.frames, self.config.frames_per_cell) for n in lengths) / sampled
+        return sum(not self.config.fits(length) for length in lengths) / sampled
 
     def artwork(self, level: Level) -> Artwork:
         width, height = level.image_size
         return self.game.draw(level, self.skin, self.config.width or width, self.config.height or height)
 
     def frames(self, level: Level, route: list[int]) -> Iterator[Pixels]:
-        positions = animation.timeline(level, route, self.config.frames, self.config.frames_per_cell)
+        """As many whole clips as the route needs."""
+        frames = self.config.frames
+        if frames and self.config.chain > 1:
+            clips = max(math.ceil(level.board.length(route) / self.config.clip_cells - walks.ROUNDING), 1)
+            frames = 1 + clips * (frames - 1)
+        positions = animation.timeline(level, route, frames, self.config.frames_per_cell)
         return animation.render(level, self.artwork(level), positions)
 
     def task(self, index: int) -> Task:

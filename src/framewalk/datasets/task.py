@@ -22,3 +22,5 @@ class Task:
     """A manifest's other columns."""
     kind: str | None = None
     """The name of its TaskKind. Unset, it is a puzzle if it has a level, and else a plain clip."""
+    clip_cells: float | None = None
+    """In RL on one clip of a longer route: how many cells the clip can show."""

@@ -1,17 +1,16 @@
 """Drawing several videos of a task, and keeping the best."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from framewalk.datasets import Task
 from framewalk.evaluation.policy import Job, generate
 from framewalk.evaluation.scorer import Scorer, is_scored
+from framewalk.evaluation.screening import Merit, Screening
 from framewalk.kinds import kind_of
 from framewalk.models.model import Model
 from framewalk.rewards import RewardConfig
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.results import Outcome
 from framewalk.video import Pixels
 
 
@@ -19,8 +18,7 @@ from framewalk.video import Pixels
 class Best:
     video: Pixels
     tries: int
-    is_solved: bool
-    merit: float
+    merit: Merit = Merit()
 
 
 def scorer_to_choose_by(reward: RewardConfig, tasks: Iterable[Task]) -> Scorer:
@@ -39,20 +37,22 @@ def check_can_choose(reward: RewardConfig, task: Task) -> None:
         )
 
 
-def best_videos(model: Model, jobs: Sequence[Job], scorer: Scorer | None, best_of: int) -> list[Best]:
-    """For each job: the first video that is verified as solved, or else the best of `best_of`."""
+def best_videos(
+    model: Model, jobs: Sequence[Job], scorer: Scorer, best_of: int, screen: int | None = None
+) -> list[Best]:
+    """For each job: the first video that is verified as solved, or else the best of `best_of`.
+
+    With `screen`, it is the one that looks best after so many denoising steps.
+    """
+    if screen:
+        videos = generate(model, jobs, scorer=scorer, screening=Screening(best_of, screen, scorer))
+        return [Best(video, best_of) for video in videos]
     kept: dict[int, Best] = {}
     for draw in range(best_of):
-        unsolved = {number: job for number, job in enumerate(jobs) if not (draw and kept[number].is_solved)}
-        videos = generate(model, [(task, (*seed, draw)) for task, seed in unsolved.values()])
+        unsolved = {number: job for number, job in enumerate(jobs) if not (draw and kept[number].merit.is_solved)}
+        videos = generate(model, [(task, (*seed, draw)) for task, seed in unsolved.values()], scorer=scorer)
         for (number, (task, _)), video in zip(unsolved.items(), videos, strict=True):
-            outcome = scorer.measure([video], task)[0] if scorer else None
-            new = Best(video, draw + 1, is_solved=bool(outcome and outcome.solved), merit=_merit(outcome))
-            is_better = not draw or new.is_solved or new.merit > kept[number].merit
-            kept[number] = new if is_better else replace(kept[number], tries=new.tries)
+            merit = Merit.of(scorer.measure([video], task)[0]) if best_of > 1 else Merit()
+            is_better = not draw or merit > kept[number].merit
+            kept[number] = Best(video, draw + 1, merit) if is_better else replace(kept[number], tries=draw + 1)
     return [kept[number] for number in range(len(jobs))]
-
-
-def _merit(outcome: Outcome | None) -> float:
-    merit = next(iter(outcome.measures.values()), outcome.reward) if outcome else None
-    return -math.inf if merit is None else merit

@@ -2,20 +2,22 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from framewalk.datasets import Task
+from framewalk.evaluation.chain import Chain, run_chains
 from framewalk.evaluation.scorer import Scorer
+from framewalk.evaluation.screening import Screening
 from framewalk.evaluation.statistics import summarise
 from framewalk.flow.sampler import sample
 from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.runtime.progress import progress
-from framewalk.storage.results import KEPT_VIDEOS, Outcome, Results
+from framewalk.storage.results import KEPT_VIDEOS, Outcome, Results, Screened
 from framewalk.video import Pixels, enlarge, watchable_rate, write_video
 
 SMALLEST_SIDE = 224
@@ -26,15 +28,36 @@ Job = tuple[Task, Sequence[int]]
 """A task, and the seed of its noise."""
 
 
-def generate(model: Model, jobs: Sequence[Job], spare: Job | None = None) -> Iterator[Pixels]:
-    """One video (T, H, W, 3) for each job. With a sharded model, pass any job as `spare`, and read to the end."""
-    for batch, is_real in ranks.batches(jobs, model.card.sampler.batch_size, spare and model.spare(spare)):
-        tasks, seeds = zip(*batch, strict=True)
-        with memory_advice("sampling", "Lower sampler.batch_size, or set memory.dtype=bf16."):
-            condition = model.condition(tasks)
-            latents = sample(model.velocity(condition), model.noise(condition, seeds)(), model.card.sampler)
-        if is_real:
-            yield from model.decode(latents, condition)
+def generate(
+    model: Model,
+    jobs: Sequence[Job],
+    spare: Job | None = None,
+    scorer: Scorer | None = None,
+    screening: Screening | None = None,
+) -> Iterator[Pixels]:
+    """One video (T, H, W, 3) for each job. With a sharded model, pass any job as `spare`, and read to the end.
+
+    `scorer` tells where a chain of clips ends.
+    """
+    size, spare = model.card.sampler.batch_size, spare and model.spare(spare)
+
+    def next_clips(chains: Sequence[Chain]) -> list[Pixels]:
+        clips = []
+        for batch, is_real in ranks.batches(chains, size, spare and Chain(*spare)):
+            with memory_advice("sampling", "Lower sampler.batch_size, or set memory.dtype=bf16."):
+                made = screening.next_clips(model, batch) if screening else _next_clips(model, batch)
+                clips += made if is_real else []
+        return clips
+
+    for batch, is_real in ranks.batches(jobs, size, spare):
+        chains = [Chain(*job) for job in batch if is_real]
+        yield from run_chains(chains, model.card.data.chain, next_clips, scorer or Scorer())
+
+
+def _next_clips(model: Model, chains: Sequence[Chain]) -> Iterable[Pixels]:
+    condition = model.condition([chain.next_task for chain in chains])
+    noise = model.noise(condition, [chain.next_seed() for chain in chains])
+    return model.decode(sample(model.velocity(condition), noise(), model.card.sampler), condition)
 
 
 def save_sample(path: Path, video: Pixels) -> None:
@@ -53,18 +76,51 @@ def evaluate(
     out: Path | None = None,
     journal: Path | None = None,
     label: str | None = None,
+    screen: int | None = None,
 ) -> Results:
     """Score max(best_of) videos of each task, over all ranks.
 
     The noise depends on the seed and the task's position alone, so models are compared on equal draws.
     `out` is a result file; the first tasks' videos go beside it. `journal` is a folder that gets each outcome
-    at once, so that a later call does only the rest.
+    at once, so that a later call does only the rest. With `screen`, one video of each task is scored, and each K
+    is screened after that many denoising steps.
     """
+    plain = [1] if screen else best_of
+    outcomes = _outcomes(model, tasks, scorer, seed, max(plain), journal, label, out)
+    ranks_rewards = not scorer.config.is_verifier
+    summary = summarise(outcomes, plain, ranks_rewards)
+    for screening in [Screening(k, screen, scorer) for k in best_of if k > 1] if screen else []:
+        k = screening.candidates
+        own_journal = journal and journal / f"screened-{k}-after-{screen}"
+        chosen = _outcomes(model, tasks, scorer, seed, 1, own_journal, label and f"Screening {k}", screening=screening)
+        scores = summarise(chosen, [1], ranks_rewards).best_of.get(1, {})
+        cost = screening.cost(model.card.sampler.steps)
+        summary.screened[k] = Screened(steps=screening.steps, cost=cost, scores=scores)
+    settings = model.card.model_dump(mode="json", include={"data", "sampler"}) | {"seed": seed} | scorer.settings
+    results = Results(name=name, settings=settings, summary=summary, outcomes=outcomes)
+    if out and ranks.is_main():
+        results.save(out)
+    return results
+
+
+def _outcomes(
+    model: Model,
+    tasks: Sequence[Task],
+    scorer: Scorer,
+    seed: int,
+    samples: int,
+    journal: Path | None,
+    label: str | None,
+    out: Path | None = None,
+    screening: Screening | None = None,
+) -> list[Outcome]:
     done = ranks.on_main(lambda: _read_journal(journal))
-    wanted = list(itertools.product(range(len(tasks)), range(max(best_of))))
+    wanted = list(itertools.product(range(len(tasks)), range(samples)))
     own = ranks.share([(index, draw) for index, draw in wanted if (tasks[index].key, draw) not in done])
     model.prepare({tasks[index].prompt for index, _ in own})
-    videos = generate(model, [(tasks[index], (seed, index, draw)) for index, draw in own], (tasks[0], (seed,)))
+    # Screening numbers its candidates itself, so that they are the videos of a plain best of K.
+    jobs = [(tasks[index], (seed, index) if screening else (seed, index, draw)) for index, draw in own]
+    videos = generate(model, jobs, (tasks[0], (seed,)), scorer, screening)
     outcomes: list[Outcome] = []
     with progress(label, len(own)) as advance:
         for index, draws, group in _by_task(own, videos):
@@ -78,13 +134,7 @@ def evaluate(
                     _append(journal, outcomes[-1])
             advance(len(draws))
     done |= {(outcome.level, outcome.sample): outcome for outcome in ranks.gather(outcomes)}
-    outcomes = [done[tasks[index].key, draw] for index, draw in wanted]
-    settings = model.card.model_dump(mode="json", include={"data", "sampler"}) | {"seed": seed} | scorer.settings
-    summary = summarise(outcomes, best_of, ranks_rewards=not scorer.config.is_verifier)
-    results = Results(name=name, settings=settings, summary=summary, outcomes=outcomes)
-    if out and ranks.is_main():
-        results.save(out)
-    return results
+    return [done[tasks[index].key, draw] for index, draw in wanted]
 
 
 def _by_task(
@@ -101,7 +151,7 @@ def _by_task(
 
 
 def _append(journal: Path, outcome: Outcome) -> None:
-    journal.mkdir(exist_ok=True)
+    journal.mkdir(parents=True, exist_ok=True)
     with (journal / f"{ranks.index()}.jsonl").open("a", encoding="utf-8") as file:
         # The line break comes first, to end a row that a kill cut short.
         file.write("\n" + json.dumps(outcome.model_dump(mode="json")))

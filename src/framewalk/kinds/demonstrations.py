@@ -1,6 +1,6 @@
 """Videos for SFT to imitate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from framewalk.datasets import Item, Task
 from framewalk.datasets.demonstrations import DemonstrationsConfig
@@ -21,13 +21,16 @@ class Demonstrations:
         self._data, self._config, self._seed = data, config, config.seed or 0
         self._stream = None if data.path else kind_of_data(data).stream(data, "train", self._seed)
         self._clips = self._choose_clips(dataset) if data.path else []
+        self._indices: Sequence[int] = ()
+        if self._stream:
+            self._indices = kind_of_data(data).demonstrated(self._stream, config.count or GENERATED, config)
 
     def __len__(self) -> int:
-        return len(self._clips) or self._config.count or GENERATED
+        return len(self._clips) or len(self._indices)
 
     def __getitem__(self, index: int) -> tuple[Task, Pixels]:
         if self._stream:
-            return kind_of_data(self._data).demonstration(self._stream, index, self._data, self._config)
+            return kind_of_data(self._data).demonstration(self._stream, self._indices[index], self._data, self._config)
         item, clip = self._clips[index]
         return item.task(), retime(clip, *self._data.video_size)
 
@@ -38,12 +41,14 @@ class Demonstrations:
         distinct = list(self._stream.prompts(len(self)))
         if len(distinct) == 1:
             return distinct * len(self)
-        return [self._stream.task(index).prompt for index in range(len(self))]
+        return [self._stream.task(index).prompt for index in self._indices]
 
     def _choose_clips(self, dataset: Dataset) -> list[tuple[Item, Iterable[Pixels]]]:
         items, path, frames = dataset.items("train"), self._data.path, self._data.frames
         if self._config.stop_short:
             raise FramewalkError("demonstrations.stop_short is for generated levels. Set it to 0, or unset data.path.")
+        if self._config.routes != "solved":
+            raise FramewalkError("demonstrations.routes is for generated levels. Set it to solved, or unset data.path.")
         filmed = [item for item in items if item.clips]
         if not filmed:
             raise FramewalkError(f"{path}: it has no videos to imitate. Add some, or train with `rl`.")

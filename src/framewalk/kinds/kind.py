@@ -41,6 +41,12 @@ class TaskKind:
             raise FramewalkError(f"{task.key} has no video to imitate. Give it `solutions`.")
         return task, retime(task.solutions[0], *data.video_size)
 
+    def demonstrated(self, stream: Source, count: int, config: DemonstrationsConfig) -> Sequence[int]:
+        """Which of the stream's first `count` tasks SFT imitates."""
+        if config.routes != "solved":
+            raise FramewalkError("demonstrations.routes is for generated puzzles. Set it to solved.")
+        return range(count)
+
     def fits(self, task: Task | Item, frames: int) -> bool:
         """Whether so few frames can show the task done. SFT leaves out those that do not fit, and RL warns."""
         return True

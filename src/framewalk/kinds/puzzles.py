@@ -10,11 +10,14 @@ from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.datasets.folder import find_items
 from framewalk.kinds.kind import TaskKind
 from framewalk.kinds.outcomes import to_outcome
-from framewalk.puzzles import Level, animation, load_level
+from framewalk.puzzles import Level, animation, load_level, walks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.results import Outcome
 from framewalk.verifier import RewardWeights, Tolerances, Verifier
 from framewalk.video import Pixels, resize
+
+AIMLESS = 2**30
+"""Keys the walks' random draws, apart from those of the levels."""
 
 
 class Puzzles(TaskKind):
@@ -40,13 +43,19 @@ class Puzzles(TaskKind):
         assert isinstance(stream, LevelStream)
         task = stream.task(index)
         level = _level_of(task)
-        route = level.solution
-        # Spread evenly rather than drawn, so that the share is met exactly.
-        if int((index + 1) * config.stop_short) > int(index * config.stop_short):
-            moves = len(route) - 1
-            kept_moves = np.random.default_rng([stream.seed, index]).integers(min(1, moves - 1), moves)
-            route = route[: 1 + kept_moves]
+        if config.routes == "solved":
+            route = _solved_route(stream, index, level, config.stop_short)
+        else:
+            route = _aimless_route(stream, index, level)
         return task, np.stack(list(stream.frames(level, route)))
+
+    def demonstrated(self, stream: Source, count: int, config: DemonstrationsConfig) -> Sequence[int]:
+        assert isinstance(stream, LevelStream)
+        if config.routes != "lucky":
+            return range(count)
+        if lucky := [index for index in range(count) if _is_lucky(stream, index)]:
+            return lucky
+        raise FramewalkError(f"None of the {count} aimless walks is optimal. Raise demonstrations.count.")
 
     def fits(self, task: Task | Item, frames: int) -> bool:
         return animation.fits(_level_of(task).shortest, frames, None)
@@ -69,6 +78,27 @@ class Puzzles(TaskKind):
         level = _level_of(task)
         verdicts = Verifier(level, _picture_of(task), tolerances, weights).group(videos)
         return [to_outcome(verdict, level, task.key) for verdict in verdicts]
+
+
+def _solved_route(stream: LevelStream, index: int, level: Level, stop_short: float) -> list[int]:
+    route = walks.first_cells(level, level.solution, stream.config.clip_cells)
+    # Spread evenly rather than drawn, so that the share is met exactly.
+    if int((index + 1) * stop_short) > int(index * stop_short):
+        moves = len(route) - 1
+        kept_moves = np.random.default_rng([stream.seed, index]).integers(min(1, moves - 1), moves)
+        return route[: 1 + kept_moves]
+    return route
+
+
+def _aimless_route(stream: LevelStream, index: int, level: Level) -> list[int]:
+    """Its length is drawn evenly, up to half as much again as the clip shows, so that many walks fill the clip."""
+    rng, most = np.random.default_rng([stream.seed, AIMLESS, index]), stream.config.clip_cells
+    return walks.aimless_walk(level, rng, min(rng.uniform(level.board.longest_edge, 1.5 * most), most))
+
+
+def _is_lucky(stream: LevelStream, index: int) -> bool:
+    level = stream.level(index)
+    return walks.is_on_course(level, _aimless_route(stream, index, level), stream.config.clip_cells)
 
 
 def _level_of(task: Task | Item) -> Level:

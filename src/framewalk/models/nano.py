@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from framewalk.flow.matching import per_sample
 from framewalk.flow.sampler import Velocity
-from framewalk.models import shortcuts
+from framewalk.models import nano_loop, shortcuts
 from framewalk.models.cost import Cost
 from framewalk.models.family import Examples, Family
 from framewalk.models.patch_codec import PatchCodec
@@ -40,6 +40,12 @@ class NanoConfig(Family):
     layers: int = Field(4, ge=1, le=64)
     heads: int = Field(4, ge=1)
     feed_forward: int = Field(128, ge=1, le=16384)
+    repeats: int = Field(1, ge=1, le=256, exclude_if=lambda repeats: repeats == 1)
+    """The layers are run this many times over, with the same weights."""
+    patches_per_repeat: int | None = Field(None, ge=4, exclude_if=lambda patches: patches is None)
+    """A large picture gets a repeat for every so many of its patches, if that is more. Its routes are longer."""
+    reach: int | None = Field(None, ge=1, exclude_if=lambda reach: reach is None)
+    """A token attends to those at most this many rows and columns away. Unset, to all."""
     patch: int = Field(6, ge=1, le=32)
     """The side in pixels of the square that one token stands for. Make it one cell."""
     stride: int = Field(12, ge=1, le=64)
@@ -58,6 +64,14 @@ class NanoConfig(Family):
         if self.width % (2 * self.heads) or self.width < 6 * self.heads:
             raise ValueError("width / heads must be an even number of at least 6, for the position embedding.")
         return self
+
+    @property
+    def is_looped(self) -> bool:
+        """Whether it needs more than Wan's own forward pass."""
+        return (self.repeats, self.patches_per_repeat, self.reach) != (1, None, None)
+
+    def repeats_for(self, rows: int, columns: int) -> int:
+        return max(self.repeats, round(rows * columns / self.patches_per_repeat) if self.patches_per_repeat else 1)
 
     def transformer(self, channels: int) -> dict[str, Any]:
         return {
@@ -99,7 +113,9 @@ class NanoConfig(Family):
     def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
         with torch.device("meta"):
             network = WanTransformer3DModel(**self.transformer(self.channels))
-        tokens = (frames - 1) // self.stride * (height // self.patch) * (width // self.patch)
+        rows, columns = height // self.patch, width // self.patch
+        network.register_to_config(num_layers=self.layers * self.repeats_for(rows, columns))
+        tokens = (frames - 1) // self.stride * rows * columns
         return Shape(network, tokens, text=1, lora_rank=None).cost(value_bytes=4, is_recomputed=False)
 
 
@@ -109,7 +125,8 @@ class Nano:
     def __init__(self, config: NanoConfig, codec: PatchCodec) -> None:
         self.config, self.codec = config, codec
         self.network: nn.Module = WanTransformer3DModel(**config.transformer(codec.channels))
-        shortcuts.install(self.network)
+        if not config.is_looped:
+            shortcuts.install(self.network)
 
     @classmethod
     def create(cls, config: NanoConfig, videos: Pixels, seed: int) -> Self:
@@ -147,10 +164,20 @@ class Nano:
             raise FramewalkError("nano generates from a first picture, and none was given. Pass an image.")
         given = condition.given.to(self.device)
         words = [_embed(prompt if self.config.reads_prompts else "") for prompt in condition.prompts]
-        text = shortcuts.Text.of(words, 1, self.device)
+        config, text = self.config, shortcuts.Text.of(words, 1, self.device)
+
+        def clean_latent(x: Tensor, t: Tensor) -> Tensor:
+            if not config.is_looped:
+                return shortcuts.predict(self.network, torch.cat([x, given.expand_as(x)], 1), 1000 * t[:, None], text)
+            # Every repeat reads the input again, so noise that tells nothing yet is faded out.
+            latents = torch.cat([x * per_sample(1 - t, x), given.expand_as(x)], dim=1)
+            repeats = config.repeats_for(*x.shape[3:])
+            return nano_loop.predict(
+                self.network, latents, 1000 * t, text.distinct[text.rows, 0], repeats, config.reach
+            )
 
         def predict(x: Tensor, t: Tensor) -> Tensor:
-            data = shortcuts.predict(self.network, torch.cat([x, given.expand_as(x)], dim=1), 1000 * t[:, None], text)
+            data = clean_latent(x, t)
             return (x - data) / per_sample(t.clamp(min=SMALLEST_TIME), x)
 
         return predict

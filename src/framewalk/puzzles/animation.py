@@ -21,6 +21,11 @@ def fits(length: float, frames: int | None, frames_per_cell: float | None) -> bo
     return frames is None or length * (frames_per_cell or 1 / MAX_CELLS_PER_FRAME) <= frames - 1 + 1e-9
 
 
+def most_cells(frames: int, frames_per_cell: float | None) -> float:
+    """The longest route that the frames can show."""
+    return (frames - 1) / (frames_per_cell or 1 / MAX_CELLS_PER_FRAME)
+
+
 def timeline(
     level: Level, route: Sequence[int], frames: int | None = None, frames_per_cell: float | None = None
 ) -> Floats:

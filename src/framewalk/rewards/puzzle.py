@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from framewalk.datasets import Task
 from framewalk.rewards.reward import Score
+from framewalk.puzzles.walks import is_on_course
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import Kind, RewardWeights, Tolerances, Verdict, Verifier
 from framewalk.video import Pixels
@@ -21,7 +24,7 @@ class PuzzleReward:
         return Verifier(task.level, task.image, self.tolerances, self.weights)
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[Score]:
-        return [_score(verdict) for verdict in self.verifier(task).group(videos)]
+        return [_score(verdict, task) for verdict in self.verifier(task).group(videos)]
 
 
 class LastFrameReward:
@@ -34,6 +37,16 @@ class LastFrameReward:
         return [float(verdict.touched_goal) for verdict in verdicts]
 
 
-def _score(verdict: Verdict) -> Score:
+def _score(verdict: Verdict, task: Task) -> Score:
     shown = {violation.kind for violation in verdict.violations}
-    return Score(verdict.reward, verdict.parts | {f"violation/{kind}": float(kind in shown) for kind in Kind})
+    parts = verdict.parts | {"on_course": float(verdict.exact or _is_a_right_beginning(verdict, task))}
+    return Score(verdict.reward, parts | {f"violation/{kind}": float(kind in shown) for kind in Kind})
+
+
+def _is_a_right_beginning(verdict: Verdict, task: Task) -> bool:
+    """Whether the clip is all optimal moves, of a route that is too long for it."""
+    level, cells = task.level, task.clip_cells
+    if level is None or cells is None or level.shortest <= cells or verdict.violations:
+        return False
+    route = np.linalg.norm(verdict.route[:, None] - level.board.nodes, axis=2).argmin(axis=1)
+    return is_on_course(level, route.tolist(), cells)

@@ -66,6 +66,15 @@ class Outcome(BaseModel):
         return getattr(self, metric) if metric in (*METRICS, "reward") else self.measures.get(metric)
 
 
+class Screened(BaseModel):
+    """The scores of videos that were each chosen from several candidates, after a few denoising steps."""
+
+    steps: int
+    cost: float
+    """Denoising steps, as a share of those of a plain best of K."""
+    scores: dict[str, float]
+
+
 class Summary(BaseModel):
     """Means over levels, each level being the mean of its videos."""
 
@@ -89,6 +98,8 @@ class Summary(BaseModel):
     """How many videos show each kind."""
     best_of: dict[int, dict[str, float]] = {}
     """For each K: the chance that one of K videos is exact, and solved; the expected best of any other score."""
+    screened: Annotated[dict[int, Screened], Field(exclude_if=lambda screened: not screened)] = {}
+    """For each K. As in `best_of`, the verifier or the reward has chosen; every other figure here is one-shot."""
     measures: Measures = {}
 
     @property

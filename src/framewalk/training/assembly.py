@@ -15,6 +15,7 @@ from framewalk.training.feedback import Feedback
 from framewalk.training.judging import Judging
 from framewalk.training.latents import Latents
 from framewalk.training.optimizer import Optimizer
+from framewalk.training.pooled import PooledStep
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
 from framewalk.training.rl import RlStep
 from framewalk.training.session import Step
@@ -89,4 +90,5 @@ class _RlAssembly(Assembly):
             batch_size, micro_batch = recipe.anchor.batch_size, recipe.update.batch_size
             anchor = Imitation(model, latents, recipe.seed, batch_size, micro_batch, recipe.anchor.target)
             prompts |= set(latents.prompts)
-        return RlStep(recipe, model, optimizer, self._objective, feedback, curriculum, anchor), prompts
+        kind_of_step = PooledStep if recipe.pool.size else RlStep
+        return kind_of_step(recipe, model, optimizer, self._objective, feedback, curriculum, anchor), prompts

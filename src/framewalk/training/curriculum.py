@@ -1,7 +1,7 @@
 """Which levels an RL step draws: fresh ones, those that gave a signal before, and larger ones in time."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -92,7 +92,9 @@ class Curriculum:
         indices = [pool.pop(rng.integers(len(pool))) for _ in range(revisited)]
         indices += range(progress.drawn, progress.drawn + count - revisited)
         tasks = [self.sources[stage].task(index) for index in indices]
-        return Lesson(stage, self._data[stage], indices, tasks, revisited)
+        if (data := self._data[stage]).chain > 1:
+            tasks = [replace(task, clip_cells=data.levels.clip_cells) for task in tasks]
+        return Lesson(stage, data, indices, tasks, revisited)
 
     def record(self, lesson: Lesson, has_signal: Sequence[bool], rewards: Sequence[float | None]) -> None:
         """For each of the lesson's groups: whether it had a signal, and its mean reward if it has one."""

@@ -72,7 +72,9 @@ def _check_stage(recipe: RlRecipe, dataset: Dataset, most_drawn: int, label: str
             check_needs(needs, task)
             if "level" in needs:
                 kind.check(task, data)
-            too_long += not kind.fits(task, data.frames)
+            too_long += not kind.fits(task, data.chained_frames)
             advance()
     if too_long:
-        warn(f"{too_long} of {count} routes are too long for {data.frames} frames. Raise data.frames.")
+        warn(
+            f"{too_long} of {count} routes are too long for {data.chained_frames} frames. Raise data.frames or data.chain."
+        )

@@ -24,6 +24,7 @@ from framewalk.settings.plugins import Plugin
 from framewalk.training.curriculum import CurriculumConfig
 from framewalk.training.judging import PreferencesConfig
 from framewalk.training.optimizer import OptimizerConfig
+from framewalk.training.pool import PoolConfig
 from framewalk.training.rollout import RolloutConfig
 from framewalk.training.trackers import Tracker
 from framewalk.training.validation import ValidationConfig
@@ -133,6 +134,7 @@ class RlRecipe(Recipe):
     objective: ObjectiveConfig = FlowGrpo()
     update: UpdateConfig = UpdateConfig()
     anchor: AnchorConfig = AnchorConfig()
+    pool: PoolConfig = PoolConfig()
     curriculum: CurriculumConfig = CurriculumConfig()
     reward_schedule: dict[int, dict[str, float]] | None = None
     """Weights of the reward's parts at some steps, as {0: {precision: 1}, 200: {exact: 1}}; straight lines between."""
@@ -143,6 +145,8 @@ class RlRecipe(Recipe):
     def _check(self) -> Self:
         if self.update.per_rollout > self.rollout.levels:
             raise ValueError("update.per_rollout is more than rollout.levels, so a part would have no group.")
+        if not self.pool.size and self.pool != PoolConfig():
+            raise ValueError("`pool` has no effect at size 0. Set pool.size.")
         if self.judge is None and self.preferences != PreferencesConfig():
             raise ValueError("`preferences` has no effect without a judge. Set judge.name.")
         if self.reward_schedule and not all(self.reward_schedule.values()):
@@ -171,6 +175,8 @@ class RlRecipe(Recipe):
         needs = objective.needs
         if self.rollout.group_size == 1 and (self.judge or not needs.successes):
             raise FramewalkError("rollout.group_size is 1, so there is nothing to compare a video with. Raise it.")
+        if self.pool.size and (needs.transitions or not needs.successes):
+            raise FramewalkError(f"A pool keeps successes, which {config.name} does not train on. Set pool.size=0.")
         if needs.transitions and not self.rollout.noise_level:
             raise FramewalkError(f"{config.name} trains on stochastic steps. Raise rollout.noise_level above 0.")
         if (needs.successes or self.reward_schedule) and not self.uses_reward:

@@ -12,3 +12,5 @@ class Purpose(IntEnum):
     WINDOW = 2**31 + 4
     UPDATE = 2**31 + 5
     CURRICULUM = 2**31 + 6
+    POOL = 2**31 + 7
+    RETRY = 2**31 + 8

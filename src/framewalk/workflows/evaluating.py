@@ -14,6 +14,7 @@ from framewalk.datasets.stream import parse_split, split_of
 from framewalk.evaluation import policy
 from framewalk.evaluation.best_of import check_can_choose
 from framewalk.evaluation.scorer import Scorer, check_held_out
+from framewalk.evaluation.screening import check_screening
 from framewalk.kinds import Dataset, kind_of
 from framewalk.report import Arm, write_report
 from framewalk.rewards import Reward
@@ -46,6 +47,7 @@ def evaluate(
     split: str = "eval",
     levels: int = 400,
     best_of: int | Iterable[int] = 1,
+    screen: int | None = None,
     seed: int = 0,
     reward: Reward | None = None,
     out: PathLike | None = None,
@@ -53,13 +55,15 @@ def evaluate(
     """Sample a model that `load_model` gave, and score its videos.
 
     Without `tasks`, it takes at most `levels` from that `split` of the model's own data. `best_of` is one K or
-    several. `reward` is a function that takes the place of the run's own. `out` is a folder for the results, some
+    several; with `screen`, the K are scored after that many denoising steps, and only the best is finished.
+    `reward` is a function that takes the place of the run's own. `out` is a folder for the results, some
     videos and a page; the same call continues it, unless it has a `reward`, which may have changed. A pretrained
     model's videos are dear, so on its own data it gets such a folder in runs/ even without `out`.
     """
     if not isinstance(model, VideoModel):
         raise FramewalkError(f"{model!r:.60} is not a loaded model. Pass what framewalk.load_model returns.")
     seed, draws = check_number("seed", seed, 0, MAX_SEED), _checked_draws(best_of)
+    check_screening(screen, max(draws), model.settings.sampler.steps)
     config = model.settings.reward if reward is None else model.settings.reward.with_function(reward)
     ranks.start(model.device)
     test_set = _own_tasks(model, split, levels, seed) if tasks is None else _given_tasks(model, tasks)
@@ -67,7 +71,13 @@ def evaluate(
     for task in test_set.tasks if max(draws) > 1 else ():
         check_can_choose(config, task)
     score = partial(
-        policy.evaluate, tasks=test_set.tasks, scorer=Scorer(config), name=model.name, seed=seed, best_of=draws
+        policy.evaluate,
+        tasks=test_set.tasks,
+        scorer=Scorer(config),
+        name=model.name,
+        seed=seed,
+        best_of=draws,
+        screen=screen,
     )
 
     identity = model.identity | {"reward": config.model_dump(mode="json")}
@@ -122,8 +132,10 @@ def _given_tasks(model: VideoModel, given: Iterable[Task]) -> _TestSet:
         raise FramewalkError(f"{uses} tasks have the key '{key}'. Give each its own: dataclasses.replace(task, key=).")
 
     data = model.settings.data
-    if too_long := sum(not kind_of(task).fits(task, data.frames) for task in tasks):
-        warn(f"{too_long} of {len(tasks)} routes are too long for the model's {data.frames} frames.")
+    if too_long := sum(not kind_of(task).fits(task, data.chained_frames) for task in tasks):
+        warn(
+            f"{too_long} of {len(tasks)} routes are too long for the model's {data.chained_frames} frames. Raise data.chain."
+        )
     is_trained_on_generated = data.path is None and not model.settings.is_base
     if is_trained_on_generated and all(task.level and split_of(task.level) == "train" for task in tasks):
         warn("these levels are of the train split, so the model may have seen them. Generate them with split='eval'.")

@@ -10,6 +10,7 @@ from framewalk.datasets.folder import entry_of
 from framewalk.datasets.items import ItemList
 from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
 from framewalk.evaluation.policy import save_sample
+from framewalk.evaluation.screening import check_screening
 from framewalk.kinds import Dataset, read_items
 from framewalk.puzzles import load_level
 from framewalk.runtime import ranks
@@ -55,23 +56,29 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
     return task if prompt is None else replace(task, prompt=prompt)
 
 
-def sample_one(model: VideoModel, task: Task, best_of: int, seed: int, out: Path) -> Sampled:
+def sample_one(model: VideoModel, task: Task, best_of: int, seed: int, out: Path, screen: int | None = None) -> Sampled:
+    check_screening(screen, best_of, model.settings.sampler.steps)
     check_writable(out)
     reward = model.settings.reward
-    scorer = scorer_to_choose_by(reward, [task]) if best_of > 1 else None
-    [best] = best_videos(model.loaded, [(task, (seed, 0))], scorer, best_of)
+    scorer = scorer_to_choose_by(reward, [task] if best_of > 1 else [])
+    [best] = best_videos(model.loaded, [(task, (seed, 0))], scorer, best_of, screen)
     ranks.on_main(lambda: save_sample(out, best.video))
     return Sampled(reward.verifier.verifier(task)(best.video) if task.level else None, best.tries)
 
 
-def sample_dataset(model: VideoModel, samples: int, best_of: int, seed: int, out: Path) -> dict[str, int | str]:
+def sample_dataset(
+    model: VideoModel, samples: int, best_of: int, seed: int, out: Path, screen: int | None = None
+) -> dict[str, int | str]:
     """A video of each task of the data's eval split, or of all if it has none. Those that exist are kept."""
+    check_screening(screen, best_of, model.settings.sampler.steps)
     ranks.start(model.device)
     items = read_items(model.settings.data)
     items = [item for item in items if item.split == "eval"] or items
-    scorer = scorer_to_choose_by(model.settings.reward, map(Item.task, items)) if best_of > 1 else None
+    scorer = scorer_to_choose_by(model.settings.reward, map(Item.task, items) if best_of > 1 else [])
     source = ItemList(items, 0)
-    identity = model.identity | {"seed": seed, "best_of": best_of, "samples": samples}
+    identity = (
+        model.identity | {"seed": seed, "best_of": best_of, "samples": samples} | ({"screen": screen} if screen else {})
+    )
     with continuing(out, "sample", identity | {"files": source.fingerprint, "contents": ranks.on_main(source.digest)}):
         wanted = list(_wanted(items, samples, out))
         missing = ranks.on_main(lambda: [place for place, video in enumerate(wanted) if not video.path.is_file()])
@@ -82,7 +89,7 @@ def sample_dataset(model: VideoModel, samples: int, best_of: int, seed: int, out
                 jobs = [
                     (video.item.task(), (seed, zlib.crc32(video.item.key.encode()), video.number)) for video in batch
                 ]
-                for video, best in zip(batch, best_videos(model.loaded, jobs, scorer, best_of), strict=True):
+                for video, best in zip(batch, best_videos(model.loaded, jobs, scorer, best_of, screen), strict=True):
                     save_sample(video.path, best.video)
                 advance(len(batch))
         ranks.gather([])

@@ -8,6 +8,7 @@ from typing import Any
 
 from framewalk.datasets import Task
 from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
+from framewalk.evaluation.screening import check_screening
 from framewalk.models import foreign
 from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig
@@ -46,16 +47,18 @@ class VideoModel:
         frames, height, width = self.settings.data.video_size
         return f"<VideoModel {self.name}: {self.settings.model.label}, {frames} frames of {width}x{height}>"
 
-    def sample(self, task: Task, *, seed: int = 0, best_of: int = 1) -> Pixels:
+    def sample(self, task: Task, *, seed: int = 0, best_of: int = 1, screen: int | None = None) -> Pixels:
         """A video of the task, uint8 (T, H, W, 3). The same seed gives the same video.
 
-        With `best_of`, it is the first of that many that is verified as solved, or else the best.
+        With `best_of`, it is the first of that many that is verified as solved, or else the best. With `screen` too,
+        all are scored after that many denoising steps, and only the best is finished. `data.chain` joins several clips.
         """
         task = checked_task(task)
         seed, best_of = check_number("seed", seed, 0, MAX_SEED), check_number("best_of", best_of, 1, MAX_BEST_OF)
+        check_screening(screen, best_of, self.settings.sampler.steps)
         self.settings.check_start(has_picture=task.image is not None)
-        scorer = scorer_to_choose_by(self.settings.reward, [task]) if best_of > 1 else None
-        [best] = best_videos(self.loaded, [(task, (seed, 0))], scorer, best_of)
+        scorer = scorer_to_choose_by(self.settings.reward, [task] if best_of > 1 else [])
+        [best] = best_videos(self.loaded, [(task, (seed, 0))], scorer, best_of, screen)
         return best.video
 
     @cached_property

@@ -1,8 +1,9 @@
 """A study's file, and the training runs that it stands for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,7 @@ from framewalk.training.recipe_file import INHERITED, MAX_RECIPE_BYTES, extend, 
 BUILT_IN = Path(__file__).parents[2] / "studies"
 VERSION = 1
 BASELINES = ("sft", "sft-control")
+PRETRAINING = "pretraining"
 
 Changes = dict[str, Any]
 """Keys of a recipe. `extends` names the recipe that they are laid over."""
@@ -45,7 +47,11 @@ class Study(Config):
     """Which model of each run is tested. `best` is chosen on validation levels."""
     test_levels: int = Field(400, ge=1, le=100_000)
     best_of: list[Annotated[int, Field(ge=1, le=1024)]] = Field([1], min_length=1)
+    pretraining: Changes | None = None
+    """An SFT recipe that comes first. `sft` starts from its model."""
     sft: Changes
+    controls: dict[str, Changes] = {}  # noqa: RUF012
+    """More controls, as changes to `sft`. Each starts from the SFT's model, and gets the control's time."""
     rl: Changes
     """What the arms share."""
     arms: dict[str, Changes]
@@ -56,9 +62,13 @@ class Study(Config):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for name in (*self.arms, *self.groups, *self.tests):
+        for name in (*self.arms, *self.controls, *self.groups, *self.tests):
             if not re.fullmatch(r"\w[\w.+-]{0,59}", name) or name in (*BASELINES, "test"):
                 raise ValueError(f"'{name:.60}' cannot name a folder here. Use letters, digits and dashes.")
+        if twice := self.arms.keys() & self.controls.keys():
+            raise ValueError(f"'{min(twice)}' names both an arm and a control. Rename one.")
+        if self.pretraining is not None and PRETRAINING in (*self.arms, *self.controls):
+            raise ValueError(f"'{PRETRAINING}' is the first stage's name. Rename that arm.")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("a seed is there twice. Remove one.")
         return self
@@ -78,6 +88,7 @@ class Trial:
     recipe: SftRecipe | RlRecipe
     home: Path
     test_levels: int
+    role: Literal["pretraining", "sft", "control", "arm"] = "arm"
 
     @property
     def name(self) -> str:
@@ -103,7 +114,7 @@ def load_study(name: str, overrides: Sequence[str] = ()) -> Study:
     if not isinstance(data, dict):
         raise FramewalkError(f"{name}: a study is a list of `key: value` lines, such as `title: My study`.")
     data = apply_overrides(data, overrides)
-    for section in ("arms", "groups", "tests"):
+    for section in ("arms", "controls", "groups", "tests"):
         if isinstance(data.get(section), dict):
             data[section] = {str(key): own for key, own in data[section].items() if own is not None}
     study = validate(Study, data, name)
@@ -112,21 +123,43 @@ def load_study(name: str, overrides: Sequence[str] = ()) -> Study:
         return extend(changes, path.parent) if "extends" in changes else changes
 
     arms = {arm: expand(changes) for arm, changes in study.arms.items()}
-    return study.model_copy(update={"sft": expand(study.sft), "rl": expand(study.rl), "arms": arms})
+    stages = {"pretraining": study.pretraining and expand(study.pretraining), "sft": expand(study.sft)}
+    return study.model_copy(update=stages | {"rl": expand(study.rl), "arms": arms})
 
 
 def trials(study: Study, name: str, home: Path) -> list[Trial]:
-    """For each group and seed: the SFT, its control, and the arms, which start from it unless `init` is null."""
+    """For each group and seed: the SFT, its controls, and the arms, which start from it unless `init` is null."""
     found = []
     for group, own in (study.groups or {"": Group()}).items():
         for seed in study.seeds:
-            fixed, levels = {"seed": seed, "out": None}, own.test_levels or study.test_levels
-            sft = resolve(SftRecipe, merge(study.sft, own.sft) | fixed, f"{name}: sft")
-            study.test_data(sft.data)
-            found += [Trial(group, arm, seed, sft, home, levels) for arm in BASELINES]
-            for arm, changes in study.arms.items():
-                data = merge(merge(study.rl, changes), own.rl) | fixed | {"init": None, "defaults_from": None}
-                recipe = resolve(RlRecipe, merge(sft.card.model_dump(include=INHERITED), data), f"{name}: arms.{arm}")
-                init = None if changes.get("init", True) is None else found[-1].folder_of("sft")
-                found.append(Trial(group, arm, seed, recipe.model_copy(update={"init": init}), home, levels))
+            trial = partial(Trial, group, seed=seed, home=home, test_levels=own.test_levels or study.test_levels)
+            found += _trials_of(study, name, own, {"seed": seed, "out": None}, trial)
     return found
+
+
+def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Callable[..., Trial]) -> Iterator[Trial]:
+    def after(start: Trial | None, recipe: SftRecipe | RlRecipe) -> SftRecipe | RlRecipe:
+        return recipe.model_copy(update={"init": start.folder}) if start else recipe
+
+    of_sft, pretraining = merge(study.sft, group.sft) | fixed, None
+    if study.pretraining is not None:
+        recipe = resolve(SftRecipe, study.pretraining | fixed, f"{name}: pretraining")
+        of_sft |= {"model": recipe.model.model_dump()}
+        yield (pretraining := trial(PRETRAINING, recipe=recipe, role="pretraining"))
+
+    sft_recipe = after(pretraining, resolve(SftRecipe, of_sft, f"{name}: sft"))
+    study.test_data(sft_recipe.data)
+    yield (sft := trial("sft", recipe=sft_recipe, role="sft"))
+    yield trial("sft-control", recipe=sft_recipe, role="control")
+
+    for control, changes in study.controls.items():
+        recipe = resolve(SftRecipe, merge(of_sft, changes) | fixed, f"{name}: controls.{control}")
+        if recipe.model != sft_recipe.model:
+            raise FramewalkError(f"{name}: controls.{control} starts from the SFT's model. Leave out its `model`.")
+        yield trial(control, recipe=after(sft, recipe), role="control")
+
+    inherited = sft_recipe.card.model_dump(include=INHERITED)
+    for arm, changes in study.arms.items():
+        data = merge(merge(study.rl, changes), group.rl) | fixed | {"init": None, "defaults_from": None}
+        rl_recipe = resolve(RlRecipe, merge(inherited, data), f"{name}: arms.{arm}")
+        yield trial(arm, recipe=after(None if changes.get("init", True) is None else sft, rl_recipe))

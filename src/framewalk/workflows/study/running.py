@@ -25,7 +25,7 @@ from framewalk.storage.runs import Run, claim
 from framewalk.training.preflight import check_settings
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.train import train
-from framewalk.workflows.study.design import BASELINES, VERSION, Study, Trial, trials
+from framewalk.workflows.study.design import VERSION, Study, Trial, trials
 from framewalk.workflows.study.summary import LIMITS, cpu_seconds, test_file, write_summary
 
 TEST_SEED = 0
@@ -41,6 +41,7 @@ class _Terms(Config):
     rl: RlRecipe | None = None
     start: SftRecipe | None
     cpu_seconds: float | None
+    pretraining: SftRecipe | None = None
 
 
 def _read_terms(file: Path) -> _Terms:
@@ -56,9 +57,9 @@ def run_study(study: Study, name: str, out: Path, reuse: Sequence[Path], workers
     workers = 1 if ranks.count() > 1 else workers or (cores() if device.type == "cpu" else 1)
     with ExitStack() as held:
         ranks.on_main(lambda: _begin(held.enter_context(claim(out, resume=True))))
-        starts, controls = ([trial for trial in planned if trial.arm == arm] for arm in BASELINES)
-        arms = [trial for trial in planned if trial.arm not in BASELINES]
-        phases = [starts, arms + controls] if study.cpu_seconds else [starts, arms, controls]
+        roles = ("pretraining", "sft", "arm", "control")
+        pretraining, starts, arms, controls = ([trial for trial in planned if trial.role == role] for role in roles)
+        phases = [pretraining, starts, *([arms + controls] if study.cpu_seconds else [arms, controls])]
         with progress(name, len(planned)) as advance:
             for phase in phases:
                 work = partial(_run_trial, study, planned, reuse, workers == 1)
@@ -74,18 +75,16 @@ def _begin(run: Run) -> None:
 
 def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is_alone: bool, trial: Trial) -> Trial:
     siblings = [other for other in planned if (other.group, other.seed) == (trial.group, trial.seed)]
-    budget = None if trial.arm == "sft" else study.cpu_seconds
-    if trial.arm == "sft-control" and budget is None:
-        budget = max((cpu_seconds(other) for other in siblings if other.arm not in BASELINES), default=0)
+    sft = next(other for other in siblings if other.role == "sft")
+    budget = study.cpu_seconds if trial.role in ("arm", "control") else None
+    if trial.role == "control" and budget is None:
+        budget = max((cpu_seconds(other) for other in siblings if other.role == "arm"), default=0)
     recipe = trial.recipe.model_copy(update=(ENDLESS if budget is not None else {}))
     if not recipe.model.is_pretrained:  # CPU seconds are comparable only at one thread count
         recipe = recipe.model_copy(update={"threads": 1})
-    start = siblings[0].recipe if recipe.init or trial.arm == "sft-control" else None
-    terms = _Terms.model_validate(
-        {recipe.kind: recipe.model_copy(update={"init": None}), "start": start, "cpu_seconds": budget}
-    )
+    terms = _terms(recipe, trial, siblings[0], sft, budget)
     if not ranks.on_main(lambda: _prepare(trial, terms, reuse)):
-        earlier = cpu_seconds(siblings[0]) if trial.arm == "sft-control" else 0
+        earlier = cpu_seconds(sft) if trial.arm == "sft-control" else 0
         keep_going = None if budget is None else lambda spent: spent < earlier + budget
         train(
             recipe,
@@ -96,8 +95,19 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
         )
         ranks.on_main(lambda: write_json(trial.folder / RECORD, terms.model_dump(mode="json")))
     with ranks.threads(recipe.threads):
-        _test(study, trial, siblings[0])
+        _test(study, trial, sft)
     return trial
+
+
+def _terms(recipe: SftRecipe | RlRecipe, trial: Trial, first: Trial, sft: Trial, budget: float | None) -> _Terms:
+    """The study's own folders are left out, so that another study can reuse the run."""
+    terms = {recipe.kind: recipe.model_copy(update={"init": None}), "start": None, "cpu_seconds": budget}
+    is_pretrained_here = first.role == "pretraining" and recipe.init
+    if is_pretrained_here:
+        terms["pretraining"] = first.recipe
+    if trial.role == "control" or (recipe.init and not (trial.role == "sft" and is_pretrained_here)):
+        terms["start"] = sft.recipe.model_copy(update={"init": None} if is_pretrained_here else {})
+    return _Terms.model_validate(terms)
 
 
 def _prepare(trial: Trial, terms: _Terms, reuse: Sequence[Path]) -> bool:

@@ -19,6 +19,7 @@ from framewalk.training.validation import read_best
 from framewalk.workflows.study.design import VERSION, Study, Trial
 
 LIMITS = "limits.json"
+RECIPES = {"pretraining", "sft", "controls", "rl", "arms", "groups"}
 
 
 def cpu_seconds(trial: Trial) -> float:
@@ -52,7 +53,7 @@ def write_summary(study: Study, planned: Sequence[Trial], run: Run) -> dict[str,
         scores = {test: _pool(results[name, test], results[control, test]) for test in data_of[own[0].group]}
         costs = {"cpu_seconds": fmean(map(cpu_seconds, own)), "collapsed_seeds": [t.seed for t in own if _fell(t)]}
         arms[name] = scores.pop("test") | costs | {"tests": scores}
-    summary = {"version": VERSION, "study": study.model_dump(mode="json", exclude={"sft", "rl", "arms", "groups"})}
+    summary = {"version": VERSION, "study": study.model_dump(mode="json", exclude=RECIPES)}
     starts = {key: own[0] for key, own in files.items() if seeds_of[key[0]][0].arm == "sft"}
     limits = {
         name.removesuffix("sft") + test: read_json(file.with_name(LIMITS)) for (name, test), file in starts.items()
