@@ -56,6 +56,25 @@ def test_a_study_shares_its_sft_gives_equal_time_and_continues(cli):
     assert Run(Path("again/runs/flow-grpo-seed0")).metrics() == kept
 
 
+def test_pretraining_comes_first_and_a_second_control_starts_from_the_sft(cli):
+    Path("small.yaml").write_text(STUDY)
+    walks = "extends: smoke-sft, steps: 2, validation: {levels: 1}, demonstrations: {routes: aimless, count: 8}"
+    stages = [f"pretraining={{{walks}}}", "controls.lucky.demonstrations={routes: lucky, count: 60}"]
+    command = ["study", "small.yaml", "--workers", 1, *stages, "seeds=[0]", "arms.cold=null", "tests.larger=null"]
+    assert list(cli(*command, "--json").json()["arms"]) == ["pretraining", "sft", "sft-control", "lucky", "flow-grpo"]
+
+    def weights(arm, folder):
+        return Path(f"runs/small/runs/{arm}-seed0/{folder}/transformer.safetensors").read_bytes()
+
+    assert weights("pretraining", "model") == weights("sft", "start") != weights("sft", "model")
+    assert weights("sft", "model") == weights("lucky", "start")
+    assert "aimless" not in Path("runs/small/runs/sft-seed0/recipe.yaml").read_text()
+    spent = [row["cpu_seconds"] for row in Run(Path("runs/small/runs/lucky-seed0")).metrics()]
+    assert sum(spent[:-1]) < 0.2 <= sum(spent) + 1e-9
+    shutil.rmtree("runs/small/runs/pretraining-seed0")
+    assert "other settings" in cli(*command, "pretraining.steps=3").refusal()
+
+
 def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels():
     planned = {trial.name: trial for trial in trials(load_study("games", ["test_levels=7"]), "games", Path("out"))}
     assert (planned["maze/flow-grpo"].test_levels, planned["maze3d/flow-grpo"].test_levels) == (7, 80)

@@ -22,7 +22,8 @@ class DataConfig(Config):
     difficulty: str | None = None
     """easy, medium or hard. Unset, easy; of a VR-Bench folder, all."""
     skin: str | None = None
-    """1 (flat), 2 or 3 (textured), 4 (camouflage), or a skin folder. Unset, 1; of a VR-Bench folder, all."""
+    """1 (flat), 2 or 3 (textured), 4 (camouflage), `random`, a mix such as random+2, or a skin folder. Unset, 1;
+    of a VR-Bench folder, all."""
     size: int | None = None
     """For generated levels: a size of your own, in place of the difficulty's."""
     frames_per_cell: float | None = None

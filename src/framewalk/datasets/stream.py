@@ -3,7 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self, get_args
@@ -12,7 +13,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from framewalk.datasets.task import Task
-from framewalk.puzzles import Artwork, Level, animation, get_game, get_skin, walks
+from framewalk.puzzles import Artwork, Game, Level, Skin, animation, get_game, get_skin, walks
+from framewalk.puzzles.art.random_skins import random_skins
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config
 from framewalk.storage.files import path_digest
@@ -41,7 +43,7 @@ class LevelsConfig(Config):
     size: int | None = None
     """A size of your own, in place of the difficulty's."""
     skin: str = "1"
-    """1 (flat), 2 or 3 (textured), 4 (camouflage), or a VR-Bench skin folder."""
+    """1 (flat), 2 or 3 (textured), 4 (camouflage), `random`, a mix such as random+2, or a VR-Bench skin folder."""
     width: int | None = Field(None, ge=16, le=MAX_SIDE)
     """Pixels. Unset, the game's own."""
     height: int | None = Field(None, ge=16, le=MAX_SIDE)
@@ -83,6 +85,17 @@ def split_of(level: Level) -> Split:
     return "validation" if position < 2 * HELD_OUT_SHARE else "train"
 
 
+def _are_built_in(game: Game, names: str) -> bool:
+    return all(name in (*game.skins, "random") for name in names.split("+"))
+
+
+def _skins_named(game: Game, names: str) -> list[Sequence[Skin]]:
+    """For each part of a name such as random+2, its skins. The parts are drawn equally often."""
+    if not _are_built_in(game, names):
+        return [[get_skin(game, names)]]
+    return [[game.skins[name]] if name in game.skins else random_skins() for name in names.split("+")]
+
+
 @dataclass(frozen=True)
 class _Solution:
     """A level's ground-truth video, drawn only if it is read."""
@@ -103,16 +116,22 @@ class LevelStream:
     def __init__(self, config: LevelsConfig, split: Split, seed: int) -> None:
         self.config, self.split, self.seed = config, split, seed
         self.game = get_game(config.game)
-        self.skin = get_skin(self.game, config.skin)
+        self._skins = _skins_named(self.game, config.skin)
+        self.skin = self._skins[0][0]
         self.difficulty = config.difficulty.lower()
         if self.difficulty not in self.game.sizes:
             choices = suggest(config.difficulty, self.game.sizes)
             raise FramewalkError(f"Unknown difficulty '{config.difficulty}'. {choices}")
         self.size = self.game.sizes[self.difficulty] if config.size is None else config.size
-        self.prompt = self.game.prompt(self.skin)
+        self.prompt = self.game.prompt(self.skin if len(self._skins) == 1 else random_skins()[0])
 
     def digest(self) -> str:
-        return self.fingerprint if self.config.skin in self.game.skins else path_digest(Path(self.config.skin))
+        return self.fingerprint if self.has_own_skins else path_digest(Path(self.config.skin))
+
+    @property
+    def has_own_skins(self) -> bool:
+        """Whether they are built in, and not from a folder."""
+        return _are_built_in(self.game, self.config.skin)
 
     def name(self, index: int) -> str:
         return f"{self.difficulty}_{index + 1:04d}"
@@ -152,7 +171,13 @@ class LevelStream:
 
     def artwork(self, level: Level) -> Artwork:
         width, height = level.image_size
-        return self.game.draw(level, self.skin, self.config.width or width, self.config.height or height)
+        return self.game.draw(level, self._skin_of(level), self.config.width or width, self.config.height or height)
+
+    def _skin_of(self, level: Level) -> Skin:
+        """Of several, it follows from the level alone, so that its picture and its video agree."""
+        number = zlib.crc32(level.layout + repr((level.start, level.goal)).encode())
+        number, part = divmod(number, len(self._skins))
+        return self._skins[part][number % len(self._skins[part])]
 
     def frames(self, level: Level, route: list[int]) -> Iterator[Pixels]:
         """As many whole clips as the route needs."""

@@ -67,7 +67,7 @@ def _files(folder: Path, name: str) -> tuple[Path, Path, Path]:
 def _claim(folder: Path, stream: LevelStream) -> None:
     """Record the settings, so that a later call cannot mix other levels in."""
     record = folder / "generated.json"
-    skin = "built in" if stream.config.skin in stream.game.skins else "from a folder"
+    skin = "built in" if stream.has_own_skins else "from a folder"
     settings = stream.config.model_dump(exclude={"game", "difficulty", "skin"})
     settings |= {"version": VERSION, "size": stream.size, "skin": skin, "seed": stream.seed}
     if record.is_file():

@@ -18,7 +18,7 @@ from framewalk.video import Pixels
 class Best:
     video: Pixels
     tries: int
-    merit: Merit = Merit()
+    merit: Merit
 
 
 def scorer_to_choose_by(reward: RewardConfig, tasks: Iterable[Task]) -> Scorer:
@@ -46,7 +46,7 @@ def best_videos(
     """
     if screen:
         videos = generate(model, jobs, scorer=scorer, screening=Screening(best_of, screen, scorer))
-        return [Best(video, best_of) for video in videos]
+        return [Best(video, best_of, Merit()) for video in videos]
     kept: dict[int, Best] = {}
     for draw in range(best_of):
         unsolved = {number: job for number, job in enumerate(jobs) if not (draw and kept[number].merit.is_solved)}

@@ -42,7 +42,7 @@ def generate(
     size, spare = model.card.sampler.batch_size, spare and model.spare(spare)
 
     def next_clips(chains: Sequence[Chain]) -> list[Pixels]:
-        clips = []
+        clips: list[Pixels] = []
         for batch, is_real in ranks.batches(chains, size, spare and Chain(*spare)):
             with memory_advice("sampling", "Lower sampler.batch_size, or set memory.dtype=bf16."):
                 made = screening.next_clips(model, batch) if screening else _next_clips(model, batch)

@@ -1,6 +1,7 @@
 # Self-imitation on 9x9 and then 11x11 mazes, of which it sees no solution. A clip is a success if every move is optimal.
 init: runs/nano-looped-sft
 defaults_from: nano-looped-sft
+threads: 1
 steps: 240
 data: {size: 9, width: 54, height: 54, chain: 5}
 curriculum: {stages: [{size: 11, width: 66, height: 66, chain: 8}], patience: 80, review: 0.1}

@@ -1,4 +1,5 @@
 # nano with local attention and repeated layers, on 7x7 mazes. A clip shows six moves, and three clips any route.
+threads: 1
 steps: 1500
 checkpoint_every: 500
 model: {name: nano, width: 32, layers: 2, heads: 2, feed_forward: 64, stride: 6, reach: 1, repeats: 5, patches_per_repeat: 14}

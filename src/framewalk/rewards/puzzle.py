@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from framewalk.datasets import Task
-from framewalk.rewards.reward import Score
 from framewalk.puzzles.walks import is_on_course
+from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import Kind, RewardWeights, Tolerances, Verdict, Verifier
 from framewalk.video import Pixels

@@ -97,7 +97,8 @@ class PooledStep:
         return assessment, ranks.gather(successes)
 
     def _update(self, step: int) -> Metrics:
-        recipe, seen = self.recipe, defaultdict(list)
+        recipe = self.recipe
+        seen: dict[str, list[float]] = defaultdict(list)
         for number in range(recipe.pool.updates if self.pool.kept else 0):
             rng = np.random.default_rng([recipe.seed, Purpose.POOL, step, number])
             statistics = self._backward(self.pool.draw(rng, recipe.pool.batch_size), (step, number))

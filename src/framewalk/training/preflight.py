@@ -75,6 +75,5 @@ def _check_stage(recipe: RlRecipe, dataset: Dataset, most_drawn: int, label: str
             too_long += not kind.fits(task, data.chained_frames)
             advance()
     if too_long:
-        warn(
-            f"{too_long} of {count} routes are too long for {data.chained_frames} frames. Raise data.frames or data.chain."
-        )
+        advice = "Raise data.frames or data.chain."
+        warn(f"{too_long} of {count} routes are too long for {data.chained_frames} frames. {advice}")

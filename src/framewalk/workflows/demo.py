@@ -14,8 +14,9 @@ from framewalk.evaluation.policy import evaluate
 from framewalk.evaluation.scorer import Scorer
 from framewalk.models.store import load_model
 from framewalk.report import Arm, write_report
+from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError, Stopped
-from framewalk.runtime.parallel import cores, single_threaded_children
+from framewalk.runtime.parallel import single_threaded_children
 from framewalk.runtime.progress import note
 from framewalk.storage.files import write_json
 from framewalk.storage.results import Summary
@@ -57,7 +58,8 @@ def run_demo(
         demo.begin("demo")
         runs = {name: Run(out / name) for name in ARMS}
         note(f"{SET_UP}\n{CONTROL}\n")
-        train(sft_recipe.model_copy(update={"threads": min(cores(), 2)}), runs["sft"].path, label="SFT")
+        # On a busy machine, a second thread would make the first wait for it at every operation.
+        train(sft_recipe.model_copy(update={"threads": 1}), runs["sft"].path, label="SFT")
         rl_recipe = load_recipe(RlRecipe, recipes[1], [*common, f"init={runs['sft'].path}", "threads=1"])
         shutil.copytree(runs["sft"].path, runs["sft-control"].path)
         _train_side_by_side(rl_recipe, runs["rl"].path, sft_recipe, runs["sft-control"].path)
@@ -66,7 +68,8 @@ def run_demo(
         scorer, summaries = Scorer(), {}
         for name, run in runs.items():
             model, file = load_model(run.model, "cpu"), demo.results_file(name)
-            results = evaluate(model, tasks, scorer, name=name, seed=TEST_SEED, out=file, label=f"Scoring {name}")
+            with ranks.threads(1):
+                results = evaluate(model, tasks, scorer, name=name, seed=TEST_SEED, out=file, label=f"Scoring {name}")
             summaries[name] = results.summary
         costs = _costs(runs)
         _write_page(demo, runs, costs, test_levels)

@@ -133,9 +133,8 @@ def _given_tasks(model: VideoModel, given: Iterable[Task]) -> _TestSet:
 
     data = model.settings.data
     if too_long := sum(not kind_of(task).fits(task, data.chained_frames) for task in tasks):
-        warn(
-            f"{too_long} of {len(tasks)} routes are too long for the model's {data.chained_frames} frames. Raise data.chain."
-        )
+        frames = data.chained_frames
+        warn(f"{too_long} of {len(tasks)} routes are too long for the model's {frames} frames. Raise data.chain.")
     is_trained_on_generated = data.path is None and not model.settings.is_base
     if is_trained_on_generated and all(task.level and split_of(task.level) == "train" for task in tasks):
         warn("these levels are of the train split, so the model may have seen them. Generate them with split='eval'.")

@@ -129,7 +129,7 @@ def load_study(name: str, overrides: Sequence[str] = ()) -> Study:
 
 def trials(study: Study, name: str, home: Path) -> list[Trial]:
     """For each group and seed: the SFT, its controls, and the arms, which start from it unless `init` is null."""
-    found = []
+    found: list[Trial] = []
     for group, own in (study.groups or {"": Group()}).items():
         for seed in study.seeds:
             trial = partial(Trial, group, seed=seed, home=home, test_levels=own.test_levels or study.test_levels)
