@@ -82,7 +82,9 @@ def search(frame: Pixels, picture: Pixels) -> Framing | None:
     likeness, corner, size = best
     if likeness < LEAST_LIKENESS:
         return None
-    corner, size = _refine(frame[content.area], picture, corner - (content.left, content.top), size)
+    corner, size = _refine(frame[content.area], picture, corner - (content.left, content.top), coarse := size)
+    if (size < coarse / 2).any() or (size > 2 * coarse).any():  # on noise the fit can collapse, or turn over
+        return None
     edges = np.stack([corner, corner + size]) + np.array([content.left, content.top])
     edges = np.where(np.abs(edges - np.rint(edges)) < SNAP, np.rint(edges), edges)
     (left, top), (right, bottom) = edges.tolist()
