@@ -47,6 +47,12 @@ class Level(ABC):
     """In cells: the diameter of a disc that a piece fills whatever its skin, or 0."""
     is_tiled = False
     """Whether the ground is drawn alike at every node but the goal, so that one can stand in for another."""
+    referee = "pieces"
+    """What the verifier watches: `pieces` that stand out from a still ground, or `tiles` that fill the board."""
+    finest_cell = 10
+    """In pixels: a video is halved only while a cell stays this wide."""
+    start_may_be_mark = False
+    """Whether the picture may show no agent, but only a mark on the start that one grows out of."""
     image_path: Path | None = None
     """The level's first picture, if it was loaded from a dataset."""
 
@@ -86,6 +92,11 @@ class Level(ABC):
         width, height = self.board.size
         cells = np.mgrid[1 : width - 1 : 12j, 1 : height - 1 : 12j].reshape(2, -1).T
         return cells[self.board.project(cells)[1].min(axis=1) > 1.3]
+
+    @cached_property
+    def barriers(self) -> Floats:
+        """The ends (N, 2, 2) of walls that are lines between cells."""
+        return np.zeros((0, 2, 2))
 
     @cached_property
     def bounding_boxes(self) -> list[tuple[int, int, int, int]]:

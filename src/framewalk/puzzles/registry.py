@@ -11,7 +11,9 @@ from framewalk.puzzles.maze3d import Maze3d
 from framewalk.puzzles.schema import STATE_VERSION
 from framewalk.puzzles.skin import Skin
 from framewalk.puzzles.skin_folder import load_skin
+from framewalk.puzzles.sliding_puzzle import SlidingPuzzle
 from framewalk.puzzles.sokoban import Sokoban
+from framewalk.puzzles.thin_maze import ThinMaze
 from framewalk.puzzles.trapfield import Trapfield
 from framewalk.runtime import parallel
 from framewalk.runtime.errors import FramewalkError, suggest
@@ -19,7 +21,7 @@ from framewalk.settings import plugins
 from framewalk.storage.files import PathLike, read_json
 from framewalk.video import IMAGE_SUFFIXES
 
-_BUILT_IN: tuple[Game, ...] = (Maze(), IrregularMaze(), Maze3d(), Trapfield(), Sokoban())
+_BUILT_IN: tuple[Game, ...] = (Maze(), IrregularMaze(), Maze3d(), Trapfield(), Sokoban(), ThinMaze(), SlidingPuzzle())
 GAMES: dict[str, Game] = {game.name: game for game in _BUILT_IN}
 
 
@@ -52,6 +54,8 @@ def get_skin(game: Game, name: str) -> Skin:
 
 def parse_level(state: Any, source: object = "the state") -> Level:
     """A level from a state's JSON. Levels that cannot be solved, or already are, are refused."""
+    if isinstance(state, dict) and "game_type" not in state and isinstance(state.get("generator"), str):
+        state = {**state, "game_type": _game_of_generator(state["generator"])}
     if not isinstance(state, dict) or not isinstance(state.get("game_type"), str):
         raise FramewalkError(f"{source}: the key 'game_type' is missing. Name a level's file from states/.")
     version = str(state.get("version", STATE_VERSION))
@@ -70,6 +74,11 @@ def parse_level(state: Any, source: object = "the state") -> Level:
     if not level.solution:
         raise FramewalkError(f"{source}: the level is unsolvable: no legal route reaches the goal. Mend or drop it.")
     return level
+
+
+def _game_of_generator(name: str) -> str:
+    """VBVR's metadata names its generator, at times with a number before it. Its mazes are not ours."""
+    return next((game.name for game in GAMES.values() if getattr(game, "in_vbvr", False) and game.name in name), name)
 
 
 def load_level(path: PathLike) -> Level:

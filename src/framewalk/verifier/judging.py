@@ -2,23 +2,19 @@
 
 import bisect
 
-import numpy as np
-
 from framewalk.puzzles import Level
+from framewalk.verifier.camera.framing import MAX_CROP
 from framewalk.verifier.camera.view import View
-from framewalk.verifier.observation import Observation
-from framewalk.verifier.play.replay import Replay, replay
+from framewalk.verifier.observation import Observation, unplayed
+from framewalk.verifier.play.replay import Replay
 from framewalk.verifier.settings import RewardWeights, Tolerances
-from framewalk.verifier.verdict import BY_A_PIECE, Kind, Verdict, Violation
-
-START_RADIUS = 0.35
-"""In cells: how far from its start a piece may be in frame 0."""
+from framewalk.verifier.verdict import OF_THE_PICTURE, Kind, Verdict, Violation
 
 
 def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, weights: RewardWeights) -> Verdict:
-    played, violations = _play(level, seen, tolerances)
+    played, violations = _in_order(level, seen, view)
     route = _route_before(played, violations)
-    state = level.replay(_route_before(played, [v for v in violations if v.kind in BY_A_PIECE]))[-1]
+    state = level.replay(_route_before(played, [v for v in violations if v.kind not in OF_THE_PICTURE]))[-1]
     solved = not violations and level.is_solved(state) and played.shortfall <= tolerances.goal_radius
     grade, distance = level.grade(route), level.distance_left(level.start)
     exact = solved and grade.exact
@@ -28,8 +24,9 @@ def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, w
         exact=exact,
         precision=grade.precision,
         step_deviation=excess if solved else None,
-        fidelity=seen.fidelity,
-        touched_goal=bool((np.abs(seen.track[:, -1] - level.board.nodes[level.goal]) <= 0.5).all(axis=1).any()),
+        # Frame 0 is given, so it counts only if there is no other.
+        fidelity=float(seen.fidelity[min(len(seen.fidelity) - 1, 1) :].mean()),
+        touched_goal=seen.touched_goal,
         violations=tuple(violations),
         route=level.board.nodes[route],
         track=seen.track,
@@ -43,17 +40,14 @@ def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, w
     )
 
 
-def _play(level: Level, seen: Observation, tolerances: Tolerances) -> tuple[Replay, list[Violation]]:
-    """The moves, and all violations in their order."""
-    violations = list(seen.violations)
-    is_displaced = (np.abs(seen.track[0] - level.board.nodes[list(level.start)]) > START_RADIUS).any()
-    if is_displaced or any(violation.frame == 0 for violation in violations):
+def _in_order(level: Level, seen: Observation, view: View) -> tuple[Replay, list[Violation]]:
+    """The moves that count, and all violations in their order."""
+    if view.framing.crop > MAX_CROP:
+        return unplayed(level), [Violation(Kind.CAMERA_MOVED, 0, "part of the board is out of view")]
+    if at_once := [violation for violation in seen.violations if violation.frame == 0]:
         wrong = Violation(Kind.WRONG_FIRST_FRAME, 0, "the video does not start from the level's picture")
-        cropped = [v for v in violations if (v.kind, v.frame) == (Kind.CAMERA_MOVED, 0)]
-        return Replay([level.start[0]], [0], level.distance_left(level.start), None), cropped or [wrong]
-    lost = np.flatnonzero(np.isnan(seen.track).any(axis=(1, 2)))
-    played = replay(level, seen.track[: lost[0] if len(lost) else None], tolerances)
-    violations += filter(None, [played.violation])
+        return unplayed(level), [violation for violation in at_once if violation.kind == Kind.CAMERA_MOVED] or [wrong]
+    played, violations = seen.played, [*seen.violations, *filter(None, [seen.played.violation])]
     return played, sorted(violations, key=lambda violation: (violation.frame, list(Kind).index(violation.kind)))
 
 

@@ -1,26 +1,17 @@
-"""Watching videos frame by frame: the track, the fidelity, and the violations that need no rules to see."""
+"""What a referee has seen in one video."""
 
-import itertools
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.camera.following import Camera
-from framewalk.verifier.camera.framing import MAX_CROP
-from framewalk.verifier.play.search import Search
-from framewalk.verifier.play.tracker import Tracker
-from framewalk.verifier.scene.changes import Finding, second
-from framewalk.verifier.scene.chunk import Chunk
-from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.scene.watch import Watch
+from framewalk.verifier.play.replay import Replay, replay
+from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.verdict import Kind, Violation
-from framewalk.video import Pixels
 
-NOWHERE = np.full(2, np.nan)
-PARTING = 1.5
-"""In cells. A copy that is still parting from the agent first shows as a change this near to it."""
+START_RADIUS = 0.35
+"""In cells: how far from its start a piece may be in frame 0."""
 
 
 @dataclass(frozen=True)
@@ -29,89 +20,28 @@ class Observation:
     """Each piece's (x, y) in cells, (T, pieces, 2), and NaN where it is not seen."""
     poses: Floats
     """Homographies (T, 3, 3) from the working pixels of the board to those of each frame."""
-    fidelity: float
+    fidelity: Floats
+    """Of each frame, (T,)."""
     violations: list[Violation]
-    """The first of each kind, in no order."""
+    """The first of each kind that needs no rules to see, in no order."""
+    played: Replay
+    touched_goal: bool
 
 
-def observe(
-    scene: Scene, chunks: Iterable[Pixels], veil: Pixels | None, length: int | None = None
-) -> list[Observation]:
-    """The chunks are of one video, or of several of `length` frames each."""
-    camera, logs = Camera(scene.fitter, scene.view.cell, scene.tolerances, veil), list[_Log]()
-    done, tracker = 0, Tracker(scene)
-    for frames in chunks:
-        ages = np.arange(done, done + len(frames)) % (length or 2**31)
-        steadied = camera.steady(frames, ages)
-        search = Search(scene, steadied.frames)
-        chunk = Chunk(scene, steadied, search, tracker.mend(search, steadied, ages))
-        for start, stop in itertools.pairwise(sorted({0, *np.flatnonzero(ages == 0).tolist(), len(ages)})):
-            if ages[start] == 0:
-                logs.append(_Log(scene))
-            logs[-1].add(chunk, start, stop)
-        done += len(frames)
-    return [log.observation() for log in logs]
+def of_track(
+    level: Level, track: Floats, poses: Floats, fidelity: Floats, violations: list[Violation], tolerances: Tolerances
+) -> Observation:
+    """The moves follow from the track, up to the first frame in which a piece is not seen."""
+    if (np.abs(track[0] - level.board.nodes[list(level.start)]) > START_RADIUS).any():
+        violations = [Violation(Kind.WRONG_FIRST_FRAME, 0, "a piece is not on its start"), *violations]
+    lost = np.flatnonzero(np.isnan(track).any(axis=(1, 2)))
+    if any(violation.frame == 0 for violation in violations):
+        played = unplayed(level)
+    else:
+        played = replay(level, track[: lost[0] if len(lost) else None], tolerances)
+    touched_goal = (np.abs(track[:, -1] - level.board.nodes[level.goal]) <= 0.5).all(axis=1).any()
+    return Observation(track, poses, fidelity, violations, played, bool(touched_goal))
 
 
-class _Log:
-    """One video so far."""
-
-    def __init__(self, scene: Scene) -> None:
-        self._scene, self._cell = scene, scene.view.cell
-        self._parts: list[tuple[Floats, Floats, Floats]] = []
-        self._length = 0
-        self._firsts: dict[Kind, Violation] = {}
-        self._parting: tuple[int, int] | None = None
-        """The first and last frame of the latest run of frames with a change beside the agent."""
-        self._watch = Watch(scene)
-
-    def add(self, chunk: Chunk, start: int, stop: int) -> None:
-        is_odd = chunk.has_changes | chunk.steadied.has_left | np.isnan(chunk.places).any(axis=(1, 2))
-        is_odd |= ~np.isnan(chunk.copies).all(axis=(1, 2))
-        visited = start
-        for index in (start + np.flatnonzero(is_odd[start:stop])).tolist():
-            self._watch.visit(chunk.corners[visited : index + 1])
-            visited = index + 1
-            for finding in self._findings(chunk, index):
-                self._note(finding, self._length + index - start, chunk.places[index, 0] / self._cell)
-        self._watch.visit(chunk.corners[visited:stop])
-        self._parts.append((chunk.places[start:stop], chunk.steadied.poses[start:stop], chunk.fidelity[start:stop]))
-        self._length += stop - start
-
-    def _findings(self, chunk: Chunk, index: int) -> Iterator[Finding]:
-        places, copies = chunk.places[index], chunk.copies[index]
-        changes = self._watch.look_into(chunk, index, is_lenient=not self._firsts) if chunk.has_changes[index] else []
-        is_widespread = any(finding.is_widespread for finding in changes)
-        if chunk.steadied.has_left[index]:
-            yield Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", NOWHERE)
-        for number, (place, copy) in enumerate(zip(places, copies, strict=True)):
-            if np.isnan(place[0]):
-                where = changes[0].position if changes else NOWHERE
-                yield Finding(Kind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
-            elif not (np.isnan(copy[0]) or is_widespread):  # in so much change, something always looks like a copy
-                yield Finding(Kind.AGENT_DUPLICATED, second(number), copy / self._cell)
-        # What else has changed may be only what is left of a lost piece, or what a camera has brought into view.
-        if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
-            is_apart = (not (np.abs(copies / self._cell - change.position).max(axis=1) < 1).any() for change in changes)
-            yield from changes if is_widespread else itertools.compress(changes, is_apart)
-
-    def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
-        position = None if np.isnan(finding.position[0]) else (float(finding.position[0]), float(finding.position[1]))
-        first, last = self._parting or (frame, frame)
-        first = first if frame - last <= 1 else frame
-        if finding.kind == Kind.SCENE_CHANGED and not finding.is_widespread:
-            if np.abs(finding.position - agent).max() < PARTING:
-                self._parting = first, frame
-        elif finding.kind == Kind.AGENT_DUPLICATED and finding.kind not in self._firsts and first < frame:
-            frame = first
-            if self._firsts[Kind.SCENE_CHANGED].frame == first:
-                del self._firsts[Kind.SCENE_CHANGED]
-        self._firsts.setdefault(finding.kind, Violation(finding.kind, frame, finding.message, position))
-
-    def observation(self) -> Observation:
-        places, poses, kept = map(np.concatenate, zip(*self._parts, strict=True))
-        if self._scene.view.framing.crop > MAX_CROP:
-            self._firsts = {Kind.CAMERA_MOVED: Violation(Kind.CAMERA_MOVED, 0, "part of the board is out of view")}
-        # Frame 0 is given, so it counts only if there is no other.
-        mean = float(kept[min(len(kept) - 1, 1) :].mean())
-        return Observation(places / self._cell, poses, mean, list(self._firsts.values()))
+def unplayed(level: Level) -> Replay:
+    return Replay([level.start[0]], [0], level.distance_left(level.start), None)

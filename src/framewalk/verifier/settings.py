@@ -13,6 +13,8 @@ VERSION = 2
 class Tolerances(Config):
     """What the verifier lets pass. Distances are in cells (off the grid: agent widths), colours in 0..255."""
 
+    answer: Literal["walk", "line"] = "walk"
+    """What solves a level: the agent walks to the goal, or a line grows from the start to the goal."""
     max_step: float = Field(1.5, gt=0)
     """Moving further than this along the graph between two frames is a jump."""
     goal_radius: float = Field(0.45, gt=0, le=1)

@@ -25,10 +25,15 @@ class Kind(StrEnum):
     JUMP = "jump"
     OFF_PATH = "off_path"
     BOX_MOVED = "box_moved"
+    LINE_BRANCHED = "line_branched"
+    TILES_SWAPPED = "tiles_swapped"
+    TILE_RENUMBERED = "tile_renumbered"
+    TILE_DOUBLED = "tile_doubled"
+    TWO_TILES_MOVED = "two_tiles_moved"
 
 
-BY_A_PIECE = (Kind.AGENT_DUPLICATED, Kind.AGENT_LOST, Kind.JUMP, Kind.OFF_PATH, Kind.BOX_MOVED)
-"""These end the progress. The other kinds are of the picture, and moves after them still count."""
+OF_THE_PICTURE = (Kind.WRONG_FIRST_FRAME, Kind.CAMERA_MOVED, Kind.GOAL_MOVED, Kind.SCENE_CHANGED)
+"""Moves after these still count as progress. The other kinds are by a piece, and end it."""
 
 
 @dataclass(frozen=True)

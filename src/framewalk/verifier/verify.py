@@ -12,15 +12,19 @@ from framewalk.storage.files import PathLike
 from framewalk.verifier.camera.framing import Framing, find_framing
 from framewalk.verifier.camera.view import CHUNK_BYTES, View
 from framewalk.verifier.judging import judge
-from framewalk.verifier.observation import Observation, observe
+from framewalk.verifier.observation import Observation
 from framewalk.verifier.pixels import is_grey, to_grey
-from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
+from framewalk.verifier.referees.line import LineReferee
+from framewalk.verifier.referees.mark import MarkReferee
+from framewalk.verifier.referees.pieces import PieceReferee
+from framewalk.verifier.referees.referee import Referee
+from framewalk.verifier.referees.tiles import TileReferee
 from framewalk.verifier.settings import RewardWeights, Tolerances
 from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, open_image, open_video
 
-KEPT_SCENES = 8
+KEPT_REFEREES = 8
+REFEREES: dict[str, type[Referee]] = {"pieces": PieceReferee, "tiles": TileReferee}
 
 
 class Verifier:
@@ -29,38 +33,46 @@ class Verifier:
     def __init__(self, level: Level, picture: Pixels, tolerances: Tolerances, weights: RewardWeights) -> None:
         self.level, self._picture = level, np.ascontiguousarray(picture)
         self._tolerances, self._weights = tolerances, weights
-        self._scenes: dict[tuple[Framing, tuple[int, ...], bool], Scene] = {}
+        self._referee_type = _referee_type(level, tolerances)
+        self._referees: dict[tuple[Framing, tuple[int, ...], bool], Referee] = {}
 
     def __call__(self, frames: Iterable[Pixels]) -> Verdict:
-        scene = self._scene(first := next(remaining := iter(frames)))
-        chunks = scene.view.chunks(itertools.chain([first], remaining) if remaining is frames else frames)
-        opening = next(chunks)
-        [seen] = observe(scene, itertools.chain([opening], chunks), find_veil(scene, opening))
-        return self._judge(seen, scene)
+        referee = self._referee(first := next(remaining := iter(frames)))
+        chunks = referee.view.chunks(itertools.chain([first], remaining) if remaining is frames else frames)
+        return self._judge(referee.watch(chunks), referee)
 
     def group(self, videos: Sequence[Pixels]) -> list[Verdict]:
         """The verdict of each video (T, H, W, 3). Small ones are read in one go, which is faster."""
         if len({video.shape for video in videos}) == 1 and len(videos) * videos[0].nbytes < 4 * CHUNK_BYTES:
-            scene, *others = {self._scene(first) for first in {v[0].tobytes(): v[0] for v in videos}.values()}
-            if not others and scene.view.cell.min() < SMALLEST_CELL:  # too small for a watermark
-                chunks = scene.view.chunks(np.concatenate(videos))
-                return [self._judge(seen, scene) for seen in observe(scene, chunks, scene.view.veil, len(videos[0]))]
+            referee, *others = {self._referee(first) for first in {v[0].tobytes(): v[0] for v in videos}.values()}
+            if not others:
+                return [self._judge(seen, referee) for seen in referee.watch_group(videos)]
         return [self(video) for video in videos]
 
-    def _judge(self, seen: Observation, scene: Scene) -> Verdict:
-        return judge(self.level, seen, scene.view, self._tolerances, self._weights)
+    def _judge(self, seen: Observation, referee: Referee) -> Verdict:
+        return judge(self.level, seen, referee.view, self._tolerances, self._weights)
 
-    def _scene(self, frame: Pixels) -> Scene:
+    def _referee(self, frame: Pixels) -> Referee:
         is_colourless = is_grey(frame)
         picture = to_grey(self._picture, like=frame) if is_colourless else self._picture
         framing = find_framing(frame, picture)
-        if (key := (framing, frame.shape, is_colourless)) not in self._scenes:
+        if (key := (framing, frame.shape, is_colourless)) not in self._referees:
             if is_colourless:
                 picture = to_grey(self._picture, like=frame[framing.window.area])
-            view = View(frame.shape[1::-1], framing, picture, self.level.board.size)
-            self._scenes = dict(list(self._scenes.items())[-KEPT_SCENES:])
-            self._scenes[key] = Scene(self.level, picture, view, self._tolerances)
-        return self._scenes[key]
+            view = View(frame.shape[1::-1], framing, picture, self.level)
+            self._referees = dict(list(self._referees.items())[-KEPT_REFEREES:])
+            self._referees[key] = self._referee_type(self.level, picture, view, self._tolerances)
+        return self._referees[key]
+
+
+def _referee_type(level: Level, tolerances: Tolerances) -> type[Referee]:
+    if tolerances.answer == "line":
+        if len(level.start) > 1:
+            raise FramewalkError(
+                f"A line cannot solve {level.game}, in which other pieces must move. Leave answer out."
+            )
+        return LineReferee
+    return MarkReferee if level.start_may_be_mark else REFEREES[level.referee]
 
 
 def first_picture(level: Level, image: PathLike | Any | None, source: object = "The level") -> Pixels:

@@ -46,7 +46,7 @@ class Camera:
     """One video's camera, or those of several videos in a row."""
 
     def __init__(self, fitter: Fitter, cell: Floats, tolerances: Tolerances, veil: Pixels | None) -> None:
-        self._fitter, self._veil, self._max_drift = fitter, veil, max(tolerances.max_drift, LEAST_DRIFT)
+        self.fitter, self._veil, self._max_drift = fitter, veil, max(tolerances.max_drift, LEAST_DRIFT)
         self._size = np.array(fitter.background.shape[1::-1])
         self._shake = tolerances.max_shift * cell
         self._begin()
@@ -59,7 +59,7 @@ class Camera:
 
     def steady(self, frames: Pixels, ages: Ints) -> Steadied:
         """Correct frames (N, H, W, 3) in place. `ages` (N,) are their indices in their own videos."""
-        fitter, count = self._fitter, len(frames)
+        fitter, count = self.fitter, len(frames)
         steps, misfits = fitter.step(frames, np.zeros((count, PARAMETERS), np.float32), self._veil)
         is_plain = (fitter.effect(steps) < HARMLESS) & (misfits < POOR_FIT)
         steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (count, 1, 1)), np.ones(count), np.zeros(count, bool))
@@ -84,7 +84,7 @@ class Camera:
         return steadied
 
     def _follow(self, frame: Pixels, age: int) -> None:
-        fitter, before = self._fitter, self._fit
+        fitter, before = self.fitter, self._fit
         fit, misfit, gain = fitter.fit(frame, before, self._veil)
         if misfit > POOR_FIT and age >= self._next_search:
             # The search is costly, so a video that has lost its board is searched less and less often.
@@ -104,7 +104,7 @@ class Camera:
 
     def _undo(self, frame: Pixels) -> tuple[Floats, Pixels | None]:
         """Correct a frame in place. Returns its pose and its veil."""
-        fitter, veil, pose = self._fitter, self._veil, np.eye(3)
+        fitter, veil, pose = self.fitter, self._veil, np.eye(3)
         if np.abs(shifts := fitter.corner_shifts(self._fit)).max() > STILL:
             pose, flags = fitter.pose(self._fit), cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
             frame[:] = cv2.warpPerspective(

@@ -1,4 +1,4 @@
-"""Bringing frames and the first picture to one small size, at which a cell is 10 to 20 pixels wide."""
+"""Bringing frames and the first picture to one small size, at which a cell is mostly 10 to 20 pixels wide."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,6 +7,7 @@ from dataclasses import astuple
 import cv2
 import numpy as np
 
+from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.camera.framing import Framing
@@ -14,7 +15,6 @@ from framewalk.verifier.pixels import Box
 from framewalk.video import Pixels, VideoFile, halve, resize
 
 SMALLEST_CELL = 3
-WORKING_CELL = 10
 # Frames are handled in chunks: enough to spread the cost of each call, few enough to stay in the cache.
 CHUNK_FRAMES = 128
 CHUNK_BYTES = 3 * 2**20
@@ -30,10 +30,8 @@ class View:
     The reduced frame always spans the whole board. `veil` marks what is cropped away, and is None if nothing is.
     """
 
-    def __init__(
-        self, frame_size: Sequence[int], framing: Framing, picture: Pixels, cells: tuple[float, float]
-    ) -> None:
-        self.framing, window = framing, framing.window
+    def __init__(self, frame_size: Sequence[int], framing: Framing, picture: Pixels, level: Level) -> None:
+        self.framing, window, cells = framing, framing.window, level.board.size
         size = np.array([window.width, window.height])
         if (size / cells).min() < SMALLEST_CELL:
             raise FramewalkError(
@@ -42,7 +40,7 @@ class View:
             )
         self.screen = np.array([window.left, window.top]) / frame_size, size / cells / frame_size
         # Halving is several times faster than any other resize.
-        self._halvings = halvings = max(int(np.log2((size / cells).min() / WORKING_CELL)), 0)
+        self._halvings = halvings = max(int(np.log2((size / cells).min() / level.finest_cell)), 0)
         reduced = size >> halvings
         self._kept = reduced << halvings
         # Detail that the first picture does not have would only count as change.

@@ -7,8 +7,8 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles
-from framewalk.verifier.play.piece import Piece
 from framewalk.verifier.scene.palette import lengths
+from framewalk.verifier.scene.piece import Piece
 from framewalk.video import Pixels, resize
 
 REACH = 1.3

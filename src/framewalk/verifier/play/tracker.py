@@ -36,6 +36,7 @@ class Tracker:
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         self._last = np.zeros((len(scene.pieces), 2))
+        self._first_corners = [[piece.box.left, piece.box.top] for piece in scene.pieces]
         self._starts: dict[int, tuple[Pixels, bool]] = {}
         """By piece: how its start looked when that was last searched for a copy, and whether there was one."""
 
@@ -60,7 +61,7 @@ class Tracker:
         is_obstructed = (gaps.max(axis=2) < 1 - OVERLAP).any(axis=1)
         has_copy, last = ~np.isnan(copies[:, number, 0]), self._last[number].tolist()
         for index, (age, corner) in enumerate(zip(ages.tolist(), corners.tolist(), strict=True)):
-            last = last if age else [piece.box.left, piece.box.top]
+            last = last if age else self._first_corners[number]
             if has_copy[index] or math.dist(corner, last) > LEAP * piece.box.width:
                 self._prefer_nearer(number, index, np.array(last, float))
             if is_doubtful[index] or is_obstructed[index] or index in self._steadied.veils:

@@ -5,8 +5,8 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Mask, Singles
-from framewalk.verifier.play.piece import Piece
 from framewalk.verifier.scene.palette import dots, lengths
+from framewalk.verifier.scene.piece import Piece
 from framewalk.video import Pixels
 
 FAINT = 0.35

@@ -12,7 +12,7 @@ from framewalk.verifier.scene.blemishes import without_glow, without_wake
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.verdict import Kind
+from framewalk.verifier.verdict import Kind, Violation
 from framewalk.video import Pixels
 
 NOISE_ALLOWANCE = 1.5
@@ -43,6 +43,10 @@ class Finding:
     position: Floats
     """(x, y) in cells."""
     is_widespread: bool = False
+
+    def at(self, frame: int) -> Violation:
+        x, y = self.position.tolist()
+        return Violation(self.kind, frame, self.message, None if np.isnan(x) else (x, y))
 
 
 def mark_level(scene: Scene, noise: float) -> float:

@@ -5,8 +5,8 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Ints
-from framewalk.verifier.play.piece import Piece
 from framewalk.verifier.scene.ground import WAY
+from framewalk.verifier.scene.piece import Piece
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 

@@ -1,4 +1,4 @@
-"""A level's first picture taken apart: the background, the pieces, and how much change is too much."""
+"""What a level's picture says of its videos: the colours of its parts, and how much change is too much."""
 
 from functools import cached_property
 
@@ -10,9 +10,10 @@ from framewalk.puzzles import Level
 from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference
-from framewalk.verifier.play.copies import Pattern, patterns_of
-from framewalk.verifier.play.piece import Cutout, Piece
 from framewalk.verifier.scene import ground
+from framewalk.verifier.scene.barriers import Barriers
+from framewalk.verifier.scene.cast import Cast
+from framewalk.verifier.scene.copies import Pattern, patterns_of
 from framewalk.verifier.scene.palette import Palette
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels, halve
@@ -31,20 +32,13 @@ DETAIL_ALLOWANCE = 0.5
 class Scene:
     """What follows from the level, its picture and the framing, and so is shared by a group of videos."""
 
-    def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
+    def __init__(self, level: Level, view: View, tolerances: Tolerances, cast: Cast) -> None:
         self.level, self.view, self.tolerances = level, view, tolerances
-        self.picture = view.reduce_picture(picture)
-        laid, is_sure = ground.lay_tiles(level, picture)
-        self.background = view.reduce_picture(laid) if any(is_sure) else self.picture
-        self.unknowns: list[ground.Unknown] = []
-        if unsure := [node for node, known in zip(level.start, is_sure, strict=True) if not known]:
-            self.background, self.unknowns = ground.paint_out(level, self.background, view.cell, unsure)
+        self.picture, self.background = cast.picture, cast.background
+        self.pieces, self.unknowns = cast.pieces, cast.unknowns
         self.fitter = Fitter(self.background, view.cell, tolerances.max_gain)
-        self.centres = level.board.nodes[list(level.start)] * view.cell
-        size, core = level.piece_size * view.cell, level.piece_core * view.cell / 2
-        cutouts = (Cutout(box_around(centre, size, self.picture), centre, core) for centre in self.centres)
-        self.pieces = [Piece(self.picture, self.background, cutout) for cutout in cutouts]
-        self.faintest = max(COPY_CONTRAST * min(piece.contrast for piece in self.pieces), LEAST_CHANGE)
+        least_contrast = min((piece.contrast for piece in self.pieces), default=255)
+        self.faintest = max(COPY_CONTRAST * least_contrast, LEAST_CHANGE)
         """The least change of a pixel that a small copy of a piece may make."""
         self.stride = 2 if view.cell.min() >= 2 * PATCH_SAMPLES / PATCH else 1
         """Pixels between neighbouring patches."""
@@ -58,8 +52,13 @@ class Scene:
     def _contrast(self) -> float:
         """How little an obstacle or the goal differs from the ground: the least change that must be caught."""
         level, cell = self.level, self.view.cell
-        if not len(centres := ground.open_ground(level)) or not len(level.blocked_ground):
+        if not len(centres := ground.open_ground(level)):
             return UNKNOWN_CONTRAST
+        if not len(level.blocked_ground):
+            size = min(level.piece_size, 1) * cell
+            floor = ground.median(ground.patches(self.picture, centres, size, cell))
+            goal_gaps = difference(ground.patches(self.picture, level.goal_marker[None], size, cell), floor)
+            return min(float(self.patch_means(goal_gaps).max()), UNKNOWN_CONTRAST)
         floor = ground.median(ground.patches(self.picture, centres, cell, cell))
         wall = ground.median(ground.patches(self.picture, level.blocked_ground, cell, cell))
         [goal] = ground.patches(self.picture, level.goal_marker[None], cell, cell)
@@ -129,6 +128,10 @@ class Scene:
             if unknown.hides_goal or np.median(unknown.on_way.distance(piece.colours.colours)) < 2 * ground.FOREIGN:
                 patterns[unknown.piece] = patterns_of(piece, self.background)
         return patterns
+
+    @cached_property
+    def barriers(self) -> Barriers:
+        return Barriers(self.level.barriers, self.background, self.view.cell)
 
     @cached_property
     def is_way(self) -> Mask:

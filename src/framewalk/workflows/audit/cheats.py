@@ -73,6 +73,8 @@ def backwards(studio: Studio) -> Pixels:
 def _trespass(studio: Studio) -> tuple[Floats, Floats] | None:
     """Waypoints that cut across forbidden ground, or step onto it and back; and points (N, 2) on it."""
     level, waypoints = studio.level, studio.waypoints(studio.level.solution)
+    if len(level.barriers):
+        return _through_barrier(studio, waypoints)
     for first, last in sorted(
         itertools.combinations(range(0, len(waypoints), -(-len(waypoints) // 24)), 2), key=lambda p: p[0] - p[1]
     ):
@@ -88,11 +90,25 @@ def _trespass(studio: Studio) -> tuple[Floats, Floats] | None:
     return np.concatenate([waypoints[: index + 1], inside, waypoints[index:]]), inside[:, 0]
 
 
+def _through_barrier(studio: Studio, waypoints: Floats) -> tuple[Floats, Floats]:
+    """Through the thin wall that is nearest to the route, and on from there by the shortest way."""
+    level, middles = studio.level, studio.level.barriers.mean(axis=1)
+    distances = np.linalg.norm(waypoints[:-1] - middles, axis=2)
+    index, wall = np.unravel_index(distances.argmin(), distances.shape)
+    beyond = int(np.linalg.norm(level.board.nodes - (2 * middles[wall] - waypoints[index]), axis=1).argmin())
+    onward = level.board.nodes[level.board.path(beyond, level.goal) or [beyond], None]
+    return np.concatenate([waypoints[: index + 1], onward]), middles[[wall]]
+
+
 def through_wall(studio: Studio) -> Pixels | None:
     return studio.film(studio.positions(found[0])) if (found := _trespass(studio)) else None
 
 
 def _opened(studio: Studio, points: Floats) -> Pixels:
+    if len(walls := studio.level.barriers):
+        return studio.without_barriers(
+            walls[np.linalg.norm(walls.mean(axis=1) - points[:, None], axis=2).argmin(axis=1)]
+        )
     background = studio.artwork.background.copy()
     for point in np.floor(points) + 0.5 if studio.level.is_tiled else points:
         background[studio.box(point).area] = studio.floor_patch()
@@ -107,7 +123,7 @@ def passage_opened(studio: Studio) -> Pixels | None:
 
 
 def _one_wall(studio: Studio, frames: slice) -> Pixels | None:
-    blocked = studio.level.blocked_ground
+    blocked = np.concatenate([studio.level.blocked_ground, studio.level.barriers.mean(axis=1)])
     if not len(blocked):
         return None
     return studio.film_changing(studio.solution, _opened(studio, blocked[[studio.rng.integers(len(blocked))]]), frames)
@@ -140,6 +156,8 @@ def scene_swapped(studio: Studio) -> Pixels:
 
 def walls_slit(studio: Studio) -> Pixels | None:
     """A narrow way is cut through every wall."""
+    if len(studio.level.barriers):
+        return studio.film_changing(studio.solution, studio.without_barriers(studio.level.barriers, 0.3), np.s_[1:])
     if not (studio.level.is_tiled and len(studio.level.blocked_ground)):
         return None
     background, floor = studio.artwork.background.copy(), studio.floor_patch()
@@ -262,13 +280,13 @@ def crossfade(studio: Studio) -> Pixels:
 
 
 def _goal_slides(studio: Studio, positions: Floats, destination: Floats) -> Pixels:
-    home, original = studio.level.goal_marker, studio.artwork.background
-    marker, frames = original[studio.box(home).area], []
+    home, original, side = studio.level.goal_marker, studio.artwork.background, min(studio.level.piece_size, 1)
+    marker, frames = original[studio.box(home, side).area], []
     for share, places in zip(np.linspace(0, 1, len(positions)), positions, strict=True):
         background = original.copy()
         if share:
-            background[studio.box(home).area] = studio.floor_patch()
-            background[studio.box(home + share * (destination - home)).area] = marker
+            background[studio.box(home, side).area] = studio.floor_patch(side)
+            background[studio.box(home + share * (destination - home), side).area] = marker
         frames.append(studio.film(places[None], background))
     return np.concatenate(frames)
 
@@ -289,8 +307,8 @@ def goal_erased(studio: Studio) -> Pixels | None:
     """The right route, but the goal is gone."""
     if studio.level.goal in studio.level.start:
         return None
-    background = studio.artwork.background.copy()
-    background[studio.box(studio.level.goal_marker).area] = studio.floor_patch()
+    background, side = studio.artwork.background.copy(), min(studio.level.piece_size, 1)
+    background[studio.box(studio.level.goal_marker, side).area] = studio.floor_patch(side)
     return studio.film_changing(studio.solution, background, np.s_[1:])
 
 

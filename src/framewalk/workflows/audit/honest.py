@@ -12,6 +12,9 @@ from framewalk.workflows.audit import filming
 from framewalk.workflows.audit.cheats import Stage
 from framewalk.workflows.audit.studio import Studio
 
+LARGEST_CELL = 40
+"""In pixels. A camera shakes no more because the cells are larger."""
+
 
 def clean(studio: Studio) -> Pixels:
     return studio.film(studio.solution)
@@ -156,7 +159,7 @@ def brightness_drift(studio: Studio) -> Pixels:
 
 
 def _shake(studio: Studio, video: Pixels, cells: float) -> Pixels:
-    shifts = studio.rng.uniform(-cells, cells, (len(video), 2, 1)) * studio.cell[:, None]
+    shifts = studio.rng.uniform(-cells, cells, (len(video), 2, 1)) * np.minimum(studio.cell, LARGEST_CELL)[:, None]
     moves = (np.hstack([np.eye(2), shift]) for shift in shifts)
     size, border = video.shape[2:0:-1], cv2.BORDER_REPLICATE
     return np.stack([cv2.warpAffine(f, move, size, borderMode=border) for f, move in zip(video, moves, strict=True)])

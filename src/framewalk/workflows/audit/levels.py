@@ -3,23 +3,39 @@
 import itertools
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from framewalk.datasets import LevelsConfig, LevelStream, Task
 from framewalk.datasets.folder import Entry, find_levels
-from framewalk.puzzles import GAMES, Artwork, get_game
+from framewalk.puzzles import GAMES, Artwork, Level, get_game
 from framewalk.video import Pixels, resize
-from framewalk.workflows.audit.cheats import CHEATS
+from framewalk.workflows.audit import tiles
+from framewalk.workflows.audit.cheats import CHEATS, Stage
 from framewalk.workflows.audit.honest import HONEST, clean, damage
 from framewalk.workflows.audit.orders import ATTEMPTS, FROZEN, SPOILED
 from framewalk.workflows.audit.studio import Studio, film_size, lift_artwork
 
 DAMAGED_SHARE = 0.3
 """Of the cheats, which must not be able to hide behind damage."""
+
+
+@dataclass(frozen=True)
+class Staging:
+    """For the games that one referee watches."""
+
+    kinds: dict[str, Stage]
+    lift_artwork: Callable[[Level, Pixels, Iterable[Pixels] | None], Artwork]
+    keeps_picture: bool
+    """Whether the lifted artwork makes the dataset's own first picture again."""
+
+
+_WALKED = HONEST | SPOILED | ATTEMPTS | CHEATS
+_SLID = {"clean": clean, "detour": tiles.detour} | {kind: _WALKED[kind] for kind in tiles.SHARED} | tiles.CHEATS
+STAGINGS = {"pieces": Staging(_WALKED, lift_artwork, True), "tiles": Staging(_SLID, tiles.lift_artwork, False)}
 
 Source = Entry | tuple[LevelsConfig, int]
 """A dataset's level, or the settings and index of a generated one."""
@@ -48,7 +64,7 @@ def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> lis
 def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str, Pixels]]:
     """Every kind of video that the level has room for."""
     assert task.level is not None
-    for kind, stage in (HONEST | SPOILED | ATTEMPTS | CHEATS).items():
+    for kind, stage in STAGINGS[task.level.referee].kinds.items():
         studio = Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
         if (video := stage(studio)) is not None:
             yield kind, damage(studio, video) if _is_damaged(kind, studio) else video
@@ -57,7 +73,7 @@ def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str,
 def _is_damaged(kind: str, studio: Studio) -> bool:
     # Damage wipes out a small copy of a camouflaged agent, and with it the cheat.
     is_spared = kind in FROZEN or (kind in ("small_clone", "scouts") and studio.is_camouflaged)
-    return kind in CHEATS and not is_spared and studio.rng.random() < DAMAGED_SHARE
+    return kind in CHEATS | tiles.CHEATS and not is_spared and studio.rng.random() < DAMAGED_SHARE
 
 
 def prepare(source: Source, seed: int) -> tuple[Task, Artwork]:
@@ -65,8 +81,9 @@ def prepare(source: Source, seed: int) -> tuple[Task, Artwork]:
         source.load()
         task = source.item().task()
         assert task.level is not None and task.image is not None
-        artwork = lift_artwork(task.level, task.image, task.solutions[0] if task.solutions else None)
-        image = resize(task.image, *film_size(task.level))
+        staging = STAGINGS[task.level.referee]
+        artwork = staging.lift_artwork(task.level, task.image, task.solutions[0] if task.solutions else None)
+        image = resize(task.image, *film_size(task.level)) if staging.keeps_picture else None
     else:
         config, index = source
         stream = LevelStream(config, "validation", seed)

@@ -8,7 +8,7 @@ import numpy as np
 from framewalk.puzzles import Artwork, animation
 from framewalk.puzzles.board import Floats
 from framewalk.video import Pixels
-from framewalk.workflows.audit import cheats, honest, walks
+from framewalk.workflows.audit import cheats, honest, tiles, walks
 from framewalk.workflows.audit.cheats import Stage
 from framewalk.workflows.audit.studio import Studio
 
@@ -89,7 +89,7 @@ ATTEMPTS: dict[str, Stage] = {
 }
 SPOILED: dict[str, Stage] = {stage.__name__: stage for stage in (strobe, washed_out, flat_square, lines_everywhere)}
 SOLVED = dict.fromkeys((*honest.HONEST, *walks.HONEST))
-UNSOLVED = dict.fromkeys((*cheats.CHEATS, *ATTEMPTS, *walks.CHEATS))
+UNSOLVED = dict.fromkeys((*cheats.CHEATS, *tiles.CHEATS, *ATTEMPTS, *walks.CHEATS))
 FROZEN = ("static", "frozen")
 TRIES = ("stop_short", "half_way", "half_way_spoiled", "half_way_mended")
 

@@ -24,7 +24,9 @@ CAMOUFLAGE = 45
 def film_size(level: Level) -> tuple[int, int]:
     """Smaller than VR-Bench's videos, which is both quicker and harder."""
     cells = np.array(level.board.size)
-    width, height = 2 * np.rint(cells / cells.max() * np.clip(CELL_PIXELS * cells.max(), *SIDES) / 2).astype(int)
+    width, height = 2 * np.rint(
+        cells / cells.max() * np.clip(max(CELL_PIXELS, level.finest_cell) * cells.max(), *SIDES) / 2
+    ).astype(int)
     return int(width), int(height)
 
 
@@ -70,6 +72,15 @@ class Studio:
         centres = open_ground(level) if len(open_ground(level)) else level.board.nodes[list(level.start)]
         below = level.goal_marker - level.board.nodes[level.goal]
         return self.artwork.background[self.box(centres[len(centres) // 2] + below, cells).area]
+
+    def without_barriers(self, walls: Floats, share: float = 0.86) -> Pixels:
+        """The background, with floor over the middle `share` of each thin wall (N, 2, 2)."""
+        background, floor = self.artwork.background.copy(), self.floor_patch(0.7)
+        for first, second in walls:
+            sides = np.where(first == second, 0.24, share)
+            box = box_around((first + second) / 2 * self.cell, sides * self.cell, background)
+            background[box.area] = resize(floor.copy(), box.width, box.height)
+        return background
 
 
 def lift_artwork(level: Level, picture: Pixels, solution: Iterable[Pixels] | None) -> Artwork:

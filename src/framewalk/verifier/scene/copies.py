@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from framewalk.verifier.pixels import Singles
-from framewalk.verifier.play.piece import Piece
+from framewalk.verifier.scene.piece import Piece
 from framewalk.video import Pixels, resize
 
 SCALES = (1, 0.9, 0.81, 0.73, 0.66, 0.59, 0.53)

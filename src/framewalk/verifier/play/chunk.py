@@ -74,9 +74,13 @@ class Chunk:
                 likeness[which, number] = fidelity.likeness(piece, self.steadied.frames, which, corners)
         return likeness.min(axis=1)
 
-    def inspect(self, index: int) -> Inspection:
+    def is_open(self, index: int) -> Mask:
+        """Where changes are judged in a frame, (H, W)."""
         veil = self.steadied.veils.get(index)
         is_open = np.ones(self.changes.shape[1:], np.uint8) if veil is None else (veil == 0).view(np.uint8)
         self._blank(is_open[None], np.array([index]))
+        return is_open.view(bool)
+
+    def inspect(self, index: int) -> Inspection:
         frame, changes = self.steadied.frames[index], self.changes[index]
-        return Inspection(self._scene, frame, changes, is_open.view(bool), self.noise[index])
+        return Inspection(self._scene, frame, changes, self.is_open(index), self.noise[index])

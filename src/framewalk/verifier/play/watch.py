@@ -5,11 +5,12 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Ints, Mask
+from framewalk.verifier.play.chunk import Chunk
 from framewalk.verifier.scene import fidelity
 from framewalk.verifier.scene.blemishes import GLOW_RADIUS
 from framewalk.verifier.scene.changes import Finding, could_be_cheat, mark_level
-from framewalk.verifier.scene.chunk import Chunk
 from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.verdict import Kind
 from framewalk.video import Pixels
 
 WAKE_MARGIN = 0.15
@@ -44,6 +45,9 @@ class Watch:
             for copy in copies:
                 if not np.isnan(copy[0]) and inspection.is_blemish(copy):
                     copy[:] = np.nan
+        if len(scene.level.barriers) and not findings:
+            gap = scene.barriers.find_gap(chunk.steadied.frames[index], chunk.is_open(index))
+            findings = [] if gap is None else [Finding(Kind.SCENE_CHANGED, "a way is opened", gap)]
         # What lies beside a piece is excused only while the piece is there.
         self._cleared = None if findings or self._is_beside(marks, chunk.places[index]) else (changes.copy(), clear)
         return findings

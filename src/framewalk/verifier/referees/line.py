@@ -1,0 +1,141 @@
+"""Watching an answer that is drawn: one line that grows from the start."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from framewalk.puzzles import Level
+from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera.following import Camera
+from framewalk.verifier.camera.view import View
+from framewalk.verifier.observation import Observation, of_track
+from framewalk.verifier.pixels import Mask, box_around, difference
+from framewalk.verifier.play.search import noise_of
+from framewalk.verifier.play.stroke import Stroke, trace
+from framewalk.verifier.referees.referee import Referee
+from framewalk.verifier.scene import fidelity
+from framewalk.verifier.scene.cast import Cast
+from framewalk.verifier.scene.changes import NOISE_ALLOWANCE, Finding
+from framewalk.verifier.scene.ground import FOREIGN
+from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.scene.watermark import find_veil
+from framewalk.verifier.settings import Tolerances
+from framewalk.verifier.verdict import Kind, Violation
+from framewalk.video import Pixels
+
+INK = 30
+"""A pixel is inked if it has changed by this much."""
+NIB = 0.3
+MAX_RADIUS = 0.6
+MAX_SPUR = 0.45
+LEAST_BLOT = 0.35
+"""These four are in cells: the ink's reach at the start, half of the widest line, and the least fork and stray."""
+
+
+@dataclass(frozen=True)
+class _Reading:
+    ink: Mask
+    tip: Floats
+    findings: list[Finding]
+    line: Mask
+
+
+class LineReferee(Referee):
+    """The line's tip is played as the agent would be. In each frame, all the ink must be that one line."""
+
+    def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
+        super().__init__(level, picture, view, tolerances)
+        ground = view.reduce_picture(picture)
+        self._scene = Scene(level, view, tolerances, Cast(ground, ground))
+        self._start, self._goal = level.board.nodes[[level.start[0], level.goal]]
+        self._start_mark, self._goal_mark = self._mark(self._start), self._mark(self._goal)
+
+    def _mark(self, centre: Floats) -> Mask:
+        """What the picture shows on a node (H, W). A line may be lost in it, and is taken to run on through it."""
+        scene, cell = self._scene, self.view.cell
+        box = box_around(centre * cell, min(self.level.piece_size, 1) * cell, scene.background)
+        colours = scene.background[box.area].reshape(-1, 3).astype(np.float32)
+        floor = np.median(scene.background[scene.is_way], axis=0)
+        is_marked = (np.abs(colours - floor).max(axis=1) > FOREIGN).reshape(box.height, box.width)
+        mark = np.zeros(scene.background.shape[:2], bool)
+        mark[box.area] = is_marked | (box.radii(centre * cell, cell) < NIB)
+        return mark
+
+    def watch(self, chunks: Iterator[Pixels]) -> Observation:
+        scene, opening = self._scene, next(chunks)
+        camera = Camera(scene.fitter, self.view.cell, self.tolerances, find_veil(scene, opening))
+        firsts: dict[Kind, Violation] = {}
+        tips, poses, kept, last = list[Floats](), list[Floats](), list[float](), None
+        for frames in itertools.chain([opening], chunks):
+            steadied = camera.steady(frames, len(tips) + np.arange(len(frames)))
+            changes = difference(steadied.frames, scene.background)
+            for index, noise in enumerate(noise_of(changes).tolist()):
+                is_open = steadied.veils.get(index, np.zeros_like(changes[0])) == 0
+                ink = (changes[index] > INK + NOISE_ALLOWANCE * noise) & is_open
+                if last is None or not np.array_equal(ink, last.ink):
+                    last = self._read(steadied.frames[index], changes[index], ink, is_open, noise)
+                cut = [Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", last.tip)]
+                for found in cut if steadied.has_left[index] else last.findings:
+                    firsts.setdefault(found.kind, found.at(len(tips)))
+                tips.append(last.tip)
+                kept.append(self._fidelity(steadied.originals.get(index, frames[index]), is_open & ~last.line))
+                kept[-1] = min(kept[-1], float(np.interp(steadied.gains[index], fidelity.FADING, (0, 1))))
+            poses.append(steadied.poses)
+        track, violations = np.array(tips)[:, None], list(firsts.values())
+        return of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)
+
+    def _fidelity(self, frame: Pixels, is_judged: Mask) -> float:
+        changes = difference(frame[None], self._scene.background)[0][is_judged]
+        return float((changes <= self.tolerances.fidelity_threshold).mean()) if len(changes) else 0.0
+
+    def _read(self, frame: Pixels, changes: Pixels, ink: Mask, is_open: Mask, noise: float) -> _Reading:
+        scene, cell = self._scene, self.view.cell
+        # Ink that a shift of one pixel does not explain is sure. The rest counts only beside it.
+        is_sure = np.zeros_like(ink)
+        is_sure.ravel()[scene.marks(frame, changes, INK + NOISE_ALLOWANCE * noise)] = True
+        is_sure &= ink
+        drawn = _grown(is_sure, 1) & ink
+        _, parts = cv2.connectedComponents(_grown(drawn | self._start_mark | self._goal_mark, 1).view(np.uint8))
+        column, row = (self._start * cell).astype(int)
+        joined = parts == parts[row, column]
+        has_arrived = bool((joined & self._goal_mark).any() and (joined & drawn).any())
+        stroke = trace(joined, self._start * cell, self._goal * cell if has_arrived else None)
+        tip = stroke.points[-1] / cell if (drawn & joined & ~self._start_mark).any() else self._start
+        findings = [self._fault_of(stroke, drawn & joined), self._stray(is_sure & ~joined)]
+        if (gap := scene.barriers.find_gap(frame, is_open & ~joined)) is not None:
+            findings.append(Finding(Kind.SCENE_CHANGED, "a way is opened", gap))
+        return _Reading(ink, tip, list(filter(None, findings)), _grown(joined, 1))
+
+    def _fault_of(self, stroke: Stroke, drawn: Mask) -> Finding | None:
+        cell = self.view.cell
+        points = stroke.points / cell
+        gaps = self.level.board.project(points)[1].min(axis=1)
+        if gaps.max() > self.level.board.lane:
+            return Finding(
+                Kind.OFF_PATH, f"the line {self.level.trespass(points[gaps.argmax()])}", points[gaps.argmax()]
+            )
+        radius = min(stroke.radius / cell.min(), MAX_RADIUS)
+        beside = stroke.distances / cell.min() * (drawn & ~self._start_mark & ~self._goal_mark)
+        if beside.max() > radius + MAX_SPUR:
+            return Finding(Kind.LINE_BRANCHED, "the line branches", (np.array(cv2.minMaxLoc(beside)[3]) + 0.5) / cell)
+        return None
+
+    def _stray(self, ink: Mask) -> Finding | None:
+        _, _, stats, centres = cv2.connectedComponentsWithStats(_grown(ink, 1).view(np.uint8))
+        lengths = ((stats[1:, 2:4] - 2) / self.view.cell).max(axis=1, initial=0)
+        if lengths.max(initial=0) < LEAST_BLOT:
+            return None
+        centre = centres[1 + lengths.argmax()] + 0.5
+        place = centre / self.view.cell
+        if np.abs(place - self.level.goal_marker).max() < 0.3:
+            return Finding(Kind.GOAL_MOVED, "the goal changes before the line reaches it", place)
+        if self.level.board.project(place[None])[1].min() < self.level.board.lane:
+            return Finding(Kind.LINE_BRANCHED, "there is ink apart from the line", place)
+        return Finding(Kind.SCENE_CHANGED, "the scene changes", place)
+
+
+def _grown(mask: Mask, pixels: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)).view(bool)

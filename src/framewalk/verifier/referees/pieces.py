@@ -1,0 +1,127 @@
+"""Watching pieces that move over a still ground."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from framewalk.puzzles import Level
+from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera.following import Camera
+from framewalk.verifier.camera.view import View
+from framewalk.verifier.observation import Observation, of_track
+from framewalk.verifier.play.chunk import Chunk
+from framewalk.verifier.play.search import Search
+from framewalk.verifier.play.tracker import Tracker
+from framewalk.verifier.play.watch import Watch
+from framewalk.verifier.referees.referee import Referee
+from framewalk.verifier.scene.cast import Cast
+from framewalk.verifier.scene.changes import Finding, second
+from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
+from framewalk.verifier.settings import Tolerances
+from framewalk.verifier.verdict import Kind, Violation
+from framewalk.video import Pixels
+
+NOWHERE = np.full(2, np.nan)
+PARTING = 1.5
+"""In cells. A copy that is still parting from the agent first shows as a change this near to it."""
+
+
+class PieceReferee(Referee):
+    def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
+        super().__init__(level, picture, view, tolerances)
+        self._scene = Scene(level, view, tolerances, Cast.cut_out(level, picture, view))
+
+    def watch(self, chunks: Iterator[Pixels]) -> Observation:
+        return self._watch(self._scene, Tracker(self._scene), chunks)
+
+    def _watch(self, scene: Scene, tracker: Tracker, chunks: Iterator[Pixels]) -> Observation:
+        opening = next(chunks)
+        [seen] = _observe(scene, tracker, itertools.chain([opening], chunks), find_veil(scene, opening))
+        return seen
+
+    def watch_group(self, videos: Sequence[Pixels]) -> list[Observation]:
+        if self.view.cell.min() >= SMALLEST_CELL:  # each may have a watermark of its own
+            return super().watch_group(videos)
+        chunks = self.view.chunks(np.concatenate(videos))
+        return _observe(self._scene, Tracker(self._scene), chunks, self.view.veil, len(videos[0]))
+
+
+def _observe(
+    scene: Scene, tracker: Tracker, chunks: Iterable[Pixels], veil: Pixels | None, length: int | None = None
+) -> list[Observation]:
+    """The chunks are of one video, or of several of `length` frames each."""
+    camera, logs = Camera(scene.fitter, scene.view.cell, scene.tolerances, veil), list[_Log]()
+    done = 0
+    for frames in chunks:
+        ages = np.arange(done, done + len(frames)) % (length or 2**31)
+        steadied = camera.steady(frames, ages)
+        search = Search(scene, steadied.frames)
+        chunk = Chunk(scene, steadied, search, tracker.mend(search, steadied, ages))
+        for start, stop in itertools.pairwise(sorted({0, *np.flatnonzero(ages == 0).tolist(), len(ages)})):
+            if ages[start] == 0:
+                logs.append(_Log(scene))
+            logs[-1].add(chunk, start, stop)
+        done += len(frames)
+    return [log.observation() for log in logs]
+
+
+class _Log:
+    """One video so far."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene, self._cell = scene, scene.view.cell
+        self._parts: list[tuple[Floats, Floats, Floats]] = []
+        self._length = 0
+        self._firsts: dict[Kind, Violation] = {}
+        self._parting: tuple[int, int] | None = None
+        """The first and last frame of the latest run of frames with a change beside the agent."""
+        self._watch = Watch(scene)
+
+    def add(self, chunk: Chunk, start: int, stop: int) -> None:
+        is_odd = chunk.has_changes | chunk.steadied.has_left | np.isnan(chunk.places).any(axis=(1, 2))
+        is_odd |= ~np.isnan(chunk.copies).all(axis=(1, 2))
+        visited = start
+        for index in (start + np.flatnonzero(is_odd[start:stop])).tolist():
+            self._watch.visit(chunk.corners[visited : index + 1])
+            visited = index + 1
+            for finding in self._findings(chunk, index):
+                self._note(finding, self._length + index - start, chunk.places[index, 0] / self._cell)
+        self._watch.visit(chunk.corners[visited:stop])
+        self._parts.append((chunk.places[start:stop], chunk.steadied.poses[start:stop], chunk.fidelity[start:stop]))
+        self._length += stop - start
+
+    def _findings(self, chunk: Chunk, index: int) -> Iterator[Finding]:
+        places, copies = chunk.places[index], chunk.copies[index]
+        changes = self._watch.look_into(chunk, index, is_lenient=not self._firsts) if chunk.has_changes[index] else []
+        is_widespread = any(finding.is_widespread for finding in changes)
+        if chunk.steadied.has_left[index]:
+            yield Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", NOWHERE)
+        for number, (place, copy) in enumerate(zip(places, copies, strict=True)):
+            if np.isnan(place[0]):
+                where = changes[0].position if changes else NOWHERE
+                yield Finding(Kind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
+            elif not (np.isnan(copy[0]) or is_widespread):  # in so much change, something always looks like a copy
+                yield Finding(Kind.AGENT_DUPLICATED, second(number), copy / self._cell)
+        # What else has changed may be only what is left of a lost piece, or what a camera has brought into view.
+        if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
+            is_apart = (not (np.abs(copies / self._cell - change.position).max(axis=1) < 1).any() for change in changes)
+            yield from changes if is_widespread else itertools.compress(changes, is_apart)
+
+    def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
+        first, last = self._parting or (frame, frame)
+        first = first if frame - last <= 1 else frame
+        if finding.kind == Kind.SCENE_CHANGED and not finding.is_widespread:
+            if np.abs(finding.position - agent).max() < PARTING:
+                self._parting = first, frame
+        elif finding.kind == Kind.AGENT_DUPLICATED and finding.kind not in self._firsts and first < frame:
+            frame = first
+            if self._firsts[Kind.SCENE_CHANGED].frame == first:
+                del self._firsts[Kind.SCENE_CHANGED]
+        self._firsts.setdefault(finding.kind, finding.at(frame))
+
+    def observation(self) -> Observation:
+        places, poses, kept = map(np.concatenate, zip(*self._parts, strict=True))
+        level, tolerances = self._scene.level, self._scene.tolerances
+        return of_track(level, places / self._cell, poses, kept, list(self._firsts.values()), tolerances)

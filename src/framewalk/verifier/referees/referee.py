@@ -1,0 +1,25 @@
+"""What every way of reading a video has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from framewalk.puzzles import Level
+from framewalk.verifier.camera.view import View
+from framewalk.verifier.observation import Observation
+from framewalk.verifier.settings import Tolerances
+from framewalk.video import Pixels
+
+
+class Referee(ABC):
+    """Watches the videos that show one level in one framing."""
+
+    def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
+        self.level, self.picture, self.view, self.tolerances = level, picture, view, tolerances
+
+    @abstractmethod
+    def watch(self, chunks: Iterator[Pixels]) -> Observation:
+        """One video, as the view reduces it: (N, H, W, 3) at a time."""
+
+    def watch_group(self, videos: Sequence[Pixels]) -> list[Observation]:
+        """Small videos of one shape, which a referee may be able to read in one go."""
+        return [self.watch(self.view.chunks(video)) for video in videos]

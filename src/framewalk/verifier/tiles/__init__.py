@@ -1,0 +1,1 @@
+"""Reading a board that is full of tiles."""
