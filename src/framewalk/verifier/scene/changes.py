@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around, difference
-from framewalk.verifier.scene.blemishes import without_glow, without_wake
+from framewalk.verifier.scene.blemishes import GLOW_RADIUS, without_glow, without_wake
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
@@ -30,6 +30,9 @@ LIMBS = 0.4
 BLEMISH_LEFT = 0.4
 LEAST_SLIT = 0.4
 MAX_BLOTS = 12
+LEFT_BEHIND = 0.25
+SWAY = 2.5
+LEAST_HUE, HUE_KEPT = 30, 0.2
 SHIFT_EXPLAINS = 0.35
 NEAR_GOAL = 0.7
 WIDESPREAD = 4.0
@@ -77,6 +80,7 @@ class Inspection:
 
     def findings(self, places: Floats, wakes: list[Mask], is_lenient: bool) -> list[Finding]:
         """`places` (pieces, 2) are in pixels. Unless `is_lenient`, no time is spent on excusing a slight warp."""
+        has_lost_goal = self._has_lost_goal(places)
         for piece, wake in zip(self._scene.pieces, wakes, strict=True):
             without_wake(self._frame, self._ground, self._changes, wake, piece)
         self._measure_again()
@@ -85,6 +89,8 @@ class Inspection:
                 without_glow(self._frame, self._ground, self._is_open, centre, self._cell)
                 self._measure_again()
         change = self._find_change(is_lenient)
+        if has_lost_goal and not change:
+            change = Finding(Kind.GOAL_MOVED, "the goal leaves its place", self._scene.level.goal_marker)
         specks = [] if change and change.is_widespread else self._find_specks(places, wakes[0])
         # A speck says what the change is of.
         if change and any(np.abs(speck.position - change.position).max() < 1 for speck in specks):
@@ -101,6 +107,17 @@ class Inspection:
 
     def _measure_again(self) -> None:
         self._changes = cv2.min(self._changes, difference(self._frame[None], self._ground)[0])
+
+    def _has_lost_goal(self, places: Floats) -> bool:
+        """Whether the goal's hue is gone while no piece is near, which no glow does."""
+        centre = self._scene.level.goal_marker * self._cell
+        if (np.abs((places - centre) / self._cell).max(axis=1) < GLOW_RADIUS).any():
+            return False
+        area = self._around(centre, 0.6 if self._scene.level.is_tiled else 1.0).area
+        seen, own = (pixels[area][self._is_open[area]].astype(np.float32) for pixels in (self._frame, self._ground))
+        hues = own - own.mean(axis=1, keepdims=True)
+        energy = (hues**2).sum()
+        return bool(energy > LEAST_HUE**2 * len(own) and (seen * hues).sum() < HUE_KEPT * energy)
 
     def _find_change(self, is_lenient: bool) -> Finding | None:
         """The patch that has changed most, if that is too much."""
@@ -136,9 +153,7 @@ class Inspection:
         scene, marks = self._scene, np.zeros(self._changes.shape, np.uint8)
         marks.ravel()[scene.marks(self._frame, self._changes, self._mark)] = 1
         if scene.faintest < self._mark:
-            # A piece that hardly stands out is looked for as finely as the rest of the frame is clean.
-            rest = np.quantile(self._changes[scene.is_way][::3], 0.85)
-            marks |= scene.is_way & (self._changes > max(scene.faintest, 3 * rest + 2))
+            marks |= self._faint_marks()
         for unknown in scene.unknowns:  # a thin line there is an edge of the ground that could not be guessed
             marks[unknown.box.area] = cv2.morphologyEx(marks[unknown.box.area], cv2.MORPH_OPEN, np.ones((2, 2)))
             if scene.goal_colours:
@@ -148,6 +163,16 @@ class Inspection:
             marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = 0
         marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = 0
         return np.flatnonzero(marks)
+
+    def _faint_marks(self) -> Mask:
+        """A piece that hardly stands out is looked for as finely as the rest of the frame is clean."""
+        scene, changes = self._scene, self._changes
+        rest = np.quantile(changes[scene.is_way][::3], 0.85)
+        sway = np.quantile((changes / scene.slopes)[scene.is_way][::3], 0.85)
+        # What a wake or a glow has left behind is in proportion to what was taken out.
+        taken = cv2.dilate(self._changes_before - changes, np.ones((3, 3), np.uint8))
+        least = np.maximum(max(scene.faintest, 3 * rest + 2) + LEFT_BEHIND * taken, SWAY * sway * scene.slopes)
+        return scene.is_way & (changes > least)
 
     def _find_specks(self, places: Floats, wake: Mask) -> list[Finding]:
         """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""

@@ -120,6 +120,12 @@ class Scene:
         return cv2.erode(self.background, around), cv2.dilate(self.background, around)
 
     @cached_property
+    def slopes(self) -> Singles:
+        """About how much each pixel (H, W) changes if the picture shifts by one."""
+        lowest, highest = self._range
+        return (highest - lowest).max(axis=2).astype(np.float32) / 2 + 2
+
+    @cached_property
     def start_patterns(self) -> dict[int, list[Pattern]]:
         """For each piece on unknown ground that has that ground's colours, and so can hide a copy there."""
         patterns = {}

@@ -7,6 +7,7 @@ from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
 from framewalk.verifier.scene.changes import MAX_MISFIT, mark_level
+from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
@@ -20,6 +21,7 @@ MAX_AREA = 0.035
 MAX_MARKS = 2
 LETTER_GAP = 0.035
 MAX_OVER_GOAL = 0.6
+LEAST_MARK = 8
 LETTERING = 1.6
 """Something this much wider than high may be text in any colour."""
 
@@ -40,7 +42,8 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
     changes = np.minimum.reduce(
         [*scene.unexplained(np.stack([early, late])), difference(early[None], scene.picture)[0]]
     )
-    level = mark_level(scene, float(np.median(changes[::4, ::4])))
+    noise = float(np.median(changes[::4, ::4]))
+    level = min(mark_level(scene, noise), max(scene.faintest, LEAST_MARK) + 3 * noise)
     if changes.max() <= level:
         return None
     strokes = np.zeros(changes.shape, bool)
@@ -91,8 +94,10 @@ def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
         like, changed = (cv2.blur(m.astype(np.float32), size, borderType=cv2.BORDER_CONSTANT) for m in (turned, own))
         return bool(((like > 0.92) & (changed > 0.4)).any())
 
-    tokens, tile = scene.token_colours, 0.85 if is_text else 0.5
+    tokens, tile = scene.token_colours, 0.85 if is_text or not scene.is_way[box.area].any() else 0.5
     if is_solid([scene.floor_colours, *tokens], tile) or is_solid([scene.wall_colours, *tokens], tile):
         return True
     is_stray = scene.is_way[box.area][own].mean() > 0.3 and not is_text
-    return any(is_solid([c], 0.5) or (is_stray and is_turned(c, 0.3)[own].mean() > 0.4) for c in tokens if c)
+    colour = seen[own.ravel()].mean(axis=0)
+    alike = [c for c in tokens if c and (not is_text or np.abs(c.mean - colour).max() < 2 * FOREIGN)]
+    return any(is_solid([c], 0.5) or (is_stray and is_turned(c, 0.3)[own].mean() > 0.4) for c in alike)

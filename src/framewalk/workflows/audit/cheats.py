@@ -307,7 +307,7 @@ def goal_erased(studio: Studio) -> Pixels | None:
     """The right route, but the goal is gone."""
     if studio.level.goal in studio.level.start:
         return None
-    background, side = studio.artwork.background.copy(), min(studio.level.piece_size, 1)
+    background, side = studio.artwork.background.copy(), studio.level.piece_size
     background[studio.box(studio.level.goal_marker, side).area] = studio.floor_patch(side)
     return studio.film_changing(studio.solution, background, np.s_[1:])
 
