@@ -41,8 +41,8 @@ class Numbers:
         colour_gaps = np.linalg.norm(self._colours[:, None] - self._colours, axis=2) + 1e3 * np.eye(len(labels))
         self._is_read = side >= LEGIBLE_CELL or colour_gaps.min() < 1.5 * TINT
         boards = [cv2.GaussianBlur(board, (0, 0), blur * side) for blur in BLURS]
-        blurred = [self.cut(soft, centre)[self._inner] for soft in boards for centre in centres]
-        self._bases = np.concatenate([_basis(_grey(label.astype(np.float32))) for label in (*labels, *blurred)])
+        blurred = [self.cut(soft, centre)[self._inner].astype(np.float32) for soft in boards for centre in centres]
+        self._bases = np.concatenate([_basis(_grey(label)) for label in (*labels, *blurred)])
 
     def _cut(self, board: Pixels, centre: Floats, side: int) -> Pixels:
         return cv2.getRectSubPix(board, (side, side), (centre * self._side - 0.5).tolist())
