@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import framewalk
-from framewalk.cli import analysis, levels, models, navigation, training
+from framewalk.cli import analysis, levels, models, navigation, pictures, training
 from framewalk.runtime.errors import FramewalkError, training_libraries
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app = typer.Typer(
 _COMMANDS: list[Callable[..., None]] = [
     training.demo,
     levels.generate,
+    pictures.level,
     levels.verify,
     levels.score,
     levels.audit,

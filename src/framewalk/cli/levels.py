@@ -64,10 +64,10 @@ def generate(
 
 def verify(
     video: Annotated[Path, Argument(help="A video file, or a folder of frames.")],
-    state: Annotated[Path, Option(help="The level's state file.")],
+    state: Annotated[Path, Option(help="The level's state file, or a grid typed in a .txt.")],
     overrides: Overrides = None,
     overlay: Annotated[Path | None, Option(help="Draw the verdict into this .mp4, .webm or .png.")] = None,
-    image: Annotated[Path | None, Option(help="The first picture; by default the level's, in ../images/.")] = None,
+    image: Annotated[Path | None, Option(help="The first picture; by default the level's own.")] = None,
     plugin: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
@@ -77,17 +77,17 @@ def verify(
 
     Example: framewalk verify out.mp4 --state data/mazes/train/maze/1/easy/states/easy_0001.json
     """
-    from framewalk.puzzles import load_level
     from framewalk.verifier import verify_video
     from framewalk.verifier.overlay import check_overlay_path, write_overlay
+    from framewalk.verifier.verify import open_level
     from framewalk.video import VideoFile
 
     settings = _verifier_settings(overrides)
     with working(plugin):
-        level = load_level(state)
+        level, picture = open_level(state, image, video)
         if overlay:
             check_overlay_path(overlay, [video, image, level.image_path])
-        verdict = verify_video(video, state, image, tolerances=settings.tolerances, weights=settings.weights)
+        verdict = verify_video(video, level, picture, tolerances=settings.tolerances, weights=settings.weights)
         if overlay:
             write_overlay(overlay, VideoFile(video), verdict, level)
     if as_json:

@@ -1,5 +1,6 @@
 """Finding a game by name, and loading a level from its state file."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from framewalk.puzzles.skin_folder import load_skin
 from framewalk.puzzles.sliding_puzzle import SlidingPuzzle
 from framewalk.puzzles.sokoban import Sokoban
 from framewalk.puzzles.thin_maze import ThinMaze
+from framewalk.puzzles.text import is_text, read_typed
 from framewalk.puzzles.trapfield import Trapfield
 from framewalk.runtime import parallel
 from framewalk.runtime.errors import FramewalkError, suggest
@@ -82,10 +84,23 @@ def _game_of_generator(name: str) -> str:
 
 
 def load_level(path: PathLike) -> Level:
-    """Read a VR-Bench state file. The level remembers its first picture, if ../images/ holds one."""
+    """Read a state file, or a grid typed in a .txt. The level remembers the picture that it names, or is stored with."""
     path = Path(path)
-    level = parse_level(read_json(path), path)
-    folder = path.absolute().parent.parent / "images"
-    names = (path.stem + spelling for suffix in IMAGE_SUFFIXES for spelling in (suffix, suffix.upper()))
-    level.image_path = next((folder / name for name in names if (folder / name).is_file()), None)
+    if is_text(path):
+        typed = read_typed(path)
+        named = typed.image
+        if typed.box and not typed.size:
+            raise FramewalkError(f"{path}: 'board' counts in the picture's pixels. Add its size, as 'size: 1280x720'.")
+        level = parse_level((typed.placed(typed.size) if typed.size else typed.sketch).to_state(path), path)
+    else:
+        level = parse_level(state := read_json(path), path)
+        named = path.parent / state["image"] if isinstance(state.get("image"), str) else None
+    level.image_path = named if named and os.path.isfile(named) else stored_picture(path)  # noqa: PTH113
     return level
+
+
+def stored_picture(state: Path) -> Path | None:
+    """The picture of the same name in ../images/, as in a dataset."""
+    folder = state.absolute().parent.parent / "images"
+    names = (state.stem + spelling for suffix in IMAGE_SUFFIXES for spelling in (suffix, suffix.upper()))
+    return next((folder / name for name in names if (folder / name).is_file()), None)

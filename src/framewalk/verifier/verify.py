@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from framewalk.pictures.placing import open_typed
 from framewalk.puzzles import Level, load_level
+from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike
 from framewalk.verifier.camera.framing import Framing, find_framing
@@ -86,6 +88,16 @@ def first_picture(level: Level, image: PathLike | Any | None, source: object = "
     return open_image(image)
 
 
+def open_level(state: PathLike | Level, image: PathLike | Any | None, video: PathLike | Any) -> tuple[Level, Pixels]:
+    """The level and its first picture. Only a typed grid may take that from the video, and must then be found in it."""
+    if isinstance(state, Level):
+        return state, first_picture(state, image)
+    if is_text(state):
+        return open_typed(state, image, video)
+    level = load_level(state)
+    return level, first_picture(level, image, state)
+
+
 def verify_video(
     video: PathLike | Any,
     state: PathLike | Level,
@@ -96,10 +108,9 @@ def verify_video(
 ) -> Verdict:
     """Judge one video.
 
-    `video` is a file, a folder of frames, or uint8 RGB frames (T, H, W, 3). `state` is a state file or a
-    loaded level. `image` is the first picture, as a file or pixels; by default the level's own.
+    `video` is a file, a folder of frames, or uint8 RGB frames (T, H, W, 3). `state` is a state file, a grid
+    typed in a .txt, or a loaded level. `image` is the first picture, as a file or pixels; by default the level's own.
     """
-    level = state if isinstance(state, Level) else load_level(state)
     frames = open_video(video)
-    picture = first_picture(level, image, "The level" if state is level else state)
+    level, picture = open_level(state, image, video)
     return Verifier(level, picture, tolerances or Tolerances(), weights or RewardWeights())(frames)

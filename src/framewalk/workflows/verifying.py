@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from framewalk.datasets import Task
+from framewalk.pictures.placing import open_typed
 from framewalk.puzzles import Level, load_level, parse_level
+from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import RewardWeights, Tolerances, Verdict, Verifier
 from framewalk.verifier.verify import first_picture
@@ -63,6 +65,8 @@ def _verifier(state: Any, picture: Any, tolerances: Tolerances, weights: RewardW
         level = state
     elif isinstance(state, Mapping):
         level = parse_level(dict(state))
+    elif is_text(state):
+        level, picture = open_typed(state, picture, video=None)
     elif _is_path(state):
         level = load_level(state)
     else:

@@ -20,6 +20,8 @@ MAX_WAYPOINTS = 10_000
 MAX_WIDTH_IN_ROADS = 100
 LANE = 0.5
 LENGTH_SLACK = 0.01
+TRACED_LENGTH_SLACK = 0.04
+"""Roads that were traced from a picture have their lengths only this well."""
 FEWEST_EDGES_SLACK = 0.05
 EDGE_COST = 1e6
 """Dwarfs any length, so that the cheapest route has the fewest edges first and is the shortest of those."""
@@ -33,6 +35,7 @@ class Roads(Section):
     start_point: Point
     end_point: Point
     road_width: int = Field(ge=1, le=16384)
+    traced: bool = False
 
 
 class RoadsState(Section):
@@ -59,8 +62,8 @@ class IrregularMazeLevel(Level):
     game = "irregular_maze"
     obstacle = "off the road"
 
-    def __init__(self, segments: Floats, start: Point, goal: Point, road_width: int, size: tuple[int, int]) -> None:
-        self.segments = segments
+    def __init__(self, segments: Floats, start: Point, goal: Point, road_width: int, size: tuple[int, int], is_traced: bool = False) -> None:
+        self.segments, self.is_traced = segments, is_traced
         self.junctions, ends = np.unique(segments[:, ::2].reshape(-1, 2), axis=0, return_inverse=True)
         points = self.junctions.tolist()
         self.roads: list[list[int]] = []
@@ -84,7 +87,7 @@ class IrregularMazeLevel(Level):
                 f"{source}: the roads are too long for their width. The limit is a picture {MAX_WIDTH_IN_ROADS} "
                 f"roads wide, with {MAX_WAYPOINTS * WAYPOINT_SPACING:,.0f} road widths of road."
             )
-        level = cls(segments, roads.start_point, roads.end_point, width, size)
+        level = cls(segments, roads.start_point, roads.end_point, width, size, roads.traced)
         for key, node in (("start_point", level.start[0]), ("end_point", level.goal)):
             if math.dist(getattr(roads, key), level.junctions[node]) > 1:
                 raise FramewalkError(f"{source}: metadata.{key} is not the end of a segment. Move it to one.")
@@ -108,7 +111,8 @@ class IrregularMazeLevel(Level):
 
     def grade(self, route: Sequence[int]) -> Grade:
         """Optimal is either nearly the shortest, or the fewest roads and nearly the shortest of those."""
-        by_length = self.grade_by_cost(route, self.board, LENGTH_SLACK * self.shortest)
+        share = TRACED_LENGTH_SLACK if self.is_traced else LENGTH_SLACK
+        by_length = self.grade_by_cost(route, self.board, share * self.shortest)
         slack = FEWEST_EDGES_SLACK * self.board.length(self.fewest_edges_route)
         return max(
             by_length, self.grade_by_cost(route, self._by_edge_count, slack), key=lambda g: (g.exact, g.precision)
@@ -125,4 +129,4 @@ class IrregularMazeLevel(Level):
             "solution_path": [self.junctions[node].tolist() for node in route if node < len(self.junctions)],
             "road_width": self.cell_pixels,
         }
-        return write_state(self, "pathfinder", metadata)
+        return write_state(self, "pathfinder", metadata | ({"traced": True} if self.is_traced else {}))

@@ -1,0 +1,1 @@
+"""From a picture of a puzzle to its level, by classical vision."""

@@ -1,0 +1,240 @@
+"""Reading a board whose walls or traps are whole cells: maze, trapfield and sokoban."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from framewalk.pictures.doubt import Point, Unsure, most_helpful, spell
+from framewalk.pictures.extent import BEYOND, SIDES, Window, close_walls, drop_surroundings, reached, spread_field
+from framewalk.pictures.lattice import ODD, ODD_WARNING, Axis, Lattice
+from framewalk.pictures.margins import Area, panels
+from framewalk.pictures.marks import assign_marks
+from framewalk.pictures.search import WORKING_SIDE, find_lattices
+from framewalk.pictures.tiles import Mask, Tiles
+from framewalk.puzzles.grid import MAX_GRID
+from framewalk.puzzles.sketch import Sketch, roles_of
+from framewalk.video import Pixels
+
+MANY_CELLS = 24
+"""A board with more cells a side is searched again at twice the size."""
+RIVAL = 0.35
+"""A lattice that scores this much under the best is not tried."""
+MENDABLE = 0.15
+"""With more than this share of its cells in doubt, a lattice is probably the wrong one."""
+DECISIVE = 0.6
+OFF_CENTRE = 0.16
+FEW_CELLS = 25
+"""So few may fall into two kinds by chance, and are held to more."""
+SNUG = 0.12
+UNLIKELY = 0.002
+
+
+def read_blocks(picture: Pixels, game: str, hints: Mapping[str, Point]) -> tuple[Sketch, list[str]]:
+    """The board and any warnings."""
+    nested = panels(picture, hints.values())
+    refusals: list[Unsure] = []
+    searches = [(panel, WORKING_SIDE) for panel in nested[:-3:-1]]
+    while searches:
+        panel, side = searches.pop(0)
+        found = list(find_lattices(picture, panel, list(hints.values()), side))
+        likely = [lattice for score, lattice in found if score > found[0][0] - RIVAL]
+        # A chequered floor repeats every second cell.
+        likely += [lattice.halved() for lattice in likely[:1] if max(lattice.shape) <= MANY_CELLS // 2]
+        for is_turned, lattice in itertools.product((False, True), likely):
+            try:
+                return _Board(picture, game, hints, nested, lattice, is_turned).read()
+            except Unsure as refusal:
+                refusals.append(refusal)
+        if side == WORKING_SIDE and found and max(found[0][1].shape) > MANY_CELLS:
+            searches = [(panel, 2 * WORKING_SIDE)]
+    raise most_helpful([*refusals, _no_grid()])
+
+
+def _no_grid() -> Unsure:
+    reason = "no even grid of floor and wall cells was found. Check --game, or crop the picture to the board."
+    return Unsure(reason, is_specific=False)
+
+
+class _Board:
+    """One lattice's reading. Its cells reach beyond the panel, and `window` has those inside it."""
+
+    def __init__(
+        self,
+        picture: Pixels,
+        game: str,
+        hints: Mapping[str, Point],
+        nested: Sequence[Area],
+        lattice: Lattice,
+        is_turned: bool,
+    ) -> None:
+        self.picture, self.game, self.nested = picture, game, nested
+        self.is_walled = game != "trapfield"
+        self.warnings: list[str] = []
+        height, width = picture.shape[:2]
+        self.lattice = Lattice(_widened(lattice.x, width), _widened(lattice.y, height))
+        x, y = lattice.centre((0, 0))
+        left, top = self.lattice.x.index(x), self.lattice.y.index(y)
+        self.window = Window(Area(left, top, left + lattice.x.count, top + lattice.y.count), self.lattice.shape)
+        self.marks = {role: (self.lattice.y.index(y), self.lattice.x.index(x)) for role, (x, y) in hints.items()}
+        self.unhinted = len(roles_of(game)) - len(hints)
+        if is_turned and np.prod(lattice.shape) < FEW_CELLS:
+            raise _no_grid()
+        self.tiles = self._sort_tiles(is_turned)
+
+    @property
+    def _is_marked(self) -> Mask:
+        mask = np.zeros(self.lattice.shape, bool)
+        for cell in self.marks.values():
+            mask[cell] = True
+        return mask
+
+    @property
+    def _is_doubtful(self) -> Mask:
+        return ~self.tiles.is_clear & ~self._is_marked
+
+    def _walls(self, floor: bool) -> Mask:
+        return (self.tiles.is_second != floor) & ~self._is_marked
+
+    def _sort_tiles(self, is_turned: bool) -> Tiles:
+        tiles = Tiles(self.picture, self.lattice, self.window.mask & ~self._is_marked, is_turned)
+        # Marks without a hint could pass for the second kind.
+        is_sorted = tiles.has_two_kinds and tiles.rarer > self.unhinted
+        if self.game == "sokoban" and not self._has_wall_on_rim(tiles):
+            # A bare room's only walls are the ring around its panel.
+            ringed = Tiles(self.picture, self.lattice, self.window.with_ring().mask & ~self._is_marked, is_turned)
+            if ringed.has_two_kinds and (not is_sorted or tiles.gap < 0.35 * ringed.gap):
+                return ringed
+        if not is_sorted:
+            raise _no_grid()
+        return tiles
+
+    def _has_wall_on_rim(self, tiles: Tiles) -> bool:
+        is_inner = ndimage.binary_erosion(self.window.mask)
+        is_rim = self.window.mask & ~is_inner
+        return not self._is_marked[is_rim].any() and tiles.differ(is_rim, is_inner & ~self._is_marked)
+
+    def read(self) -> tuple[Sketch, list[str]]:
+        is_doubtful = self._is_doubtful
+        self.window = self.window.trimmed(lambda line: is_doubtful[line].mean() > 0.5, self._is_marked)
+        inside = self.window.mask
+        if is_doubtful[inside].sum() > MENDABLE * inside.sum() + self.unhinted:
+            raise _no_grid()
+        self._find_marks(is_doubtful & inside)
+        floor = self._floor_kind()
+        window = self._walled_window(floor) if self.is_walled else self._field_window(floor)
+        sketch = self._sketch(window, floor)
+        if max(sketch.shape) > MAX_GRID:
+            raise Unsure(f"the grid has more than {MAX_GRID} cells a side, which is the limit.")
+        self._check_marks(floor)
+        if sketch.doubts:
+            first = spell(self._lattice_of(window).centre(min(sketch.doubts)))
+            raise Unsure(f"{len(sketch.doubts)} cell(s) look like neither floor nor wall, the first at {first}.", sketch)
+        if self._lattice_of(window).oddness > ODD:
+            self.warnings.append(ODD_WARNING)
+        if self.tiles.has_two_looks(window.mask & ~self._walls(floor) & ~self._is_marked):
+            self.warnings.append("The floor has two looks, and both were taken for floor.")
+        return sketch, self.warnings
+
+    def _find_marks(self, is_odd: Mask) -> None:
+        odd = [(row, col) for row, col in np.argwhere(is_odd).tolist()]
+        is_filled = [not any(self.tiles.showing(cell, kind).any() for kind in (False, True)) for cell in odd]
+        self.marks, warnings = assign_marks(self.game, self.marks, dict(zip(odd, is_filled, strict=True)), self.lattice)
+        self.warnings += warnings
+
+    def _floor_kind(self) -> bool:
+        """Which kind is walked on. No one sign is enough: pieces may fill their cells, and margins look like either."""
+        tiles = self.tiles
+        lead = 2 * tiles.backdrop(self.marks.values()) + self._floor_signs(True) - self._floor_signs(False)
+        lead += 1.5 * (tiles.lies_on_other(False) - tiles.lies_on_other(True))
+        if abs(lead) >= DECISIVE:
+            return lead > 0
+        lighter = bool(tiles.means[1].mean() > tiles.means[0].mean())
+        self.warnings.append("It is not plain which cells are floor. The lighter ones were taken for it.")
+        return lighter
+
+    def _floor_signs(self, kind: bool) -> float:
+        """How well this kind would do as the floor."""
+        walls = self._walls(kind)
+        window = self._walled_window(kind) if self.is_walled else self.window
+        is_floor = ~walls & window.mask
+        is_start = np.zeros_like(walls)
+        is_start[self.marks["start"]] = True
+        is_reached = reached(window, walls, is_start)
+        signs = 0.7 * is_reached[self._is_marked].all() + is_reached.sum() / is_floor.sum()
+        if self.is_walled:
+            signs += 0.8 * all(walls[window.edge(side)].all() for side in SIDES)
+        if self.game != "maze":
+            is_inner = ndimage.binary_erosion(self.window.mask)
+            is_room = is_inner if self.is_walled and is_inner[self._is_marked].all() else self.window.mask
+            return float(signs + 2 * is_floor[is_room].mean())
+        # Corridors make no loop round the board, and fill no square.
+        [hull] = ndimage.find_objects(is_reached.astype(int))
+        is_loop = all(line.all() for line in (*is_reached[hull][[0, -1]], *is_reached[hull].T[[0, -1]]))
+        return float(signs - 2 * is_loop - 0.3 * ndimage.binary_erosion(is_reached, np.ones((2, 2), bool)).any())
+
+    def _walled_window(self, floor: bool) -> Window:
+        walls = self._walls(floor)
+        window = close_walls(self.window, walls, self._is_doubtful, self._is_marked)
+        return drop_surroundings(window, walls, self._is_marked) if self.game == "maze" else window
+
+    def _field_window(self, floor: bool) -> Window:
+        walls, is_marked = self._walls(floor), self._is_marked
+        spread = spread_field(self.window, walls, self.tiles.is_tiled, is_marked)
+        is_within = not (spread.mask & ~self.window.mask).any()
+        if is_within and self._gap_to_panels(self.window) < SNUG:
+            window, is_sure = self.window, True
+        elif self._gap_to_panels(spread) < (2.5 * SNUG if is_within else SNUG):
+            window, is_sure = spread, True
+        else:
+            window, is_sure = spread, is_within and self.tiles.has_pattern(floor)
+        used = window.trimmed(lambda line: not walls[line].any(), is_marked)
+        bare_lines = np.abs(np.subtract(window.area, used.area))
+        chance = (1 - walls[used.cells].mean()) ** (bare_lines * np.tile(used.area.size[::-1], 2))
+        is_unlikely = ((bare_lines > 1) & (chance < UNLIKELY)).any() and not self.tiles.has_pattern(floor)
+        if used == window or (is_sure and not is_unlikely):
+            return window
+        self.warnings.append("The margin looks like floor. The field was taken to end at its outermost traps and marks.")
+        return used
+
+    def _gap_to_panels(self, window: Window) -> float:
+        """In cells: how far its worst side is from that of the panel that it fits best."""
+        x, y = (lattice := self._lattice_of(window)).x, lattice.y
+        ends = np.clip((x.start, y.start, x.end, y.end), 0, self.picture.shape[1::-1] * 2)
+        return float((np.abs(self.nested - ends) / np.tile([x.pitch, y.pitch], 2)).max(axis=1).min())
+
+    def _lattice_of(self, window: Window) -> Lattice:
+        (rows, cols), (left, top, right, bottom) = self.lattice.shape, window.area
+        return self.lattice.grown(-left, -top, right - cols, bottom - rows)
+
+    def _sketch(self, window: Window, floor: bool) -> Sketch:
+        marks = {role: (row - window.area.top, col - window.area.left) for role, (row, col) in self.marks.items()}
+        doubts = frozenset((row, col) for row, col in np.argwhere(self._is_doubtful[window.cells]).tolist())
+        placement = self._lattice_of(window).placement(self.picture.shape[1], self.picture.shape[0])
+        return Sketch(self.game, self._walls(floor)[window.cells].copy(), marks, placement, doubts)
+
+    def _check_marks(self, floor: bool) -> None:
+        """Something must be drawn on each marked cell, and on average in its middle."""
+        tiles, offsets = self.tiles, []
+        for role, cell in self.marks.items():
+            place = spell(self.lattice.centre(cell))
+            if tiles.is_clear[cell] and tiles.misfit[cell] < 1.5 * tiles.noise[int(tiles.is_second[cell])] + 2:
+                if tiles.is_second[cell] != floor:
+                    raise Unsure(f"the {role}'s cell, around {place}, looks like a wall. Check --{role}.")
+                self.warnings.append(f"Nothing seems to be drawn on the {role}'s cell, around {place}.")
+                continue
+            is_drawn = ~tiles.showing(cell, floor)
+            is_new = is_drawn & ~tiles.showing(cell, not floor)
+            if len(spots := np.argwhere(is_new if is_new.sum() > 0.3 * is_drawn.sum() else is_drawn)):
+                offsets.append((spots.mean(axis=0) + 0.5) / tiles.looks.shape[2] - 0.5)
+        allowed = OFF_CENTRE / 2 if self.window.mask.sum() < FEW_CELLS else OFF_CENTRE
+        if len(offsets) < len(self.marks) - 1 or np.abs(offsets).mean(axis=0).max() > allowed:
+            raise _no_grid()
+
+
+def _widened(axis: Axis, length: int) -> Axis:
+    """With up to BEYOND more cells at each end, as far as the picture shows them."""
+    shown = Axis.covering(0, length, axis.start, axis.pitch)
+    before, after = (round(gap / axis.pitch) for gap in (axis.start - shown.start, shown.end - axis.end))
+    return axis.grown(min(max(before, 0), BEYOND), min(max(after, 0), BEYOND))

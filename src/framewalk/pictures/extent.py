@@ -1,0 +1,106 @@
+"""Which of a lattice's cells belong to the board, once it is known which look like walls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from framewalk.pictures.margins import Area
+from framewalk.pictures.tiles import Mask
+
+SIDES = range(4)
+"""Left, top, right and bottom."""
+BEYOND = 12
+"""Cells outside the panel that are looked at, in case a plain row of the board was peeled as a margin."""
+FEWEST = 3
+
+Line = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Window:
+    """A rectangle of a lattice's cells."""
+
+    area: Area
+    shape: tuple[int, int]
+    """Of the whole lattice."""
+
+    @property
+    def cells(self) -> Line:
+        left, top, right, bottom = self.area
+        return slice(max(top, 0), bottom), slice(max(left, 0), right)
+
+    @property
+    def mask(self) -> Mask:
+        mask = np.zeros(self.shape, bool)
+        mask[self.cells] = True
+        return mask
+
+    def edge(self, side: int, offset: int = 0) -> Line:
+        """Its line of cells on a side, or the one `offset` further out. That may be empty."""
+        left, top, right, bottom = self.area
+        at = (left - offset, top - offset, right - 1 + offset, bottom - 1 + offset)[side]
+        line = slice(at, at + 1) if at >= 0 else slice(0, 0)
+        return (line, slice(left, right)) if side % 2 else (slice(top, bottom), line)
+
+    def moved(self, side: int, outwards: int) -> "Window":
+        edges = list(self.area)
+        edges[side] += outwards if side > 1 else -outwards
+        return Window(Area(*edges), self.shape)
+
+    def with_ring(self) -> "Window":
+        return self.moved(0, 1).moved(1, 1).moved(2, 1).moved(3, 1)
+
+    def trimmed(self, is_spare: Callable[[Line], object], is_marked: Mask) -> "Window":
+        """Without the spare lines on its sides. A line with a mark stays."""
+        for side in SIDES:
+            line = self.edge(side)
+            if self.area.size[side % 2] > FEWEST and not is_marked[line].any() and is_spare(line):
+                return self.moved(side, -1).trimmed(is_spare, is_marked)
+        return self
+
+
+def reached(window: Window, walls: Mask, is_marked: Mask) -> Mask:
+    """The cells that can be walked to from a mark."""
+    regions = ndimage.label(~walls & window.mask)[0]
+    return np.isin(regions, regions[is_marked])
+
+
+def close_walls(window: Window, walls: Mask, is_doubtful: Mask, is_marked: Mask) -> Window:
+    """End the window on the outer walls, where the picture has them."""
+    rows, cols = window.shape
+    whole = Window(Area(0, 0, cols, rows), window.shape)
+    is_reached = reached(whole, walls | is_doubtful, is_marked)
+    if not any(is_reached[whole.edge(side)].any() for side in SIDES):
+        [(down, across)] = ndimage.find_objects(is_reached.astype(int))
+        starts = np.minimum(window.area[:2], (across.start, down.start)).tolist()
+        window = Window(Area(*starts, *np.maximum(window.area[2:], (across.stop, down.stop)).tolist()), window.shape)
+    for side in (*SIDES, *SIDES):
+        if walls[window.edge(side)].all():
+            continue
+        for offset in range(1, 4):
+            line = window.edge(side, offset)
+            if not walls[line].size or is_doubtful[line].mean() > 0.5:
+                break
+            if (walls & ~is_doubtful)[line].mean() > 0.9:
+                window = window.moved(side, offset)
+                break
+    is_near = ndimage.binary_dilation(reached(window, walls, is_marked), np.ones((3, 3), bool))
+    return window.trimmed(lambda line: not is_near[line].any() and not 0.3 < walls[line].mean() < 1, is_marked)
+
+
+def drop_surroundings(window: Window, walls: Mask, is_marked: Mask) -> Window:
+    """A page may look like floor. A way round the outside of a maze with doors is not meant as a route."""
+    inner = window.trimmed(lambda line: not walls[line].any(), is_marked)
+    is_walled = all(walls[inner.edge(side)].mean() > 0.6 for side in SIDES)
+    return inner if is_walled else window
+
+
+def spread_field(window: Window, walls: Mask, is_ground: Callable[[Line], bool], is_marked: Mask) -> Window:
+    """A field has no outer wall: it goes on as far as its tiles do."""
+    window = window.trimmed(lambda line: not walls[line].any() and not is_ground(line), is_marked)
+    for side in (*SIDES, *SIDES):
+        while walls[line := window.edge(side, 1)].size and not walls[line].all() and is_ground(line):
+            window = window.moved(side, 1)
+    return window

@@ -1,0 +1,106 @@
+"""Finding where a typed grid lies in its picture."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framewalk.pictures.lattice import Axis, Lattice, Singles
+from framewalk.pictures.lines import find_thin_walls
+from framewalk.pictures.margins import Area, panels
+from framewalk.pictures.reading import SMALLEST_SIDE, read_picture
+from framewalk.pictures.search import WORKING_SIDE, find_lattices
+from framewalk.puzzles import Level, parse_level
+from framewalk.puzzles.registry import stored_picture
+from framewalk.puzzles.sketch import THIN_MAZE, Sketch
+from framewalk.puzzles.text import read_typed
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import PathLike
+from framewalk.video import Pixels, open_image, open_video
+
+AGREEMENT = 0.85
+"""Of the typed walls, and of the typed floor, this share must look it. The rest may be the user's mending."""
+MAX_MISFIT = 1.0
+LEAST_GAP = 4.0
+SLIDE = 3
+"""In cells: how far a typed grid may reach beyond the lattice that was found, as an outer wall in a margin does."""
+
+
+def open_typed(state: PathLike, image: PathLike | Any | None, video: PathLike | Any | None) -> tuple[Level, Pixels]:
+    """A typed level in its picture: `image`, or the one that the text names, or else the video's first frame."""
+    path = Path(state)
+    typed = read_typed(path)
+    if image is None:
+        image = typed.image or stored_picture(path)
+    if image is not None:
+        picture = read_picture(Path(image)) if isinstance(image, str | Path) else open_image(image)
+    elif video is not None:
+        picture = np.ascontiguousarray(next(iter(open_video(video)))[..., :3])
+    else:
+        raise FramewalkError(f"{path} names no picture, and a video is checked against that. Add an 'image:' line.")
+    sketch = typed.placed((picture.shape[1], picture.shape[0]))
+    if not sketch.placement:
+        parse_level(sketch.to_state(path), path)  # its own faults come first
+        sketch = place(sketch, picture, path)
+    level = parse_level(sketch.to_state(path), path)
+    level.image_path = Path(image) if isinstance(image, str | Path) else None
+    return level, picture
+
+
+def place(sketch: Sketch, picture: Pixels, source: object) -> Sketch:
+    height, width = picture.shape[:2]
+    if min(width, height) < SMALLEST_SIDE or not sketch.walls.any():
+        return sketch
+    lattice = find_thin_walls(picture, sketch.walls, AGREEMENT) if sketch.game == THIN_MAZE else _find(sketch, picture)
+    if lattice is None:
+        raise FramewalkError(
+            f"{source}: this grid of {sketch.shape[0]} rows and {sketch.shape[1]} columns was not found in the picture. "
+            f"Check it, or say where it lies, as 'board: 0,0,{width},{height}' (left, top, width, height)."
+        )
+    return replace(sketch, placement=lattice.placement(width, height))
+
+
+def _find(sketch: Sketch, picture: Pixels) -> Lattice | None:
+    rows, cols = sketch.shape
+    is_plain = np.ones(sketch.shape, bool)
+    for cell in sketch.marks.values():
+        is_plain[cell] = False
+    best, least = None, MAX_MISFIT
+    for lattice in _candidates(picture, rows, cols):
+        tiles = lattice.tiles(picture, 8)[:, :, 1:-1, 1:-1].reshape(*lattice.shape, -1)
+        for top, left in np.ndindex(max(len(tiles) - rows + 1, 0), max(tiles.shape[1] - cols + 1, 0)):
+            misfit = _misfit(tiles[top : top + rows, left : left + cols][is_plain], sketch.walls[is_plain])
+            # The earlier candidates are exact, so a later one must be plainly better.
+            if misfit < least:
+                best, least = lattice.grown(-left, -top, left + cols - lattice.x.count, top + rows - lattice.y.count), 0.8 * misfit - 0.01
+    return best
+
+
+def _candidates(picture: Pixels, rows: int, cols: int) -> Iterator[Lattice]:
+    """Lattices that may hold the grid: filling a panel, with or without its outer walls, and those that are found."""
+    nested = panels(picture, [])
+    for panel in nested:
+        yield _filling(panel, rows, cols)
+    for panel in nested[1:] if min(rows, cols) > 2 else ():
+        yield _filling(panel, rows - 2, cols - 2).grown(1, 1, 1, 1)
+    for _, lattice in find_lattices(picture, nested[-1], [], WORKING_SIDE):
+        yield lattice.grown(SLIDE, SLIDE, SLIDE, SLIDE)
+
+
+def _filling(panel: Area, rows: int, cols: int) -> Lattice:
+    return Lattice(Axis(panel.left, panel.size[0] / cols, cols), Axis(panel.top, panel.size[1] / rows, rows))
+
+
+def _misfit(tiles: Singles, is_wall: np.typing.NDArray[np.bool_]) -> float:
+    """How far tiles (N, D) are from their typed kinds, as a share of the gap between the kinds."""
+    if is_wall.all():
+        return np.inf
+    means = np.stack([tiles[~is_wall].mean(axis=0), tiles[is_wall].mean(axis=0)])
+    step = means[1] - means[0]
+    gap = float(np.sqrt((step**2).mean()))
+    seems_wall = (tiles - means.mean(axis=0)) @ step > 0
+    if gap < LEAST_GAP or min(seems_wall[is_wall].mean(), (~seems_wall[~is_wall]).mean()) < AGREEMENT:
+        return np.inf
+    return float(np.abs(tiles - means[is_wall.astype(int)]).mean()) / gap

@@ -1,0 +1,159 @@
+"""Sorting a lattice's cells into two kinds of tile, and those that are of neither."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from framewalk.pictures.lattice import Lattice, Singles
+from framewalk.pictures.search import split_in_two
+from framewalk.puzzles.grid import Cell
+from framewalk.video import Pixels
+
+Mask = NDArray[np.bool_]
+
+SIDE = 10
+"""Samples across a cell. The outermost are left out, because neighbours bleed into them."""
+BETWEEN = 0.3
+"""A cell that is this share of the way to the other kind could be either."""
+LEAST_GAP = 6.0
+LEAST_PATTERN = 1.2
+CHEQUERED = 0.8
+
+
+class Tiles:
+    """The two kinds are learnt from the cells `lessons`. Masks are (rows, cols), and colour distances are RMS.
+
+    With `is_turned`, each cell is averaged over its four turns. That suits tiles that are laid at random, and
+    surfaces that run on across the cells.
+    """
+
+    def __init__(self, picture: Pixels, lattice: Lattice, lessons: Mask, is_turned: bool = False) -> None:
+        self._whole = lattice.tiles(picture, SIDE)
+        if is_turned:
+            self._whole = np.mean([np.rot90(self._whole, turns, axes=(2, 3)) for turns in range(4)], axis=0)
+        self.looks = self._whole[:, :, 1:-1, 1:-1].copy()
+        """(rows, cols, h, w, 3)."""
+        self._lessons = lessons
+        self._is_shown = _shown(picture, lattice)
+        self._learn(lessons)
+        # A chequered floor is one kind, even where its two tones are the plainest difference.
+        is_odd = np.indices(lattice.shape).sum(axis=0) % 2 == 1
+        if _is_chequered(self.is_second[lessons], is_odd[lessons]):
+            odd, even = (np.median(self.looks[lessons & parity], axis=0) for parity in (is_odd, ~is_odd))
+            self.looks[is_odd] -= odd - even
+            self._learn(lessons)
+            return
+        for kind in (False, True):
+            odd, even = (self.looks[lessons & (self.is_second == kind) & parity] for parity in (is_odd, ~is_odd))
+            if min(len(odd), len(even)) > 3:
+                step = np.median(odd, axis=0) - np.median(even, axis=0)
+                if np.abs(step).mean() > 2 + 2 * np.median(np.abs(odd - np.median(odd, axis=0))):
+                    self.looks[is_odd & (self.is_second == kind)] -= step
+                    self._learn(lessons)
+
+    def _learn(self, lessons: Mask) -> None:
+        taught = self.looks[lessons]
+        is_second = split_in_two(taught.reshape(len(taught), -1))
+        for _ in range(2):
+            groups = [taught[is_second == kind] if (is_second == kind).any() else taught for kind in (False, True)]
+            self.means: Singles = np.stack([np.median(group, axis=0) for group in groups])
+            """The tile of each kind, (2, h, w, 3)."""
+            step = self.means[1] - self.means[0]
+            shares = self._mean((self.looks - self.means[0]) * step) / (self._mean(step**2) + 1e-6)
+            is_second = shares[lessons] > 0.5
+        self.is_second: Mask = shares > 0.5
+        self.rarer = int(min(is_second.sum(), (~is_second).sum()))
+        self.gap = float(np.sqrt((step**2).mean()))
+        self.drift = np.abs(shares - self.is_second)
+        """How far each cell is from its kind along the way between the two, as a share of that way."""
+        self.misfit = np.sqrt(self._mean((self.looks - self.means[self.is_second.astype(int)]) ** 2))
+        usual = float(np.median(self.misfit[lessons]))
+        groups = [self.misfit[lessons & (self.is_second == kind)] for kind in (False, True)]
+        self.noise = np.array([np.median(group) if len(group) > 2 else usual for group in groups])
+        """Of each kind, the usual misfit."""
+        allowed = 1.8 * self.noise + max(5, 0.22 * self.gap)
+        self.strangeness = self.misfit / allowed[self.is_second.astype(int)]
+        """Above 1, a cell is of neither kind."""
+        self.is_clear: Mask = (self.strangeness <= 1) & ((self.drift < BETWEEN) | (np.abs(shares - 0.5) > 0.5))
+        self.has_two_kinds = self.gap > max(LEAST_GAP, 0.5 * usual) and (
+            np.quantile(self.drift[lessons], 0.75) < BETWEEN / 1.5
+        )
+
+    def _mean(self, values: Singles) -> Singles:
+        """Over each cell's samples that lie in the picture."""
+        return (values.mean(axis=-1) * self._is_shown).sum(axis=(2, 3)) / self._is_shown.sum(axis=(2, 3)).clip(1)
+
+    def differ(self, first: Mask, second: Mask) -> bool:
+        """Whether two groups of cells look different, on the whole."""
+        if not first.any() or not second.any():
+            return False
+        step = np.median(self.looks[first], axis=0) - np.median(self.looks[second], axis=0)
+        return bool(np.sqrt((step**2).mean()) > LEAST_GAP)
+
+    def has_two_looks(self, cells: Mask) -> bool:
+        """Whether these cells fall into two distinct colours, otherwise than as a chequerboard does."""
+        colours = self.looks[cells].mean(axis=(1, 2))
+        if len(colours) < 10:
+            return False
+        is_second = split_in_two(colours)
+        if is_second.sum() in (0, len(colours)) or _is_chequered(is_second, np.argwhere(cells).sum(axis=1) % 2 == 1):
+            return False
+        means = np.stack([colours[~is_second].mean(axis=0), colours[is_second].mean(axis=0)])
+        gap, scatter = (np.sqrt(np.mean(v**2)) for v in (means[1] - means[0], colours - means[is_second.astype(int)]))
+        return bool(gap > max(LEAST_GAP, 6 * scatter))
+
+    def _usual(self, kind: bool) -> Singles:
+        """A kind's tile with its borders, where grid lines lie."""
+        return np.median(self._whole[self._lessons & (self.is_second == kind)], axis=0)
+
+    def has_pattern(self, kind: bool) -> bool:
+        """Whether this kind's tile could be told from a plain margin of its colour."""
+        tile = self._usual(kind)
+        return bool((tile - tile.mean(axis=(0, 1))).std() > LEAST_PATTERN)
+
+    def is_tiled(self, line: tuple[slice, slice]) -> bool:
+        """Whether a line of cells is of our tiles, and not a margin of much the same colour."""
+        if self.is_clear[line].mean() < 0.7:
+            return False
+        kind = bool(self.is_second[line].mean() > 0.5)
+        usual = self._usual(kind)
+        seen = np.median(self._whole[line][self.is_second[line] == kind], axis=0)
+        usual_colour, seen_colour = usual.mean(axis=(0, 1)), seen.mean(axis=(0, 1))
+        pattern = usual - usual_colour
+        if self.has_pattern(kind) and ((seen - seen_colour) * pattern).sum() < 0.35 * (pattern**2).sum():
+            return False
+        return bool(np.sqrt(np.mean((seen_colour - usual_colour) ** 2)) < 4 + 2 * self.noise[int(kind)])
+
+    def showing(self, cell: Cell, kind: bool) -> Mask:
+        """Which samples (h, w) of a cell show the tile of this kind."""
+        gaps = np.sqrt(((self.looks[cell] - self.means[int(kind)]) ** 2).mean(axis=-1))
+        return gaps < 1.5 * self.noise[int(kind)] + max(6, 0.15 * self.gap)
+
+    def lies_on_other(self, kind: bool) -> bool:
+        """Whether this kind is a thing drawn on the other: they share their corners, and only its middle stands out."""
+        corners = self.means[:, [0, 0, -1, -1], [0, -1, 0, -1]].mean(axis=1)
+        middles = self.means[:, 2:-2, 2:-2].mean(axis=(1, 2))
+        own, other = np.linalg.norm(middles - corners, axis=1)[[int(kind), int(not kind)]]
+        return bool(own > 2.5 * max(other, np.linalg.norm(corners[0] - corners[1]), LEAST_GAP))
+
+    def backdrop(self, cells: Iterable[Cell]) -> float:
+        """What shows around the things on these cells: from -1, only the first kind, to 1, only the second."""
+        # A piece's own colours may be like either kind, so its middle does not count.
+        is_rim = np.hypot(*(np.indices(self.looks.shape[2:4]) - (SIDE - 3) / 2)) > 0.33 * SIDE
+        first, second = np.array([[self.showing(cell, kind)[is_rim] for cell in cells] for kind in (False, True)])
+        return float((second.sum() - first.sum()) / ((first ^ second).sum() + 8))
+
+
+def _is_chequered(is_second: Mask, is_odd: Mask) -> bool:
+    agreement = float((is_second == is_odd).mean())
+    return max(agreement, 1 - agreement) > CHEQUERED and len(is_odd) > 12
+
+
+def _shown(picture: Pixels, lattice: Lattice) -> Mask:
+    """(rows, cols, h, w)."""
+    inside = []
+    for axis, length in zip((lattice.y, lattice.x), picture.shape, strict=False):
+        places = axis.start + axis.pitch * (np.arange(axis.count)[:, None] + (np.arange(1, SIDE - 1) + 0.5) / SIDE)
+        inside.append((places > 0.04 * axis.pitch) & (places < length - 0.04 * axis.pitch))
+    return inside[0][:, None, :, None] & inside[1][None, :, None, :]
