@@ -65,7 +65,9 @@ def sample(game, seed, skin=None, framed=False):
     else:
         artwork = paint_grid(rng, level, int(rng.integers(20, min(900 // len(level.walls), 80))))
     size = np.array(artwork.background.shape[1::-1])
-    frame, corner, size = random_framing(rng, artwork.background, game != "thin_maze") if framed else (np.copy, np.zeros(2), size)
+    frame, corner, size = (
+        random_framing(rng, artwork.background, game != "thin_maze") if framed else (np.copy, np.zeros(2), size)
+    )
     cell = size / level.board.size
     [first] = animation.render(level, artwork, [level.board.nodes[list(level.start)]])
     # A user's click is near the middle of a piece, and not on it.

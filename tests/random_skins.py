@@ -144,7 +144,9 @@ def paint_lines(rng, level, cell):
     icon, (x, y) = round(cell * rng.uniform(0.55, 0.78)), level.board.nodes[level.goal] * cell
     paste(scene, skin.sprite("goal", *[cell if rng.random() < 0.15 else icon] * 2), x, y)
     weight = max(round(cell * rng.uniform(0.03, 0.2)), 2)
-    is_wall = np.pad(np.zeros(np.subtract(scene.shape[:2], 2 * (weight // 2 + 1)), bool), weight // 2 + 1, constant_values=1)
+    is_wall = np.pad(
+        np.zeros(np.subtract(scene.shape[:2], 2 * (weight // 2 + 1)), bool), weight // 2 + 1, constant_values=1
+    )
     for (left, top), (right, bottom) in (np.rint(level.barriers * cell).astype(int) - weight // 2).tolist():
         is_wall[max(top, 0) : bottom + weight, max(left, 0) : right + weight] = True
     paint = spread(rng, surface(rng, ink), cols * cell, rows * cell, cell) if rng.random() < 0.3 else ink

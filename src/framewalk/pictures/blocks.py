@@ -121,6 +121,7 @@ class _Board:
         inside = self.window.mask
         if is_doubtful[inside].sum() > MENDABLE * inside.sum() + self.unhinted:
             raise _no_grid()
+        self._check_hints(is_doubtful & inside)
         self._find_marks(is_doubtful & inside)
         floor = self._floor_kind()
         window = self._walled_window(floor) if self.is_walled else self._field_window(floor)
@@ -129,13 +130,25 @@ class _Board:
             raise Unsure(f"the grid has more than {MAX_GRID} cells a side, which is the limit.")
         self._check_marks(floor)
         if sketch.doubts:
-            first = spell(self._lattice_of(window).centre(min(sketch.doubts)))
-            raise Unsure(f"{len(sketch.doubts)} cell(s) look like neither floor nor wall, the first at {first}.", sketch)
-        if self._lattice_of(window).oddness > ODD:
+            first = spell(window.of(self.lattice).centre(min(sketch.doubts)))
+            raise Unsure(
+                f"{len(sketch.doubts)} cell(s) look like neither floor nor wall, the first at {first}.", sketch
+            )
+        if window.of(self.lattice).oddness > ODD:
             self.warnings.append(ODD_WARNING)
         if self.tiles.has_two_looks(window.mask & ~self._walls(floor) & ~self._is_marked):
             self.warnings.append("The floor has two looks, and both were taken for floor.")
         return sketch, self.warnings
+
+    def _check_hints(self, is_odd: Mask) -> None:
+        """A hint on a plain cell, with a mark left over elsewhere, has missed."""
+        missed = [role for role, cell in self.marks.items() if self.tiles.is_bare(cell)]
+        if missed and self.unhinted < is_odd.sum() <= self.unhinted + len(missed):
+            hinted = spell(self.lattice.centre(self.marks[missed[0]]))
+            seen = " and ".join(spell(self.lattice.centre((row, col))) for row, col in np.argwhere(is_odd).tolist())
+            raise Unsure(
+                f"nothing is drawn on the cell around {hinted}, but something is at {seen}. Check --{missed[0]}."
+            )
 
     def _find_marks(self, is_odd: Mask) -> None:
         odd = [(row, col) for row, col in np.argwhere(is_odd).tolist()]
@@ -146,7 +159,11 @@ class _Board:
     def _floor_kind(self) -> bool:
         """Which kind is walked on. No one sign is enough: pieces may fill their cells, and margins look like either."""
         tiles = self.tiles
-        lead = 2 * tiles.backdrop(self.marks.values()) + self._floor_signs(True) - self._floor_signs(False)
+        lead = (
+            2 * tiles.backdrop([cell for cell in self.marks.values() if not tiles.is_bare(cell)])
+            + self._floor_signs(True)
+            - self._floor_signs(False)
+        )
         lead += 1.5 * (tiles.lies_on_other(False) - tiles.lies_on_other(True))
         if abs(lead) >= DECISIVE:
             return lead > 0
@@ -195,23 +212,21 @@ class _Board:
         is_unlikely = ((bare_lines > 1) & (chance < UNLIKELY)).any() and not self.tiles.has_pattern(floor)
         if used == window or (is_sure and not is_unlikely):
             return window
-        self.warnings.append("The margin looks like floor. The field was taken to end at its outermost traps and marks.")
+        self.warnings.append(
+            "The margin looks like floor. The field was taken to end at its outermost traps and marks."
+        )
         return used
 
     def _gap_to_panels(self, window: Window) -> float:
         """In cells: how far its worst side is from that of the panel that it fits best."""
-        x, y = (lattice := self._lattice_of(window)).x, lattice.y
+        x, y = (lattice := window.of(self.lattice)).x, lattice.y
         ends = np.clip((x.start, y.start, x.end, y.end), 0, self.picture.shape[1::-1] * 2)
         return float((np.abs(self.nested - ends) / np.tile([x.pitch, y.pitch], 2)).max(axis=1).min())
-
-    def _lattice_of(self, window: Window) -> Lattice:
-        (rows, cols), (left, top, right, bottom) = self.lattice.shape, window.area
-        return self.lattice.grown(-left, -top, right - cols, bottom - rows)
 
     def _sketch(self, window: Window, floor: bool) -> Sketch:
         marks = {role: (row - window.area.top, col - window.area.left) for role, (row, col) in self.marks.items()}
         doubts = frozenset((row, col) for row, col in np.argwhere(self._is_doubtful[window.cells]).tolist())
-        placement = self._lattice_of(window).placement(self.picture.shape[1], self.picture.shape[0])
+        placement = window.of(self.lattice).placement(self.picture.shape[1], self.picture.shape[0])
         return Sketch(self.game, self._walls(floor)[window.cells].copy(), marks, placement, doubts)
 
     def _check_marks(self, floor: bool) -> None:
@@ -219,7 +234,7 @@ class _Board:
         tiles, offsets = self.tiles, []
         for role, cell in self.marks.items():
             place = spell(self.lattice.centre(cell))
-            if tiles.is_clear[cell] and tiles.misfit[cell] < 1.5 * tiles.noise[int(tiles.is_second[cell])] + 2:
+            if tiles.is_bare(cell):
                 if tiles.is_second[cell] != floor:
                     raise Unsure(f"the {role}'s cell, around {place}, looks like a wall. Check --{role}.")
                 self.warnings.append(f"Nothing seems to be drawn on the {role}'s cell, around {place}.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from framewalk.pictures.lattice import Lattice
 from framewalk.pictures.margins import Area
 from framewalk.pictures.tiles import Mask
 
@@ -36,6 +37,11 @@ class Window:
         mask = np.zeros(self.shape, bool)
         mask[self.cells] = True
         return mask
+
+    def of(self, lattice: Lattice) -> Lattice:
+        """Its own cells alone."""
+        (rows, cols), (left, top, right, bottom) = self.shape, self.area
+        return lattice.grown(-left, -top, right - cols, bottom - rows)
 
     def edge(self, side: int, offset: int = 0) -> Line:
         """Its line of cells on a side, or the one `offset` further out. That may be empty."""

@@ -83,6 +83,11 @@ class Lattice:
     def centre(self, cell: Cell) -> Point:
         return self.x.start + (cell[1] + 0.5) * self.x.pitch, self.y.start + (cell[0] + 0.5) * self.y.pitch
 
+    def centres_within(self, width: int, height: int) -> NDArray[np.bool_]:
+        """(rows, cols): which cells have their centres in a picture of this size."""
+        x, y = (axis.start + (np.arange(axis.count) + 0.5) * axis.pitch for axis in (self.x, self.y))
+        return ((y > 0) & (y < height))[:, None] & (x > 0) & (x < width)
+
     def grown(self, left: int, top: int, right: int, bottom: int) -> "Lattice":
         """With this many more cells on each side."""
         return Lattice(self.x.grown(left, right), self.y.grown(top, bottom))

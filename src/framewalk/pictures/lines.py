@@ -63,7 +63,10 @@ def find_thin_walls(picture: Pixels, walls: Mask, agreement: float) -> Lattice |
             if lattice.shape == (len(walls) // 2, len(walls[0]) // 2):
                 with suppress(Unsure):
                     is_right = (_Board(picture, lattice).wallness([]) > 0.5) == walls
-                    if all(is_right[is_inner & kind].sum() >= agreement * (is_inner & kind).sum() for kind in (walls, ~walls)):
+                    if all(
+                        is_right[is_inner & kind].sum() >= agreement * (is_inner & kind).sum()
+                        for kind in (walls, ~walls)
+                    ):
                         return lattice
     return None
 
@@ -97,7 +100,9 @@ def _lattices(picture: Pixels, panel: Area) -> list[Lattice]:
         if max(x_rank, y_rank) < COUNTS or is_suggested:
             scores[Lattice(x, y)] = across + down
     possible = (lattice for lattice in scores if lattice.stretch < math.log2(MAX_STRETCH))
-    return sorted(possible, key=lambda lattice: STRETCH_COST * (lattice.stretch + 2 * lattice.oddness) - scores[lattice])
+    return sorted(
+        possible, key=lambda lattice: STRETCH_COST * (lattice.stretch + 2 * lattice.oddness) - scores[lattice]
+    )
 
 
 def _axes(profile: Singles) -> list[tuple[float, Axis]]:
@@ -170,7 +175,9 @@ class _Board:
 
     def __init__(self, picture: Pixels, lattice: Lattice) -> None:
         self._shape = rows, cols = lattice.shape
-        self._half = half = min(math.ceil(min(lattice.x.pitch, lattice.y.pitch) / 2), SAMPLES // 2, 500 // max(rows, cols))
+        self._half = half = min(
+            math.ceil(min(lattice.x.pitch, lattice.y.pitch) / 2), SAMPLES // 2, 500 // max(rows, cols)
+        )
         halves = lattice.halved().grown(1, 1, 1, 1).tiles(picture, half)
         pixels = halves.swapaxes(1, 2).reshape((2 * rows + 2) * half, (2 * cols + 2) * half, 3)
         inset = round(0.4 * half)
@@ -195,7 +202,9 @@ class _Board:
 
     def _wall_colour(self) -> Singles:
         """Of the inner sides' two kinds, that which is less like the floor."""
-        middles = np.concatenate([s[:, 1:-1, self._middle].reshape(s[:, 1:-1, 0, 0].size, -1, 3) for s in self._sections])
+        middles = np.concatenate(
+            [s[:, 1:-1, self._middle].reshape(s[:, 1:-1, 0, 0].size, -1, 3) for s in self._sections]
+        )
         peaks = middles[np.arange(len(middles)), np.linalg.norm(middles - self._floor, axis=2).argmax(axis=1)]
         is_second = split_in_two(peaks)
         kinds = [np.median(peaks[is_second == kind], axis=0) for kind in set(is_second.tolist())]
@@ -216,7 +225,9 @@ class _Board:
         for cell in marked:
             is_marked[cell] = True
         wallness = np.zeros((2 * rows + 1, 2 * cols + 1), np.float32)
-        for sections, marks, result in zip(self._sections, (is_marked, is_marked.T), (wallness, wallness.T), strict=True):
+        for sections, marks, result in zip(
+            self._sections, (is_marked, is_marked.T), (wallness, wallness.T), strict=True
+        ):
             gaps = self._gaps(sections)
             nearest = gaps[:, :, self._middle].min(axis=2)
             inner = nearest[:, 1:-1]
@@ -228,7 +239,9 @@ class _Board:
             reach = round(0.35 * self._half)
             beside = np.minimum(gaps[:, :, self._half - 1 - reach], gaps[:, :, self._half + reach])
             touches_mark = np.pad(marks, [(0, 0), (1, 0)]) | np.pad(marks, [(0, 0), (0, 1)])
-            reaches_side = np.minimum(gaps[:, :, self._middle.start - 1], gaps[:, :, self._middle.stop]) < 1.2 * beside + 0.05
+            reaches_side = (
+                np.minimum(gaps[:, :, self._middle.start - 1], gaps[:, :, self._middle.stop]) < 1.2 * beside + 0.05
+            )
             limits = np.where(touches_mark & reaches_side & (beside > 0.3), np.minimum(beside, open_gap), open_gap)
             shares = (limits - nearest) / np.maximum(limits - wall_gap, 0.2)
             # Beside paint of the walls' own colour, only the far half of a wall shows that it is there.

@@ -54,7 +54,10 @@ def panels(picture: Pixels, points: Iterable[Point]) -> list[Area]:
     points = [(x / step, y / step) for x, y in points]
     while min(found[-1].size) >= SMALLEST and (inner := _peel(smooth, found[-1], points)):
         found.append(inner)
-    return [Area(0, 0, width, height), *(Area(*np.minimum(np.multiply(area, step), (width, height) * 2).tolist()) for area in found[1:])]
+    return [
+        Area(0, 0, width, height),
+        *(Area(*np.minimum(np.multiply(area, step), (width, height) * 2).tolist()) for area in found[1:]),
+    ]
 
 
 def _peel(picture: Pixels, area: Area, points: list[Point]) -> Area | None:

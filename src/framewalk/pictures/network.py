@@ -25,7 +25,7 @@ Links = dict[Pixel, set[Pixel]]
 
 
 def trace(pavement: Pavement, points: Sequence[Point]) -> tuple[Floats, list[Point]]:
-    """Quadratic curves (N, 3, 2) in which each point ends some curve; and the spot of the middle line nearest to each."""
+    """Quadratic curves (N, 3, 2) in which each point ends a curve, and each point's nearest spot mid-road."""
     skeleton = _Skeleton(pavement)
     skeleton.drop_spurs()
     skeleton.blunt_tips()

@@ -36,7 +36,9 @@ def unlikeness(pixels: Pixels, blur: float) -> Singles:
     """(H, W): how far each pixel's colour is from those of the rim, in their standard deviations."""
     smooth = cv2.GaussianBlur(pixels.astype(np.float32), (0, 0), blur)
     depth = max(round(RIM * max(pixels.shape[:2])), 2)
-    rim = np.concatenate([s.reshape(-1, 3) for s in (smooth[:depth], smooth[-depth:], smooth[:, :depth], smooth[:, -depth:])])
+    rim = np.concatenate(
+        [s.reshape(-1, 3) for s in (smooth[:depth], smooth[-depth:], smooth[:, :depth], smooth[:, -depth:])]
+    )
     # A road or a watermark may touch the rim.
     gaps = np.linalg.norm(rim - np.median(rim, axis=0), axis=1)
     rim = rim[gaps <= 2.5 * np.quantile(gaps, 0.8) + LEAST_NOISE]

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from framewalk.pictures.extent import Window
 from framewalk.pictures.lattice import Axis, Lattice, Singles
 from framewalk.pictures.lines import find_thin_walls
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.reading import SMALLEST_SIDE, read_picture
 from framewalk.pictures.search import WORKING_SIDE, find_lattices
+from framewalk.pictures.tiles import Mask
 from framewalk.puzzles import Level, parse_level
 from framewalk.puzzles.registry import stored_picture
 from framewalk.puzzles.sketch import THIN_MAZE, Sketch
@@ -22,7 +24,7 @@ from framewalk.video import Pixels, open_image, open_video
 
 AGREEMENT = 0.85
 """Of the typed walls, and of the typed floor, this share must look it. The rest may be the user's mending."""
-MAX_MISFIT = 1.0
+MAX_MISFIT = 0.5
 LEAST_GAP = 4.0
 SLIDE = 3
 """In cells: how far a typed grid may reach beyond the lattice that was found, as an outer wall in a margin does."""
@@ -56,7 +58,7 @@ def place(sketch: Sketch, picture: Pixels, source: object) -> Sketch:
     lattice = find_thin_walls(picture, sketch.walls, AGREEMENT) if sketch.game == THIN_MAZE else _find(sketch, picture)
     if lattice is None:
         raise FramewalkError(
-            f"{source}: this grid of {sketch.shape[0]} rows and {sketch.shape[1]} columns was not found in the picture. "
+            f"{source}: this grid of {sketch.shape[0]} by {sketch.shape[1]} cells was not found in the picture. "
             f"Check it, or say where it lies, as 'board: 0,0,{width},{height}' (left, top, width, height)."
         )
     return replace(sketch, placement=lattice.placement(width, height))
@@ -67,14 +69,17 @@ def _find(sketch: Sketch, picture: Pixels) -> Lattice | None:
     is_plain = np.ones(sketch.shape, bool)
     for cell in sketch.marks.values():
         is_plain[cell] = False
-    best, least = None, MAX_MISFIT
+    best, to_beat = None, MAX_MISFIT
     for lattice in _candidates(picture, rows, cols):
         tiles = lattice.tiles(picture, 8)[:, :, 1:-1, 1:-1].reshape(*lattice.shape, -1)
+        is_shown = lattice.centres_within(picture.shape[1], picture.shape[0])
         for top, left in np.ndindex(max(len(tiles) - rows + 1, 0), max(tiles.shape[1] - cols + 1, 0)):
-            misfit = _misfit(tiles[top : top + rows, left : left + cols][is_plain], sketch.walls[is_plain])
-            # The earlier candidates are exact, so a later one must be plainly better.
-            if misfit < least:
-                best, least = lattice.grown(-left, -top, left + cols - lattice.x.count, top + rows - lattice.y.count), 0.8 * misfit - 0.01
+            window = Window(Area(left, top, left + cols, top + rows), lattice.shape)
+            around = tiles[window.with_ring().mask & ~window.mask & is_shown]
+            misfit = _misfit(tiles[window.cells], sketch.walls, is_plain, around)
+            if misfit < to_beat:
+                # The earlier candidates are exact, so a later one must be plainly better.
+                best, to_beat = window.of(lattice), 0.8 * misfit - 0.01
     return best
 
 
@@ -93,14 +98,25 @@ def _filling(panel: Area, rows: int, cols: int) -> Lattice:
     return Lattice(Axis(panel.left, panel.size[0] / cols, cols), Axis(panel.top, panel.size[1] / rows, rows))
 
 
-def _misfit(tiles: Singles, is_wall: np.typing.NDArray[np.bool_]) -> float:
-    """How far tiles (N, D) are from their typed kinds, as a share of the gap between the kinds."""
-    if is_wall.all():
+def _misfit(tiles: Singles, walls: Mask, is_plain: Mask, around: Singles) -> float:
+    """How far the plain ones of the tiles (rows, cols, D) are from their typed kinds, as a share of the kinds' gap.
+
+    It is infinite if the tiles `around` them are of both kinds too, for then the grid is only a part of the board.
+    """
+    is_floor = is_plain & ~walls
+    if not is_floor.any():
         return np.inf
-    means = np.stack([tiles[~is_wall].mean(axis=0), tiles[is_wall].mean(axis=0)])
-    step = means[1] - means[0]
-    gap = float(np.sqrt((step**2).mean()))
-    seems_wall = (tiles - means.mean(axis=0)) @ step > 0
-    if gap < LEAST_GAP or min(seems_wall[is_wall].mean(), (~seems_wall[~is_wall]).mean()) < AGREEMENT:
+    means = np.stack([tiles[is_floor].mean(axis=0), tiles[walls].mean(axis=0)])
+    gap = float(np.abs(means[1] - means[0]).mean())
+    is_wrong = ((tiles - means.mean(axis=0)) @ (means[1] - means[0]) > 0) != walls
+    # An outer wall is right on many a wrong lattice, so the inner walls are counted apart.
+    kinds = is_floor, walls, walls & np.pad(walls[1:-1, 1:-1], 1) if min(walls.shape) > 2 else walls
+    if gap < LEAST_GAP or any(is_wrong[kind].sum() > max((1 - AGREEMENT) * kind.sum(), 1) for kind in kinds):
         return np.inf
-    return float(np.abs(tiles - means[is_wall.astype(int)]).mean()) / gap
+    misfits = np.abs(tiles - means[walls.astype(int)]).mean(axis=2)
+    misfit = float(misfits[is_plain].mean())
+    is_marked = misfits[~is_plain] > 1.5 * np.median(misfits[is_floor]) + 1
+    matches = np.abs(around[:, None] - means).mean(axis=2) < min(misfit + 0.1 * gap, 0.3 * gap)
+    if (~is_marked).sum() > 1 or (matches.sum(axis=0) > max(0.15 * len(around), 1)).all():
+        return np.inf
+    return misfit / gap

@@ -69,13 +69,14 @@ class _Map:
             raise no_roads()
         ends = self._ends(pavement, points)
         segments, middles = trace(pavement, ends)
-        self._check(pavement, segments)
-        if place := left_out(pavement, unlike):
-            raise Unsure(f"the patch at {self._name(place)} looks like neither road nor ground.")
+        self._check_width(pavement, segments)
         for role, end, middle in zip(ROLES, ends, middles, strict=True):
             if math.dist(end, middle) > OFF_ROAD * pavement.width:
                 cause = "is not on a road" if role == "start" else "is not on the start's roads, so there is no route"
                 raise Unsure(f"the {role} at {self._name(end)} {cause}. Check --{role}.")
+        self._check_necks(pavement, segments)
+        if place := left_out(pavement, unlike):
+            raise Unsure(f"the patch at {self._name(place)} looks like neither road nor ground.")
         segments, (start, goal) = ((np.array(p) * self._zoom + self._corner).round(1) for p in (segments, ends))
         width = round((pavement.width - BLURRED_KERBS) * float(self._zoom.mean()))
         return IrregularMazeLevel(segments, start, goal, width, self._size, is_traced=True)
@@ -92,19 +93,25 @@ class _Map:
             ends[missing[0]] = others[0]
         return [ends[role] for role in ROLES]
 
-    def _check(self, pavement: Pavement, segments: Floats) -> None:
+    def _check_width(self, pavement: Pavement, segments: Floats) -> None:
         """Drawn at the roads' width, the curves must give back the pavement."""
-        is_aside = np.ones_like(pavement.mask)
-        cv2.polylines(is_aside, [bezier(segment, 24).astype(np.int32) for segment in segments], False, 0)
-        gaps = cv2.distanceTransform(is_aside, cv2.DIST_L2, 5) * pavement.mask
+        gaps = cv2.distanceTransform(1 - _drawn(segments, pavement), cv2.DIST_L2, 5) * pavement.mask
         if (gaps > 0.75 * pavement.width).sum() > 0.03 * pavement.mask.sum():
             raise no_roads()
         _, widest, _, place = cv2.minMaxLoc(gaps)
         if widest > STRAY * pavement.width:
             raise Unsure(f"the road at {self._name(place)} is much wider than the others.")
-        narrowest, _, place, _ = cv2.minMaxLoc(pavement.depth, 1 - is_aside)
+
+    def _check_necks(self, pavement: Pavement, segments: Floats) -> None:
+        narrowest, _, place, _ = cv2.minMaxLoc(pavement.depth, _drawn(segments, pavement))
         if 2 * narrowest < NARROW * pavement.width:
             raise Unsure(f"the road at {self._name(place)} is so narrow that it may not be one.")
+
+
+def _drawn(segments: Floats, pavement: Pavement) -> Pixels:
+    """1 on the curves, (H, W)."""
+    lines = [bezier(segment, 24).astype(np.int32) for segment in segments]
+    return cv2.polylines(np.zeros_like(pavement.mask), lines, False, 1)
 
 
 def _marks(pixels: Pixels, pavement: Pavement, points: Sequence[Point]) -> list[Point]:
@@ -120,7 +127,9 @@ def _marks(pixels: Pixels, pavement: Pavement, points: Sequence[Point]) -> list[
     is_rare = nearby[tuple((colours >> 4).transpose(2, 0, 1))] < allowed
     side = int(0.25 * pavement.width) | 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-    blobs = cv2.morphologyEx(cv2.morphologyEx((is_rare & is_inner).view(np.uint8), cv2.MORPH_CLOSE, disc), cv2.MORPH_OPEN, disc)
+    blobs = cv2.morphologyEx(
+        cv2.morphologyEx((is_rare & is_inner).view(np.uint8), cv2.MORPH_CLOSE, disc), cv2.MORPH_OPEN, disc
+    )
     boxes = cv2.connectedComponentsWithStats(blobs)[2][1:, :4]
     is_piece = (boxes[:, 2:].min(axis=1) > 0.35 * pavement.width) & (boxes[:, 2:].max(axis=1) < 1.25 * pavement.width)
     return [(left + across / 2, top + down / 2) for left, top, across, down in boxes[is_piece].tolist()]

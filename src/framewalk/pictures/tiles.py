@@ -1,6 +1,6 @@
 """Sorting a lattice's cells into two kinds of tile, and those that are of neither."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,6 +125,10 @@ class Tiles:
             return False
         return bool(np.sqrt(np.mean((seen_colour - usual_colour) ** 2)) < 4 + 2 * self.noise[int(kind)])
 
+    def is_bare(self, cell: Cell) -> bool:
+        """Whether nothing is drawn on a cell."""
+        return bool(self.is_clear[cell] and self.misfit[cell] < 1.5 * self.noise[int(self.is_second[cell])] + 2)
+
     def showing(self, cell: Cell, kind: bool) -> Mask:
         """Which samples (h, w) of a cell show the tile of this kind."""
         gaps = np.sqrt(((self.looks[cell] - self.means[int(kind)]) ** 2).mean(axis=-1))
@@ -137,11 +141,11 @@ class Tiles:
         own, other = np.linalg.norm(middles - corners, axis=1)[[int(kind), int(not kind)]]
         return bool(own > 2.5 * max(other, np.linalg.norm(corners[0] - corners[1]), LEAST_GAP))
 
-    def backdrop(self, cells: Iterable[Cell]) -> float:
+    def backdrop(self, cells: Sequence[Cell]) -> float:
         """What shows around the things on these cells: from -1, only the first kind, to 1, only the second."""
         # A piece's own colours may be like either kind, so its middle does not count.
         is_rim = np.hypot(*(np.indices(self.looks.shape[2:4]) - (SIDE - 3) / 2)) > 0.33 * SIDE
-        first, second = np.array([[self.showing(cell, kind)[is_rim] for cell in cells] for kind in (False, True)])
+        first, second = np.array([[self.showing(cell, kind)[is_rim] for cell in cells] for kind in (False, True)], bool)
         return float((second.sum() - first.sum()) / ((first ^ second).sum() + 8))
 
 

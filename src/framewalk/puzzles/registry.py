@@ -14,8 +14,8 @@ from framewalk.puzzles.skin import Skin
 from framewalk.puzzles.skin_folder import load_skin
 from framewalk.puzzles.sliding_puzzle import SlidingPuzzle
 from framewalk.puzzles.sokoban import Sokoban
-from framewalk.puzzles.thin_maze import ThinMaze
 from framewalk.puzzles.text import is_text, read_typed
+from framewalk.puzzles.thin_maze import ThinMaze
 from framewalk.puzzles.trapfield import Trapfield
 from framewalk.runtime import parallel
 from framewalk.runtime.errors import FramewalkError, suggest
@@ -84,7 +84,7 @@ def _game_of_generator(name: str) -> str:
 
 
 def load_level(path: PathLike) -> Level:
-    """Read a state file, or a grid typed in a .txt. The level remembers the picture that it names, or is stored with."""
+    """Read a state file, or a grid typed in a .txt. The level remembers the picture that goes with it."""
     path = Path(path)
     if is_text(path):
         typed = read_typed(path)

@@ -48,5 +48,7 @@ class Sketch:
             cell_pixels = max(round(float(np.min(self.placement.cell(*self.shape)))), 1)
         if self.game == THIN_MAZE:
             right, below = self.walls[1::2, 2:-1:2], self.walls[2:-1:2, 1::2]
-            return ThinMazeLevel(right, below, pieces[0], goal, cell_pixels, self.placement, start_may_be_mark=True).to_state()
+            return ThinMazeLevel(
+                right, below, pieces[0], goal, cell_pixels, self.placement, start_may_be_mark=True
+            ).to_state()
         return BLOCK_LEVELS[self.game](self.walls, pieces, goal, cell_pixels, self.placement).to_state()

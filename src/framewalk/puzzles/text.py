@@ -22,8 +22,13 @@ KEYS = ("game", "image", "size", "board")
 WALLS = "#X"
 FLOORS = ". -_"
 THIN_WALLS = "#|-+"
-MARKS = {"S": ("start",), "@": ("start",), "G": ("goal",), "$": ("box",), "B": ("box",)}
-MARKS |= {"+": ("start", "goal"), "*": ("box", "goal")}
+MARKS = {
+    **dict.fromkeys("S@", ("start",)),
+    **dict.fromkeys("$B", ("box",)),
+    "G": ("goal",),
+    "+": ("start", "goal"),
+    "*": ("box", "goal"),
+}
 DOUBT = "?"
 SYMBOLS = {*WALLS, *FLOORS, *THIN_WALLS, *MARKS, DOUBT}
 LEGEND = "Use # for a wall or trap, . for floor, S for the start, G for the goal and $ for a box."
@@ -59,7 +64,7 @@ def read_typed(path: Path) -> Typed:
     is_thin = bool(_THIN_TOP.fullmatch(rows[0][1].strip()))
     has_box = any(symbol in text.upper() for _, text in rows for symbol in "$B*")
     game = keys.get("game", THIN_MAZE if is_thin else "sokoban" if has_box else "maze")
-    game = re.sub("[- ]", "_", game.lower())
+    game = next((name for name in GAMES if name.replace("_", "") == re.sub("[-_ ]", "", game.lower())), game)
     if game not in GAMES:
         raise FramewalkError(f"{path}: '{game:.40}' is not a game that can be typed. {suggest(game, GAMES)}")
     if is_thin != (game == THIN_MAZE):
@@ -119,7 +124,9 @@ def _is_title(line: str) -> bool:
 
 def _parse_blocks(game: str, rows: Sequence[Row], path: Path) -> Sketch:
     lines = [line.rstrip() for _, line in rows]
-    if all(set(line[1::2]) <= set(" ,;\t") for line in lines):
+    if all(re.search("[,;\t]", line) for line in lines):
+        lines = ["".join(cell.strip() or " " for cell in re.split("[,;\t]", line)) for line in lines]
+    elif all(not line[1::2].strip() for line in lines):
         lines = [line[::2] for line in lines]
     # In sokoban's own notation a dot is the goal, floor is a space, and rows end at their last wall.
     is_classic = game == "sokoban" and not any(symbol in line for line in lines for symbol in "G+*")
@@ -127,7 +134,9 @@ def _parse_blocks(game: str, rows: Sequence[Row], path: Path) -> Sketch:
     found: dict[str, list[Cell]] = {}
     for row, ((number, _), line) in enumerate(zip(rows, lines, strict=True)):
         if len(line) != width and not (game == "sokoban" and line.endswith("#") and " " in "".join(lines)):
-            raise FramewalkError(f"{path}: line {number} has {len(line)} cells, and another has {width}. Make them equal.")
+            raise FramewalkError(
+                f"{path}: line {number} has {len(line)} cells, and another has {width}. Make them equal."
+            )
         for col, symbol in enumerate(line):
             _check_symbol(symbol, {*WALLS, *FLOORS, *MARKS}, f"{path}: line {number}, cell {col + 1}")
             for role in ("goal",) if is_classic and symbol == "." else MARKS.get(symbol, ()):
@@ -153,7 +162,9 @@ def _parse_thin(rows: Sequence[Row], path: Path) -> Sketch:
             is_room = row % 2 and col % 2
             allowed = "SG. " if is_room else "|#. " if row % 2 else "-#. " if col % 2 else THIN_WALLS + ". "
             for place, symbol in enumerate(line[start:end], start + 1):
-                _check_symbol(symbol, set(allowed), f"{path}: line {number}, letter {place}", "Line it up with the first row.")
+                _check_symbol(
+                    symbol, set(allowed), f"{path}: line {number}, letter {place}", "Line it up with the first row."
+                )
                 for role in MARKS.get(symbol, ()) if is_room else ():
                     found.setdefault(role, []).append((row // 2, col // 2))
             walls[row, col] = any(symbol in THIN_WALLS for symbol in line[start:end])
@@ -163,7 +174,9 @@ def _parse_thin(rows: Sequence[Row], path: Path) -> Sketch:
 
 def _check_symbol(symbol: str, allowed: set[str], place: str, advice: str = LEGEND) -> None:
     if symbol == DOUBT:
-        raise FramewalkError(f"{place} is still a ?, which could not be read. Look at the picture, and type what is there.")
+        raise FramewalkError(
+            f"{place} is still a ?, which could not be read. Look at the picture, and type what is there."
+        )
     if symbol not in allowed:
         raise FramewalkError(f"{place} is {symbol!r}, which does not belong there. {advice}")
 

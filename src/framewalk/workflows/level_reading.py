@@ -30,7 +30,11 @@ def write_level(source: Path, game: str, hints: Mapping[str, Point], out: Path, 
     _check_out(out, game)
     overlay = overlay or out.with_suffix(".overlay.png")
     image = out.with_suffix(".frame0.png") if is_video(source) else source
-    if overlay.suffix.lower() != ".png" or overlay.resolve() == image.resolve() or overlay.resolve() == source.resolve():
+    if (
+        overlay.suffix.lower() != ".png"
+        or overlay.resolve() == image.resolve()
+        or overlay.resolve() == source.resolve()
+    ):
         raise FramewalkError(f"{overlay}: the overlay needs a .png of its own. Name one with --overlay.")
     picture = read_picture(source)
     link = Path(os.path.relpath(image.resolve(), out.resolve().parent)).as_posix()

@@ -62,7 +62,15 @@ class IrregularMazeLevel(Level):
     game = "irregular_maze"
     obstacle = "off the road"
 
-    def __init__(self, segments: Floats, start: Point, goal: Point, road_width: int, size: tuple[int, int], is_traced: bool = False) -> None:
+    def __init__(
+        self,
+        segments: Floats,
+        start: Point,
+        goal: Point,
+        road_width: int,
+        size: tuple[int, int],
+        is_traced: bool = False,
+    ) -> None:
         self.segments, self.is_traced = segments, is_traced
         self.junctions, ends = np.unique(segments[:, ::2].reshape(-1, 2), axis=0, return_inverse=True)
         points = self.junctions.tolist()

@@ -1,0 +1,174 @@
+"""Reading levels from pictures."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from random_pictures import is_same_level, sample
+
+from framewalk import Tolerances, load_level, verify_video
+from framewalk.pictures.doubt import Unsure
+from framewalk.pictures.reading import GAMES, read_level, read_picture
+from framewalk.video import VideoFile, read_image, write_image, write_video
+
+
+def flags(hints):
+    return [word for role, (x, y) in hints.items() for word in (f"--{role}", f"{x},{y}")]
+
+
+def paint_cell(case, node_or_place, colour, radius=0.5):
+    place = case.level.board.nodes[node_or_place] if isinstance(node_or_place, int) else node_or_place
+    corners = (case.corner + (place + np.array([[-radius], [radius]])) * case.cell).round().astype(int)
+    return cv2.rectangle(case.picture.copy(), corners[0].tolist(), (corners[1] - 1).tolist(), colour, -1)
+
+
+@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize(("seed", "skin", "framed"), [(2, "4", False), (3, None, False), (7, None, True)])
+def test_a_level_is_read_whatever_its_skin_and_framing(game, seed, skin, framed):
+    case = sample(game, seed, skin, framed)
+    assert is_same_level(read_level(case.picture, game, case.hints).level, case)
+
+
+def test_the_comparison_tells_a_wrong_level():
+    case = sample("trapfield", 2, "1")
+    detour = next(node for node in range(len(case.level.board.nodes)) if node not in case.level.solution)
+    x, y = (case.level.blocked_ground[0] - 0.5).astype(int) * 64
+    left, top = (case.level.board.nodes[detour] - 0.5).astype(int) * 64
+    case.picture[top : top + 64, left : left + 64] = case.picture[y : y + 64, x : x + 64]
+    assert not is_same_level(read_level(case.picture, "trapfield", case.hints).level, case)
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_two_commands_lead_from_a_video_to_its_verdict(cli, game):
+    case = sample(game, 5, "3", framed=True)
+    frames = [frame[: len(frame) // 2 * 2, : frame.shape[1] // 2 * 2] for frame in case.video()]
+    write_video(Path("clip.mp4"), frames)
+    written = cli("level", "clip.mp4", "--game", game, "--out", "levels/a.json", *flags(case.hints), "--json").json()
+    assert np.abs(np.subtract(written["goal"], case.hints["goal"]) / case.cell).max() < 0.4
+    assert read_image(Path(written["overlay"])).shape[1] >= frames[0].shape[1]
+    Path("levels").rename("moved")
+    assert cli("verify", "clip.mp4", "--state", "moved/a.json", "--json").json()["exact"]
+    assert not verify_video(np.stack(frames[: len(frames) // 2]), "moved/a.json").solved
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_the_last_mark_is_found_and_others_are_asked_for(game):
+    case = sample(game, 2, "2")
+    hints = {role: point for role, point in case.hints.items() if role != "goal"}
+    assert is_same_level(read_level(case.picture, game, hints).level, case)
+    with pytest.raises(Unsure, match=r"There are marks at \d+,\d+ and .* Pass --start X,Y"):
+        read_level(case.picture, game, {})
+
+
+def test_a_painted_cell_is_taken_for_the_goal_with_a_warning():
+    case = sample("maze", 2, "1")
+    reading = read_level(case.picture, "maze", {})
+    assert is_same_level(reading.level, case)
+    assert "taken for the goal" in reading.warnings[0]
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_what_is_no_such_puzzle_is_refused(game):
+    noise = cv2.resize(np.random.default_rng(0).integers(256, size=(23, 31, 3), dtype=np.uint8), (300, 240))
+    other = sample("maze" if game == "irregular_maze" else "irregular_maze", 2, "2")
+    for picture in (noise, np.full((90, 90, 3), 200, np.uint8), cv2.resize(other.picture, (300, 300)), noise[:40, :3]):
+        hints = dict(
+            zip(("start", "goal", "box")[: 2 + (game == "sokoban")], [(20, 20), (70, 70), (45, 45)], strict=False)
+        )
+        with pytest.raises(Unsure):
+            read_level(picture, game, hints)
+
+
+def test_an_unclear_cell_gives_a_draft_to_mend_and_no_state(cli):
+    case = sample("maze", 5, "1", framed=True)
+    write_image(Path("maze.png"), paint_cell(case, case.level.solution[2], (140, 150, 160)))
+    command = "level", "maze.png", "--game", "maze", "--out", "a.json", *flags(case.hints)
+    assert "1 cell(s) look like neither floor nor wall" in cli(*command).refusal()
+    assert not Path("a.json").exists()
+    draft = Path("a.draft.txt")
+    mended = draft.read_text().replace("?", ".")
+    draft.write_text(mended)
+    assert is_same_level(load_level(draft), case)
+    assert "left as it is" in cli(*command).refusal()
+    assert draft.read_text() == mended
+
+
+def test_a_level_without_a_solution_is_refused():
+    case = sample("maze", 2, "1")
+    with pytest.raises(Unsure, match="unsolvable"):
+        read_level(paint_cell(case, case.level.solution[2], (0x2B, 0x3A, 0x55)), "maze", case.hints)
+    roads = sample("irregular_maze", 2, "1")
+    x = int((roads.hints["goal"][0] + roads.hints["start"][0]) / 2)
+    roads.picture[:, x - 30 : x + 30] = 0
+    with pytest.raises(Unsure, match="no route"):
+        read_level(roads.picture, "irregular_maze", roads.hints)
+
+
+def test_a_dark_stretch_of_road_is_not_taken_for_a_gap():
+    case = sample("irregular_maze", 2, "1")
+    route = case.level.solution
+    is_shaded = (paint_cell(case, route[len(route) // 2], (1, 2, 3), radius=1) == (1, 2, 3)).all(axis=2)
+    case.picture[is_shaded] //= 4
+    assert is_same_level(read_level(case.picture, "irregular_maze", case.hints).level, case)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--start", "12"], "Give a pixel as X,Y"),
+        (["--start", "nan,3"], "Give a pixel as X,Y"),
+        (["--start", "4000,3"], "lies outside"),
+        (["--start", "15,15"], "but something is at 105,195"),
+        (["--box", "45,45"], "maze has no box"),
+        (["--game", "maze3d"], "cannot be read from a picture"),
+        (["--out", "maze.png"], "End the name in .json or .txt"),
+        (["--overlay", "maze.png"], "needs a .png of its own"),
+        (["--game", "pathfinder", "--out", "a.txt"], "roads cannot be written"),
+    ],
+)
+def test_bad_arguments_are_refused_and_nothing_is_lost(cli, arguments, cause):
+    case = sample("maze", 2, "1")
+    write_image(Path("maze.png"), case.picture)
+    done = cli("level", "maze.png", "--game", "maze", "--out", "a.json", *flags(case.hints), *arguments)
+    assert cause in done.refusal()
+    assert np.array_equal(read_image(Path("maze.png")), case.picture)
+    assert not Path("a.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "game", "start", "goal"),
+    [
+        ("veo3__maze_5x5_square", "maze", (434, 154), (846, 360)),
+        ("veo3__maze_9x9_square", "maze", (770, 490), (380, 100)),
+        ("veo3__maze_irregular", "irregular_maze", (275, 125), (1092, 544)),
+    ],
+)
+def test_real_videos_are_exact_from_frame_0_and_two_points(reference_data, name, game, start, goal):
+    frames = np.stack(list(VideoFile(reference_data / f"real-videos/videos/{name}.mp4").frames(halved=True)))
+    reading = read_level(frames[0], game, {"start": np.divide(start, 2), "goal": np.divide(goal, 2)})
+    assert not reading.warnings
+    assert verify_video(frames, reading.level, frames[0]).exact
+    for spoiled in (frames[::-1], frames[: len(frames) // 3]):
+        assert not verify_video(spoiled, reading.level, frames[0]).solved
+
+
+def test_real_thin_walls_and_a_drawn_line_are_read_as_labelled(reference_data):
+    boards = sorted(reference_data.glob("real-videos/boards/*.json"))
+    assert len(boards) == 8
+    for path in boards:
+        board = json.loads(path.read_text())
+        [video] = reference_data.glob(f"real-videos/videos/{path.stem.replace('_', '__', 1)}*")
+        box, counts = np.array(board["board_box_xywh"]), (board["cols"], board["rows"])
+        hints = {role: box[:2] + np.add(board[role][::-1], 0.5) * box[2:] / counts for role in ("start", "goal")}
+        picture, is_line = read_picture(video), "grid" in board
+        reading = read_level(picture, "maze" if is_line else "thin_maze", hints)
+        inner = reading.sketch.walls[1:-1, 1:-1]
+        if is_line:
+            assert inner.tolist() == [[symbol == "#" for symbol in row] for row in board["grid"]]
+        else:
+            sides = [place for place in np.argwhere(inner).tolist() if sum(place) % 2]
+            assert sides == sorted(np.sum(board["walls_between"], axis=1).tolist())
+        tolerances = Tolerances(answer="line") if is_line else None
+        assert verify_video(video, reading.level, picture, tolerances=tolerances).exact, path.stem
