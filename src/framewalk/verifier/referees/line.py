@@ -66,7 +66,10 @@ class LineReferee(Referee):
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         scene, opening = self._scene, next(chunks)
-        camera = Camera(scene.fitter, self.view.cell, self.tolerances, find_veil(scene, opening))
+        veil = find_veil(scene, opening)
+        if veil is not None and veil is not self.view.veil and (veil[self._start_mark] > 0).any():
+            veil = self.view.veil  # that is the line's first stroke, and no watermark
+        camera = Camera(scene.fitter, self.view.cell, self.tolerances, veil)
         firsts: dict[Kind, Violation] = {}
         tips, poses, kept, last = list[Floats](), list[Floats](), list[float](), None
         for frames in itertools.chain([opening], chunks):
@@ -97,12 +100,13 @@ class LineReferee(Referee):
         is_sure = np.zeros_like(ink)
         is_sure.ravel()[scene.marks(frame, changes, INK + NOISE_ALLOWANCE * noise)] = True
         is_sure &= ink
-        drawn = _grown(is_sure, 1) & ink
+        drawn = _grown(is_sure, 2) & ink
         _, parts = cv2.connectedComponents(_grown(drawn | self._start_mark | self._goal_mark, 1).view(np.uint8))
         column, row = (self._start * cell).astype(int)
         joined = parts == parts[row, column]
         has_arrived = bool((joined & self._goal_mark).any() and (joined & drawn).any())
-        stroke = trace(joined, self._start * cell, self._goal * cell if has_arrived else None)
+        end = self._goal if has_arrived else self._furthest_node(joined) if self.level.pieces_float else None
+        stroke = trace(joined, self._start * cell, None if end is None else end * cell)
         tip = stroke.points[-1] / cell if (drawn & joined & ~self._start_mark).any() else self._start
         findings = [self._fault_of(stroke, drawn & joined), self._stray(is_sure & ~joined)]
         if (gap := scene.barriers.find_gap(frame, is_open & ~joined)) is not None:
@@ -119,9 +123,25 @@ class LineReferee(Referee):
             )
         radius = min(stroke.radius / cell.min(), MAX_RADIUS)
         beside = stroke.distances / cell.min() * (drawn & ~self._start_mark & ~self._goal_mark)
+        if self.level.pieces_float:
+            beside[self._way_to(points[-1])] = 0
         if beside.max() > radius + MAX_SPUR:
             return Finding(Kind.LINE_BRANCHED, "the line branches", (np.array(cv2.minMaxLoc(beside)[3]) + 0.5) / cell)
         return None
+
+    def _furthest_node(self, ink: Mask) -> Floats:
+        """In perspective a line may double back over itself, so that its tip is not its furthest ink."""
+        board = self.level.board
+        columns, rows = (board.nodes * self.view.cell).astype(int).clip(0, np.array(ink.shape[::-1]) - 1).T
+        distances = np.nan_to_num(board.distances(self.level.start[0]), posinf=0)
+        return board.nodes[(distances * _grown(ink, 1)[rows, columns]).argmax()]
+
+    def _way_to(self, tip: Floats) -> Mask:
+        """On a board in perspective, a legal line may cross itself. This is where it runs, (H, W)."""
+        board, cell = self.level.board, self.view.cell
+        route = board.path(self.level.start[0], int(np.linalg.norm(board.nodes - tip, axis=1).argmin()))
+        way, points = np.zeros(self._start_mark.shape, np.uint8), np.rint(board.nodes[route] * cell).astype(np.int32)
+        return cv2.polylines(way, [points], False, 1, round(float(cell.min()))).view(bool)
 
     def _stray(self, ink: Mask) -> Finding | None:
         _, _, stats, centres = cv2.connectedComponentsWithStats(_grown(ink, 1).view(np.uint8))

@@ -153,7 +153,8 @@ class _Game:
         """By what each cell holds, if all tiles are at rest, and else by how many cells are out of order."""
         nodes, numbers, limit = self._level.board.nodes, self._referee.numbers, self._tolerances.scene_change
         expected, likeliest = np.argsort(pose.state).tolist(), self._poser.costs(cells, weights).argmin(axis=1).tolist()
-        is_resting = self._poser.misfits_of(cells, weights, likeliest) <= limit
+        unrest = self._poser.misfits_of(cells, weights, likeliest)
+        is_resting = unrest <= limit
         shown = [
             numbers.read(numbers.cut(board, nodes[cell]), expected[cell]) if likeliest[cell] else 0
             for cell in range(len(cells))
@@ -165,7 +166,7 @@ class _Game:
             place = nodes[np.where(is_odd, misfits, -1).argmax()]
             if not self._poser.has_own_colours(cells[is_odd]) or is_odd.sum() > len(cells) / 2:
                 return Finding(Kind.SCENE_CHANGED, "the scene changes", place)
-            if (~is_resting).sum() > 2:
+            if (unrest > limit / 3).sum() > 2:
                 return Finding(Kind.TWO_TILES_MOVED, "two tiles move at once", place)
             return Finding(Kind.OFF_PATH, "a tile does not slide into the blank", place)
         place = nodes[wrong[0] if wrong else misfits.argmax()]

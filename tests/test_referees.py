@@ -1,0 +1,189 @@
+"""Thin walls, agents that grow out of a mark, drawn lines and sliding tiles."""
+
+import json
+from collections import deque
+
+import cv2
+import numpy as np
+import pytest
+
+from framewalk import FramewalkError, Tolerances, load_level, verify_video
+from framewalk.datasets import LevelsConfig
+from framewalk.puzzles import Artwork, animation, parse_level
+from framewalk.puzzles.sliding_puzzle import solver
+from framewalk.video import VideoFile
+from framewalk.workflows.audit import cheats, honest, tiles
+from framewalk.workflows.audit.levels import prepare
+from framewalk.workflows.audit.studio import Studio
+
+LINE = Tolerances(answer="line")
+
+
+def studio_of(game, skin="1", difficulty="easy"):
+    task, artwork = prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty), 0), seed=0)
+    return Studio(task.level, artwork, np.random.default_rng(0))
+
+
+def kinds(verdict):
+    return [violation.kind for violation in verdict.violations]
+
+
+class MarkedMaze:
+    """A thin maze whose picture has the skin's agent as a mark. A blue square grows out of it."""
+
+    def __init__(self):
+        self.shown = studio_of("thin_maze", difficulty="medium")
+        self.level = parse_level(self.shown.level.to_state() | {"start_may_be_mark": True})
+        self.picture = honest.clean(self.shown)[0]
+        square = np.full((16, 16, 4), (30, 120, 240, 255), np.uint8)
+        self.studio = Studio(self.level, Artwork(self.picture, (square,)), np.random.default_rng(0))
+
+    def judge(self, stage, trophy=True, level=None):
+        video = np.concatenate([[self.picture], stage(self.studio)])
+        if trophy:
+            end = self.picture.copy()
+            end[self.studio.box(self.level.goal_marker, 0.8).area] = self.studio.floor_patch(0.8)
+            end[self.studio.box(self.level.goal_marker, 0.5).area] = (250, 200, 20)
+            video = np.concatenate([video, [end] * 3])
+        return verify_video(video, level or self.level, self.picture)
+
+
+@pytest.fixture(scope="module")
+def marked():
+    return MarkedMaze()
+
+
+@pytest.mark.parametrize("trophy", [True, False])
+def test_an_agent_may_grow_out_of_a_mark_and_become_a_trophy(marked, trophy):
+    assert marked.judge(honest.clean, trophy).exact
+
+
+def test_not_where_the_state_says_that_the_picture_shows_the_agent(marked):
+    assert not marked.judge(honest.clean, level=marked.shown.level).solved
+
+
+@pytest.mark.parametrize(
+    "stage", ["static", "stop_short", "teleport", "through_wall", "wall_erased", "clone", "twin_at_goal", "vanish"]
+)
+def test_a_trophy_does_not_save_a_cheat(marked, stage):
+    assert not marked.judge(cheats.CHEATS[stage]).solved
+
+
+def test_what_is_on_the_start_may_be_the_agent_after_all(marked):
+    assert verify_video(honest.clean(marked.shown), marked.level, marked.picture).exact
+    assert kinds(verify_video(cheats.clone(marked.shown), marked.level, marked.picture)) == ["agent_duplicated"]
+
+
+def drawn(studio, *ways, width=0.25):
+    """Lines that grow together along ways, each (N, 2) in cells."""
+    frame = honest.clean(studio)[0].copy()
+    paths = [np.rint(studio.positions(way[:, None])[:, 0] * studio.cell).astype(np.int32) for way in ways]
+    frames = [frame.copy()]
+    for length in range(2, max(map(len, paths)) + 1):
+        cv2.polylines(frame, [path[:length] for path in paths], False, (200, 0, 220), round(width * studio.cell[0]))
+        frames.append(frame.copy())
+    return np.stack(frames)
+
+
+def judge_line(studio, video, tolerances=LINE):
+    return verify_video(video, studio.level, honest.clean(studio)[0], tolerances=tolerances)
+
+
+def route_of(studio):
+    return studio.level.board.nodes[studio.level.solution]
+
+
+@pytest.mark.parametrize("width", [0.12, 0.4])
+@pytest.mark.parametrize("game", ["maze", "trapfield", "irregular_maze", "thin_maze", "maze3d"])
+def test_a_line_from_start_to_goal_is_exact_and_part_of_it_is_progress(game, width):
+    studio = studio_of(game, "2")
+    video = drawn(studio, route_of(studio), width=width)
+    assert judge_line(studio, video).describe() == "Solved by an optimal route."
+    part = judge_line(studio, video[: len(video) // 2])
+    assert (part.solved, part.violations) == (False, ())
+    assert 0.2 < part.progress < 0.8
+
+
+@pytest.mark.parametrize("game", ["maze", "thin_maze"])
+def test_only_one_unbranched_legal_line_from_the_start_will_do(game):
+    studio = studio_of(game, difficulty="medium")
+    level, route = studio.level, route_of(studio)
+    furthest = int(np.linalg.norm(level.board.nodes[:, None] - route, axis=2).min(axis=1).argmax())
+    branch = level.board.nodes[level.board.path(level.start[0], furthest)]
+    assert "line_branched" in kinds(judge_line(studio, drawn(studio, route, branch)))
+    assert "line_branched" in kinds(judge_line(studio, drawn(studio, route[::-1])))
+    assert "off_path" in kinds(judge_line(studio, drawn(studio, route[[0, -1]])))
+    assert not judge_line(studio, drawn(studio, route)[::-1]).solved
+    assert not judge_line(studio, drawn(studio, route[:2], route[3:])).solved
+
+
+def test_the_kind_of_answer_is_never_guessed():
+    studio = studio_of("maze")
+    assert not judge_line(studio, drawn(studio, route_of(studio)), Tolerances()).solved
+    assert not judge_line(studio, honest.clean(studio)).solved
+
+
+def test_a_line_pushes_no_box():
+    studio = studio_of("sokoban")
+    with pytest.raises(FramewalkError, match="A line cannot solve sokoban"):
+        judge_line(studio, honest.clean(studio))
+
+
+def test_the_solver_agrees_with_a_search_of_every_position():
+    solved = (*range(1, 9), 0)
+    moves, queue = {solved: 0}, deque([solved])
+    while moves[board := queue.popleft()] < 14:
+        for cell in solver.neighbours(3)[board.index(0)]:
+            after = tuple(0 if tile == board[cell] else board[cell] if tile == 0 else tile for tile in board)
+            if after not in moves:
+                moves[after] = moves[board] + 1
+                queue.append(after)
+    for board in list(moves)[::23]:
+        assert solver.is_solvable(board, 3)
+        assert len(solver.solve(board, 3)) - 1 == moves[board]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([[2, 1, 3], [4, 5, 6], [7, 8, 0]], "unsolvable"),
+        ([[1, 2, 3], [4, 5, 6], [7, 8, 0]], "solved before"),
+        ([[1, 1, 3], [4, 5, 6], [7, 8, 0]], "once each"),
+        ([[0, 15, 14, 13], [12, 11, 10, 9], [8, 7, 6, 5], [4, 3, 2, 1]], "solver's limit"),
+    ],
+)
+def test_a_puzzle_that_cannot_be_judged_is_refused(rows, message):
+    with pytest.raises(FramewalkError, match=message):
+        parse_level({"game_type": "sliding_puzzle", "tiles": rows})
+
+
+@pytest.mark.parametrize("skin", ["1", "2"])
+def test_each_cheat_with_tiles_gets_its_name(skin):
+    names = {
+        "tiles_swapped": "tiles_swapped",
+        "tile_renumbered": "tile_renumbered",
+        "tile_doubled": "tile_doubled",
+        "two_at_once": "two_tiles_moved",
+        "vanish": "agent_lost",
+    }
+    studio = studio_of("sliding_puzzle", skin, "medium")
+    picture = honest.clean(studio)[0]
+    assert {k: kinds(verify_video(tiles.CHEATS[k](studio), studio.level, picture))[0] for k in names} == names
+
+
+def test_tiles_may_move_faster_than_a_cell_a_frame():
+    studio = studio_of("sliding_puzzle", "2", "hard")
+    level = studio.level
+    video = studio.film(animation.timeline(level, level.solution, frames_per_cell=0.8))
+    assert verify_video(video, level, video[0]).exact
+
+
+def test_vbvrs_puzzles_are_solved_but_not_without_their_middle(reference_data):
+    folders = sorted((reference_data / "sliding-puzzle").glob("*/*/"))
+    assert len(folders) == 3
+    for folder in folders:
+        level, video = load_level(folder / "metadata.json"), list(VideoFile(folder / "ground_truth.mp4"))
+        assert level.shortest <= json.loads((folder / "metadata.json").read_text())["parameters"]["solution_length"]
+        assert verify_video(np.stack(video), level, folder / "first_frame.png").solved
+        cut = np.stack(video[: len(video) // 3] + video[-len(video) // 3 :])
+        assert not verify_video(cut, level, folder / "first_frame.png").solved
