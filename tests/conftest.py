@@ -83,6 +83,22 @@ def t2v(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def i2v(t2v, tmp_path_factory):
+    """The same for Wan2.1-I2V-14B."""
+    from tiny_wan import save_i2v_pipeline
+
+    return save_i2v_pipeline(tmp_path_factory.mktemp("i2v"), t2v, has_experts=False)
+
+
+@pytest.fixture(scope="session")
+def a14b(t2v, tmp_path_factory):
+    """The same for Wan2.2-I2V-A14B."""
+    from tiny_wan import save_i2v_pipeline
+
+    return save_i2v_pipeline(tmp_path_factory.mktemp("a14b"), t2v, has_experts=True)
+
+
+@pytest.fixture(scope="session")
 def world(tmp_path_factory):
     """The small world, with 6 training and 3 benchmark segments. Tests must not change it."""
     from framewalk.datasets.world_writer import write_world

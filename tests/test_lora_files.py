@@ -24,7 +24,8 @@ def stored(tmp_path, tensors):
 def test_every_format_round_trips(ti2v, tmp_path, spelling):
     fresh = new_lora(read_architecture(str(ti2v)).skeleton(), 3, seed=0)
     lora = {name: Factors(down, torch.randn_like(up)) for name, (down, up) in fresh.items()} | {
-        "proj_out": Factors(DOWN, UP)
+        "proj_out": Factors(DOWN, UP),
+        **{name: torch.randn(3) for name in ("proj_out.bias", "blocks.0.norm2.weight", "scale_shift_table")},
     }
     write_lora(tmp_path / "lora.safetensors", lora, spelling)
     torch.testing.assert_close(read_lora(tmp_path), lora, atol=0, rtol=0)
@@ -72,8 +73,10 @@ def test_the_scale_that_peft_applies_is_kept(ti2v, tmp_path, writer, settings):
 @pytest.mark.parametrize(
     ("more", "cause"),
     [
-        ({"blocks.1.cross_attn.k_img.lora_A.weight": DOWN}, "k_img.* would go unused"),
-        ({"blocks.1.cross_attn.o.diff_b": DOWN}, "diff_b would go unused"),
+        ({"blocks.1.cross_attn.o.dora_scale": DOWN}, "dora_scale would go unused"),
+        ({"vace_blocks.1.before_proj.diff_b": DOWN}, "diff_b would go unused"),
+        ({"blocks.1.cross_attn.o.diff_b": DOWN[0] * torch.inf}, "NaN"),
+        ({"blocks.1.diff_m": DOWN.clone(), "blocks.1.modulation.diff": DOWN.clone()}, "repeats another"),
         ({"blocks.0.ffn.0.lora_A.weight": DOWN}, "does not have two matrices"),
         ({"diffusion_model.blocks.1.cross_attn.o.lora_A.weight": DOWN}, "repeats another"),
         ({f"{NAME}.lora_B.weight": UP * torch.nan}, "NaN"),

@@ -14,6 +14,7 @@ from framewalk.models.model import Card, Model
 from framewalk.models.nano import Nano, NanoConfig
 from framewalk.models.policy import Condition
 from framewalk.models.store import load_model
+from framewalk.models.wan.vae import speed_up_norms
 
 DATA = DataConfig(width=42, height=42, frames=13, frames_per_cell=1)
 SMALL = NanoConfig(width=16, layers=2, heads=2, feed_forward=32)
@@ -119,8 +120,8 @@ def test_the_vae_keeps_its_output_whether_or_not_its_norms_are_replaced(monkeypa
         norm.gamma.uniform_(0.5, 1.5)
     expected = vae.decode(latents).sample
     if not is_right:
-        monkeypatch.setattr(shortcuts, "_normalise_channels", lambda _, x: x)
-    shortcuts.install_in_vae(vae)
+        monkeypatch.setattr("framewalk.models.wan.vae._normalise_channels", lambda _, x: x)
+    speed_up_norms(vae)
     assert {"forward" in vars(norm) for norm in norms} == {is_right}
     torch.testing.assert_close(vae.decode(latents).sample, expected, atol=1e-4, rtol=0)
 

@@ -8,15 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from diffusers import FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, WanPipeline
 from helpers import TINY_ROLLOUT, redness, rl_step, tiny
-from PIL import Image
 from safetensors.torch import load_file, save_file
+from stock_wan import PICTURE, compare_with_stock
 
-from framewalk import FramewalkError, Task
+from framewalk import FramewalkError
 from framewalk.evaluation.policy import generate
-from framewalk.flow.sampler import sample
-from framewalk.flow.schedule import time_grid
 from framewalk.kinds import Dataset
 from framewalk.models import shortcuts
 from framewalk.models.store import load_model
@@ -28,48 +25,21 @@ from framewalk.training.train import train
 from framewalk.video import VideoFile
 from framewalk.workflows.video_model import choose_model
 
-SIZE = ("data.width=64", "data.height=32", "data.frames=9", "sampler.steps=4", "sampler.shift=5")
-PICTURE = np.random.default_rng(0).integers(256, size=(32, 64, 3), dtype=np.uint8)
-PROMPT = "the  agent &amp; the maze"
-
-
-def compare_with_stock(base, image, guidance, lora=None, stock_lora=None):
-    """Ours and the stock pipeline's latents and pixels, from one noise on one time grid."""
-    settings = [*SIZE, f"sampler.guidance={guidance}", "sampler.negative_prompt=still: camera"]
-    name, file = (lora, None) if lora and lora.is_dir() else (base, lora)
-    model = choose_model(str(name), file, settings, "cpu").loaded
-    condition = model.condition([Task("task", PROMPT, image)])
-    noise = torch.randn(1, *model.policy.latent_shape(9, 32, 64), generator=torch.Generator().manual_seed(0))
-    ours = sample(model.velocity(condition), noise[:, :, int(image is not None) :], model.card.sampler)
-    [video] = model.decode(ours, condition)
-
-    scheduler = FlowMatchEulerDiscreteScheduler()
-    own_grid = scheduler.set_timesteps
-    scheduler.set_timesteps = lambda *_, **__: own_grid(sigmas=time_grid(4, 5)[:-1])
-    pipeline = (WanPipeline if image is None else WanImageToVideoPipeline).from_pretrained(base, scheduler=scheduler)
-    if stock_lora:
-        pipeline.load_lora_weights(stock_lora)
-    arguments = {"prompt": PROMPT, "negative_prompt": "still: camera", "guidance_scale": guidance, "latents": noise}
-    arguments |= {"width": 64, "height": 32, "num_frames": 9, "num_inference_steps": 4, "max_sequence_length": 512}
-    arguments |= {} if image is None else {"image": Image.fromarray(image)}
-    theirs, pixels = (pipeline(**arguments, output_type=kind).frames for kind in ("latent", "np"))
-    assert (ours - theirs[:, :, int(image is not None) :]).abs().max() < 1e-4
-    assert np.abs(video - 255 * pixels[0]).max() < 0.51
-    assert video.std() > 5
-    return ours
-
 
 @pytest.mark.parametrize("guidance", [1, 5])
 @pytest.mark.parametrize(
-    ("base", "image"), [("ti2v", PICTURE), ("ti2v", None), ("t2v", None)], ids=["image", "text", "2.1"]
+    ("base", "image"),
+    [("ti2v", PICTURE), ("ti2v", None), ("t2v", None), ("i2v", PICTURE), ("a14b", PICTURE)],
+    ids=["image", "text", "2.1", "2.1-i2v", "a14b"],
 )
 def test_our_sampler_matches_the_stock_pipelines(request, base, image, guidance):
     compare_with_stock(request.getfixturevalue(base), image, guidance)
 
 
-def test_the_fallback_matches_them_too(ti2v, monkeypatch):
+@pytest.mark.parametrize("base", ["ti2v", "i2v"])
+def test_the_fallback_matches_them_too(request, base, monkeypatch):
     monkeypatch.setattr(shortcuts, "_agrees", lambda *_: False)
-    compare_with_stock(ti2v, PICTURE, 5)
+    compare_with_stock(request.getfixturevalue(base), PICTURE, 5)
 
 
 @pytest.fixture(scope="module")
@@ -207,9 +177,10 @@ def test_tiling_gives_a_video_of_the_same_size_and_corner(ti2v):
 @pytest.mark.parametrize(
     ("file", "change", "cause"),
     [
-        ("model_index.json", {"transformer_2": ["diffusers", "WanTransformer3DModel"]}, "two experts"),
+        ("model_index.json", {"transformer_2": ["diffusers", "WanTransformer3DModel"]}, "no boundary_ratio"),
         ("model_index.json", {"transformer": ["diffusers", "FluxTransformer2DModel"]}, "not a Wan pipeline"),
-        ("transformer/config.json", {"image_dim": 1280, "in_channels": 36}, "Wan2.1-I2V"),
+        ("transformer/config.json", {"in_channels": 36}, "36 channels for a latent of 12"),
+        ("transformer/config.json", {"pos_embed_seq_len": 514, "in_channels": 28}, "FLF2V"),
         ("transformer/config.json", {"_class_name": "WanVACETransformer3DModel"}, "VACE"),
     ],
 )
@@ -223,8 +194,8 @@ def test_other_variants_are_refused(ti2v, tmp_path, file, change, cause):
 @pytest.mark.parametrize(
     ("override", "cause"),
     [
-        ("model.base=Wan-AI/Wan2.2-TI2V-5B", "native layout"),
-        ("model.base=Wan-AI/Wan2.2-I2V-A14B-Diffusers", "not a supported variant"),
+        ("model.parts=Wan-AI/Wan2.2-TI2V-5B-Diffusers", "has no effect"),
+        ("model.base=Wan-AI/Wan2.2-S2V-14B", "not a supported variant"),
         ("data.frames=192", "cannot take 192 frames"),
         ("data.height=720", "multiple of 32"),
         ("data.path=nowhere", "no such file or folder"),

@@ -3,13 +3,27 @@
 import string
 
 import torch
-from diffusers import AutoencoderKLWan, UniPCMultistepScheduler, WanPipeline, WanTransformer3DModel
-from transformers import T5Tokenizer, UMT5Config, UMT5EncoderModel
+from diffusers import (
+    AutoencoderKLWan,
+    UniPCMultistepScheduler,
+    WanImageToVideoPipeline,
+    WanPipeline,
+    WanTransformer3DModel,
+)
+from transformers import (
+    CLIPImageProcessor,
+    CLIPVisionConfig,
+    CLIPVisionModel,
+    T5Tokenizer,
+    UMT5Config,
+    UMT5EncoderModel,
+)
 
 TEXT_WIDTH = 32
 
 
 def save_pipeline(folder, takes_image, layers=2, heads=2, head_width=16, feed_forward=48):
+    """Like Wan2.2-TI2V-5B, or like Wan2.1-T2V."""
     torch.manual_seed(0)
     channels = 12 if takes_image else 8
     statistics = {"latents_mean": torch.randn(channels).tolist(), "latents_std": (0.5 + torch.rand(channels)).tolist()}
@@ -44,4 +58,29 @@ def save_pipeline(folder, takes_image, layers=2, heads=2, head_width=16, feed_fo
     scheduler = UniPCMultistepScheduler(prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=5.0)
     parts = {"tokenizer": tokenizer, "text_encoder": UMT5EncoderModel(config), "vae": vae, "transformer": transformer}
     WanPipeline(**parts, scheduler=scheduler, expand_timesteps=takes_image).save_pretrained(folder)
+    return folder
+
+
+def save_i2v_pipeline(folder, t2v, has_experts):
+    """Like Wan2.2-I2V-A14B, or like Wan2.1-I2V-14B. The VAE and the text encoder are those of `t2v`."""
+    parts = WanPipeline.from_pretrained(t2v).components
+    config = {**parts["transformer"].config, "_use_default_values": [], "in_channels": 2 * 8 + 4}
+    torch.manual_seed(1)
+    if has_experts:
+        parts |= {name: WanTransformer3DModel.from_config(config) for name in ("transformer", "transformer_2")}
+    else:
+        clip = CLIPVisionConfig(
+            hidden_size=24,
+            intermediate_size=24,
+            num_hidden_layers=2,
+            num_attention_heads=2,
+            image_size=16,
+            patch_size=8,
+        )
+        parts |= {
+            "transformer": WanTransformer3DModel.from_config(config | {"image_dim": 24, "added_kv_proj_dim": 32}),
+            "image_encoder": CLIPVisionModel(clip),
+            "image_processor": CLIPImageProcessor(size={"height": 16, "width": 16}, do_center_crop=False),
+        }
+    WanImageToVideoPipeline(**parts, boundary_ratio=0.9 if has_experts else None).save_pretrained(folder)
     return folder

@@ -151,5 +151,7 @@ def export(
         from framewalk.models.foreign import LORA_FORMATS
         from framewalk.workflows import export
 
-        file = export.export(run, choose("format", spelling, LORA_FORMATS), out)
-    print_result({"file": str(file), "format": spelling.lower()}, f"Wrote {file}", as_json)
+        files = [str(file) for file in export.export(run, choose("format", spelling, LORA_FORMATS), out)]
+    print_result(
+        {"file": files[0], "files": files, "format": spelling.lower()}, f"Wrote {' and '.join(files)}", as_json
+    )

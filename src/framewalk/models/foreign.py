@@ -8,9 +8,11 @@ from framewalk.flow.sampler import SamplerConfig
 from framewalk.models.family import Family
 from framewalk.models.model import Card
 from framewalk.models.wan.adapter import check_fit
-from framewalk.models.wan.architecture import is_hub_id, read_architecture
+from framewalk.models.wan.architecture import is_hub_id
 from framewalk.models.wan.family import WanConfig
-from framewalk.models.wan.lora_files import FILE, FORMATS, read_lora, write_lora
+from framewalk.models.wan.lora_files import FILE, FORMATS, export_lora, factors_of, read_lora, write_lora
+from framewalk.models.wan.names import EXPERTS
+from framewalk.models.wan.native import is_native
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
 
@@ -20,21 +22,23 @@ LORA_FORMATS = FORMATS
 
 
 def is_published(name: str) -> bool:
-    """Whether it is a hub id or a downloaded pipeline, even one in the native layout that is then refused."""
-    return (Path(name) / "model_index.json").is_file() or is_hub_id(name) or any(Path(name).glob("*VAE.pth"))
+    """Whether it is a hub id or a downloaded model, in diffusers' layout or Wan's own."""
+    return (Path(name) / "model_index.json").is_file() or is_hub_id(name) or is_native(name)
 
 
 def published_card(base: str) -> Card:
-    """With the model's own sampler, at VR-Bench's size if it takes a picture and else at its own."""
+    """With the model's own sampler, at VR-Bench's size if it is the 5B and else at its own."""
     family = validate(WanConfig, {"base": base, "lora": None}, base)
-    sampler = SamplerConfig(steps=50, shift=5 if family.takes_picture else 3, guidance=5, batch_size=1)
-    data = DataConfig() if family.takes_picture else DataConfig(width=832, height=480, frames=81, from_text=True)
+    takes_picture, is_the_5b = family.takes_picture, family.architecture.picture == "frame"
+    sampler = SamplerConfig(steps=50, shift=5 if takes_picture else 3, guidance=5, batch_size=1)
+    data = DataConfig() if is_the_5b else DataConfig(width=832, height=480, frames=81, from_text=not takes_picture)
     return Card(model=family, sampler=sampler, data=data, is_base=True)
 
 
 def lora_settings(lora: Path) -> dict[str, Any]:
     """The keys of `model` that a LoRA decides."""
-    return {"name": "wan", "lora": {"rank": max(len(factors.down) for factors in read_lora(lora).values())}}
+    rank = max((len(factors.down) for factors in factors_of(read_lora(lora)).values()), default=1)
+    return {"name": "wan", "lora": {"rank": rank}}
 
 
 def with_lora(card: Card, lora: Path, name: str) -> Card:
@@ -46,8 +50,20 @@ def with_lora(card: Card, lora: Path, name: str) -> Card:
 
 def check_lora(family: Family, lora: Path) -> None:
     assert isinstance(family, WanConfig)
-    check_fit(read_architecture(family.base).skeleton(), read_lora(lora), lora)
+    changes = read_lora(lora)
+    if not factors_of(changes):
+        raise FramewalkError(f"{lora}: it has no low-rank matrices to train on. Name a LoRA that has.")
+    check_fit(family.architecture.skeleton(), changes, lora)
 
 
 def convert_lora(lora: Path, spelling: str, file: Path) -> None:
     write_lora(file, read_lora(lora), spelling)
+
+
+def export_file(lora: Path, spelling: str, file: Path) -> None:
+    export_lora(file, read_lora(lora), spelling)
+
+
+def files_at(file: Path) -> list[Path]:
+    """Those that exist of the files that a LoRA is written to under this name: itself, or one for each expert."""
+    return [path for path in (file, *(file.with_stem(f"{file.stem}-{name}") for name in EXPERTS)) if path.exists()]

@@ -13,7 +13,7 @@ from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.sampler import Noise, SamplerConfig, Velocity, guide
 from framewalk.models import sharding
 from framewalk.models.families import ModelConfig
-from framewalk.models.policy import Condition, Policy
+from framewalk.models.policy import Condition, PictureReader, Policy
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
 from framewalk.video import Pixels, resize
@@ -53,7 +53,7 @@ class Model:
 
     def spare(self, item: Item) -> Item | None:
         """For `ranks.batches`: the item if the network is sharded, and so needs every rank in every pass."""
-        return item if hasattr(self.policy.network, "unshard") else None
+        return item if sharding.is_sharded(self.policy.network) else None
 
     @property
     def trained(self) -> dict[str, Tensor]:
@@ -67,8 +67,13 @@ class Model:
         data = self.card.data
         place_of = {task: place for place, task in enumerate(dict.fromkeys(tasks))}
         pictures = [resize(task.image, data.width, data.height) for task in place_of if task.image is not None]
-        given = self.policy.codec.encode(np.stack(pictures)[:, None]) if pictures and not data.from_text else None
-        distinct = Condition([task.prompt for task in place_of], given)
+        prompts = [task.prompt for task in place_of]
+        if data.from_text or not pictures:
+            distinct = Condition(prompts, None)
+        elif isinstance(self.policy, PictureReader):
+            distinct = Condition(prompts, None, self.policy.read_pictures(np.stack(pictures), data.frames))
+        else:
+            distinct = Condition(prompts, self.policy.codec.encode(np.stack(pictures)[:, None]))
         return distinct[[place_of[task] for task in tasks]]
 
     def latent_shape(self, condition: Condition) -> tuple[int, ...]:

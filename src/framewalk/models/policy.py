@@ -1,11 +1,12 @@
 """What training and evaluation ask of a video model."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from framewalk.flow.sampler import Velocity
@@ -20,6 +21,12 @@ class MemoryConfig(Config):
     """Of the transformer and the text encoder; `auto` is bf16 on a GPU. Trained weights, steps and VAE stay fp32."""
     gradient_checkpointing: bool = False
     """Keep only each block's input, and compute the block again on the way back."""
+    kept_blocks: Annotated[int, Field(ge=0)] | Literal["auto"] = 0
+    """Under checkpointing, this many blocks are not computed again. `auto` is as many as fit on the GPU."""
+    compile: bool = False
+    """Compile the transformer's blocks with torch.compile. The first step takes a minute or two longer."""
+    offload: bool = False
+    """Run the text and picture encoders on the CPU, and keep the VAE there between its uses."""
     tiling: bool = False
     """Run the VAE on overlapping tiles."""
     shard: bool = False
@@ -43,9 +50,28 @@ class Condition:
     prompts: Sequence[str]
     given: Tensor | None
     """The first picture's latent, (B, C, 1, h, w), on the CPU. It is never noised and enters no loss."""
+    features: Mapping[str, Tensor] = field(default_factory=dict)
+    """What a `PictureReader` has made of the first pictures instead, each (B, ...), on the CPU."""
 
     def __getitem__(self, rows: Sequence[int]) -> "Condition":
-        return Condition([self.prompts[row] for row in rows], None if self.given is None else self.given[list(rows)])
+        given = None if self.given is None else self.given[list(rows)]
+        features = {name: values[list(rows)] for name, values in self.features.items()}
+        return Condition([self.prompts[row] for row in rows], given, features)
+
+    @staticmethod
+    def join(parts: Sequence["Condition"]) -> "Condition":
+        given = [part.given for part in parts if part.given is not None]
+        features = {name: torch.cat([part.features[name] for part in parts]) for name in parts[0].features}
+        prompts = [prompt for part in parts for prompt in part.prompts]
+        return Condition(prompts, torch.cat(given) if given else None, features)
+
+
+@runtime_checkable
+class PictureReader(Protocol):
+    """A policy that generates every frame, the first too, and takes the first picture in a way of its own."""
+
+    def read_pictures(self, pictures: Pixels, frames: int) -> dict[str, Tensor]:
+        """uint8 (B, H, W, 3) -> the `features` of videos of that many frames."""
 
 
 class Policy(Protocol):

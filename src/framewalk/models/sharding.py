@@ -25,6 +25,11 @@ def shard(network: Any, device: torch.device) -> None:
         fully_shard(module, mesh=mesh, reshard_after_forward=True, ignored_params=whole)
 
 
+def is_sharded(network: nn.Module) -> bool:
+    """Whether it, or each of the transformers that it is made of, needs every rank in every pass."""
+    return any(hasattr(module, "unshard") for module in (network, *network.children()))
+
+
 def is_split(tensor: Tensor) -> bool:
     return hasattr(tensor, "device_mesh")
 

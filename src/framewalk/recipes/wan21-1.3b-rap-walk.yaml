@@ -3,7 +3,7 @@
 # Our own: the resolution, the judge's size and prompt, 4 prompts per rollout, the rank, the noise and the KL weight.
 steps: 200
 checkpoint_every: 1
-model: {name: wan, base: Wan-AI/Wan2.1-T2V-1.3B-Diffusers, lora: {rank: 32}}
+model: {name: wan, base: Wan-AI/Wan2.1-T2V-1.3B-Diffusers} # a new LoRA has rank 32
 data: {path: data/prompts.txt, width: 832, height: 480, frames: 41, from_text: true}
 sampler: {steps: 50, shift: 3, guidance: 3, batch_size: 1}
 memory: {gradient_checkpointing: true}

@@ -3,7 +3,7 @@
 steps: 1000000
 epochs: 5
 checkpoint_every: 50
-model: {name: wan, base: Wan-AI/Wan2.2-TI2V-5B-Diffusers, lora: {rank: 32}}
+model: {name: wan, base: Wan-AI/Wan2.2-TI2V-5B-Diffusers} # a new LoRA has rank 32
 data: {path: data/vr-bench, width: 512, height: 512, frames: 193}
 sampler: {steps: 50, shift: 5, guidance: 5, batch_size: 1}
 memory: {gradient_checkpointing: true}

@@ -10,6 +10,7 @@ from framewalk.kinds import kind_of_data
 from framewalk.models.foreign import lora_settings
 from framewalk.models.store import find_model, has_model, is_lora
 from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.progress import warn
 from framewalk.settings.config import Config, Location, validate
 from framewalk.settings.overrides import Overrides, apply_overrides, merge, parse_yaml
 from framewalk.storage.files import read_text, write_text
@@ -88,17 +89,28 @@ def resolve(
     fixed: dict[str, Any] = {}
     if stored.get("init"):
         defaults = _inherited(stored)
+        data = _at_the_rank_of(defaults.get("model", {}), data, init)
     elif init and is_lora(init):
         fixed = lora_settings(init)
         defaults = merge(defaults, {"model": fixed})
+        data = _at_the_rank_of(fixed, data, init)
     elif init and (needs_init or has_model(init)):
         defaults = find_model(init).card.model_dump(include=INHERITED)
-        fixed = {key: value for key, value in defaults["model"].items() if key != "base"}
+        fixed = {key: value for key, value in defaults["model"].items() if key not in ("base", "parts")}
     recipe = validate(schema, merge(defaults, data), name)
     model = recipe.model.model_dump()
     if changed := differences(merge(model, fixed), model, "model."):
         raise FramewalkError(f"{name}: the model in {init} has {changed}. Leave those keys out.")
     return _with_default_reward(recipe)
+
+
+def _at_the_rank_of(start: Any, data: dict[str, Any], init: Path | None) -> dict[str, Any]:
+    """A LoRA that is trained on keeps its rank, whatever rank the recipe would give a new one."""
+    match start, data:
+        case {"lora": {"rank": rank}}, {"model": {"lora": {"rank": asked}}} if rank != asked:
+            warn(f"{init} has rank {rank}, which is used in place of model.lora.rank={asked}.")
+            return merge(data, {"model": {"lora": {"rank": rank}}})
+    return data
 
 
 def _inherited(recipe: dict[str, Any]) -> dict[str, Any]:

@@ -2,23 +2,25 @@
 
 from pathlib import Path
 
-from framewalk.models.foreign import LORA_FILE, convert_lora
+from framewalk.models.foreign import LORA_FILE, export_file, files_at
 from framewalk.models.store import find_model, is_lora
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.checkpoints import read_weights
 from framewalk.storage.runs import Run, free_path
 
 
-def export(source: Path, spelling: str, out: Path | None) -> Path:
-    """`source` is a run, a model folder, a checkpoint or a LoRA file. Returns the file written."""
+def export(source: Path, spelling: str, out: Path | None) -> list[Path]:
+    """`source` is a run, a model folder, a checkpoint or a LoRA file. Returns a file for each expert."""
     if out and out.suffix.lower() != ".safetensors":
         out = out / (LORA_FILE if spelling == "diffusers" else f"{spelling}.safetensors")
-    if out and out.exists():
-        raise FramewalkError(f"{out}: it exists, and is never overwritten. Name another --out.")
+    if out and (taken := files_at(out)):
+        raise FramewalkError(f"{taken[0]}: it exists, and is never overwritten. Name another --out.")
     if is_lora(source):
         file = out or free_path(Path(f"{source.stem}-{spelling}"), ".safetensors")
-        convert_lora(source, spelling, file)
-        return file
+        if taken := files_at(file):
+            raise FramewalkError(f"{taken[0]}: it exists, and is never overwritten. Name another --out.")
+        export_file(source, spelling, file)
+        return files_at(file)
     stored = find_model(source)
     folder, checkpoint = stored.folder, stored.checkpoint
     assert folder is not None
@@ -26,4 +28,4 @@ def export(source: Path, spelling: str, out: Path | None) -> Path:
     home = folder.parent if Run(folder.parent).info_file.is_file() else folder
     file = out or home / "export" / f"{(checkpoint or folder).resolve().name}-{spelling}.safetensors"
     stored.card.model.export(folder, read_weights(checkpoint) if checkpoint else None, spelling, file)
-    return file
+    return files_at(file) or [file]

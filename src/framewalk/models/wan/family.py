@@ -5,9 +5,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
+from diffusers import AutoencoderKLWan, WanTransformer3DModel
 from pydantic import Field, field_validator
 from torch import Tensor
 
@@ -15,10 +16,12 @@ from framewalk.models.cost import Cost
 from framewalk.models.family import Examples, Family
 from framewalk.models.policy import MemoryConfig
 from framewalk.models.transformer_cost import Shape
-from framewalk.models.wan import adapter
-from framewalk.models.wan.architecture import TEXT_LENGTH, read_architecture
-from framewalk.models.wan.lora_files import FILE, read_lora, write_lora
-from framewalk.models.wan.policy import Wan, pick_dtype
+from framewalk.models.wan import adapter, native
+from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_architecture
+from framewalk.models.wan.encoders import load_part
+from framewalk.models.wan.experts import SUBFOLDERS
+from framewalk.models.wan.lora_files import FILE, deltas_of, export_lora, read_lora, write_lora
+from framewalk.models.wan.policy import Parts, Wan, make_policy, pick_dtype
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
 
@@ -47,35 +50,66 @@ class WanConfig(Family):
 
     name: Literal["wan"] = "wan"
     base: str = "Wan-AI/Wan2.2-TI2V-5B-Diffusers"
-    """A hub id or a folder, in diffusers' layout: Wan2.2-TI2V-5B, or Wan2.1-T2V 1.3B or 14B."""
+    """A hub id or a folder, in diffusers' layout or Wan's own; or a transformer's single safetensors file."""
+    parts: str | None = Field(None, exclude_if=lambda parts: parts is None)
+    """If `base` is in Wan's own layout, a diffusers pipeline with its VAE and encoders. Unset, the published one."""
     lora: LoraConfig | None = LoraConfig()
     """null trains every weight."""
 
-    @field_validator("base")
+    @field_validator("base", "parts")
     @classmethod
-    def _anchor(cls, base: str) -> str:
-        if not 0 < len(base.encode(errors="replace")) < 4096 or "\0" in base:
+    def _anchor(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        if not 0 < len(name.encode(errors="replace")) < 4096 or "\0" in name:
             raise ValueError("this is neither a hub id nor a path.")
-        folder = os.path.expanduser(base)  # noqa: PTH111
-        return os.path.abspath(folder) if os.path.isdir(folder) else base  # noqa: PTH100, PTH112 (they never raise)
+        path = os.path.expanduser(name)  # noqa: PTH111
+        return os.path.abspath(path) if os.path.exists(path) else name  # noqa: PTH100, PTH110 (they never raise)
+
+    @property
+    def pipeline(self) -> str:
+        """What holds the model's configuration, VAE and encoders, in diffusers' layout."""
+        if native.is_native(self.base):
+            return self.parts or native.published_twin(self.base)
+        if self.parts:
+            raise FramewalkError(f"{self.base} is not in Wan's own layout, so model.parts has no effect. Remove it.")
+        return self.base
+
+    @property
+    def architecture(self) -> Architecture:
+        return read_architecture(self.pipeline)
 
     def create(self, folder: Path, examples: Examples, seed: int) -> None:
         if self.lora:
-            skeleton = read_architecture(self.base).skeleton()
-            write_lora(folder / FILE, adapter.new_lora(skeleton, self.lora.rank, seed), "diffusers")
+            write_lora(folder / FILE, adapter.new_lora(self.architecture.skeleton(), self.lora.rank, seed), "diffusers")
 
     def load(self, folder: Path | None, device: torch.device, memory: MemoryConfig, is_trained: bool) -> Wan:
         """With a LoRA, `folder` may also be the file or the folder of one that another tool wrote."""
-        if self.lora and folder and (folder / FILE).is_file():
-            folder = folder / FILE
-        return Wan.load(self.base, self.lora.scale if self.lora else None, folder, device, memory, is_trained)
+        architecture, scale = self.architecture, self.lora.scale if self.lora else None
+        lora = read_lora(_lora_in(folder)) if folder and self.lora else {}
+        if lora:
+            adapter.check_fit(architecture.skeleton(), lora, folder)
+        trains_all = is_trained and self.lora is None
+        dtype = torch.float32 if trains_all else pick_dtype(memory, device.type == "cuda")
+        source = str(folder) if folder and self.lora is None else self.base
+
+        def load_transformer(expert: str) -> Any:
+            if native.is_native(source):
+                return native.load_transformer(source, expert, architecture, dtype)
+            return load_part(WanTransformer3DModel, source, SUBFOLDERS[expert], dtype)
+
+        network = architecture.network(load_transformer).requires_grad_(trains_all)
+        if lora and scale:
+            adapter.attach(network, lora, scale)
+        vae = load_part(AutoencoderKLWan, self.pipeline, "vae", torch.float32)
+        return make_policy(Parts(self.pipeline, architecture, network, vae, scale, deltas_of(lora)), device, memory)
 
     def check_video_size(self, frames: int, height: int, width: int) -> None:
-        read_architecture(self.base).latent_shape(frames, height, width)
+        self.architecture.latent_shape(frames, height, width)
 
     def shape(self, frames: int, height: int, width: int) -> Shape:
-        architecture = read_architecture(self.base)
-        network, (_, *sides) = architecture.skeleton(), architecture.latent_shape(frames, height, width)
+        architecture = self.architecture
+        network, (_, *sides) = architecture.transformer_skeleton(), architecture.latent_shape(frames, height, width)
         tokens = math.prod(sides) // math.prod(network.config.patch_size)
         return Shape(network, tokens, TEXT_LENGTH, self.lora.rank if self.lora else None)
 
@@ -86,7 +120,7 @@ class WanConfig(Family):
         area_at_once = min(area, VAE_TILE**2) if memory.tiling else area
         return replace(
             transformer,
-            codec_bytes=int(4 * VAE_PARAMETERS.get(read_architecture(self.base).spatial_stride, 0)),
+            codec_bytes=int(4 * VAE_PARAMETERS.get(self.architecture.spatial_stride, 0)),
             decoding_bytes=VAE_BYTES_PER_PIXEL * area_at_once + VIDEO_BYTES_PER_PIXEL * area * frames,
         )
 
@@ -95,7 +129,8 @@ class WanConfig(Family):
             raise FramewalkError(
                 f"{folder} has no LoRA: every weight was trained. diffusers loads the run's model/transformer."
             )
-        write_lora(file, adapter.extract(trained, self.lora.scale) if trained else read_lora(folder / FILE), spelling)
+        lora = read_lora(_lora_in(folder)) | adapter.extract(trained or {}, self.lora.scale)
+        export_lora(file, lora, spelling)
 
     @property
     def label(self) -> str:
@@ -107,12 +142,17 @@ class WanConfig(Family):
 
     @property
     def takes_picture(self) -> bool:
-        return read_architecture(self.base).takes_image
+        return self.architecture.picture is not None
 
     @property
     def takes_text_alone(self) -> bool:
-        return True
+        return self.architecture.picture != "channels"
 
     @property
     def takes_memory_settings(self) -> bool:
         return True
+
+
+def _lora_in(folder: Path) -> Path:
+    """Our own file, whatever has been put beside it. Without one, `read_lora` looks further."""
+    return folder / FILE if (folder / FILE).is_file() else folder

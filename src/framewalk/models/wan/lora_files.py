@@ -10,31 +10,19 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from framewalk.models.wan import names
+from framewalk.models.wan.experts import of_expert
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import atomic, check_file, read_json
 
 FORMATS = ("diffusers", "diffsynth", "comfyui")
 FILE = "pytorch_lora_weights.safetensors"
 MAX_LORA_BYTES = 16 * 2**30
-BLOCK_NAMES = {
-    f"{ours}.{part}": f"{native}.{letter}"
-    for ours, native in (("attn1", "self_attn"), ("attn2", "cross_attn"))
-    for part, letter in (("to_q", "q"), ("to_k", "k"), ("to_v", "v"), ("to_out.0", "o"))
-} | {"ffn.net.0.proj": "ffn.0", "ffn.net.2": "ffn.2"}
-"""Within a block: diffusers' name of each matrix, and Wan's own."""
-OUTER_NAMES = {
-    "condition_embedder.text_embedder.linear_1": "text_embedding.0",
-    "condition_embedder.text_embedder.linear_2": "text_embedding.2",
-    "condition_embedder.time_embedder.linear_1": "time_embedding.0",
-    "condition_embedder.time_embedder.linear_2": "time_embedding.2",
-    "condition_embedder.time_proj": "time_projection.1",
-    "proj_out": "head.head",
-}
 KEY = re.compile(
-    r"(?:(?:base_model\.model|model|transformer|diffusion_model|pipe\.dit)\.)*(?:lora_unet_)?"
-    r"(?:blocks[._](?P<block>\d{1,4})[._])?(?P<matrix>[\w.]+?)"
-    r"\.(?:lora[._](?P<half>A|B|down|up)(?:\.default)?\.weight|alpha)"
+    r"(?:(?:base_model\.model|model|transformer|diffusion_model|pipe\.dit)\.)*(?:lora_unet_)?(?P<part>[\w.]+?)"
+    r"\.(?:lora[._](?P<half>A|B|down|up)(?:\.default)?\.weight|(?P<kind>alpha|diff|diff_b|diff_m))"
 )
+TABLE = "scale_shift_table"
 
 
 class Factors(NamedTuple):
@@ -44,13 +32,38 @@ class Factors(NamedTuple):
     up: Tensor
 
 
-Lora = dict[str, Factors]
-"""By diffusers' name of the matrix."""
+Lora = dict[str, Factors | Tensor]
+"""By diffusers' names: the factors of a layer's matrix, or a delta, which is added to a parameter as it is.
+
+Step-distilled LoRAs have deltas for biases, norms and modulation tables.
+"""
+
+
+def factors_of(lora: Lora) -> dict[str, Factors]:
+    return {name: change for name, change in lora.items() if isinstance(change, Factors)}
+
+
+def deltas_of(lora: Lora) -> dict[str, Tensor]:
+    return {name: change for name, change in lora.items() if isinstance(change, Tensor)}
 
 
 def read_lora(path: Path) -> Lora:
-    """A safetensors file, or a folder that holds one. Every key must be used."""
-    file = _find_file(path)
+    """A safetensors file, or a folder that holds one, or one for each of two experts. Every key must be used."""
+    found = (
+        [file for file in sorted(path.iterdir()) if file.suffix.lower() == ".safetensors"] if path.is_dir() else [path]
+    )
+    if len(found) == 1:
+        return _read_file(found[0])
+    if len(found) == len(names.EXPERTS) and (experts := names.find_experts(found)):
+        return {f"{expert}.{name}": own for expert, file in experts.items() for name, own in _read_file(file).items()}
+    raise FramewalkError(
+        f"{path}: it holds {len(found)} safetensors files. Name the LoRA's own, or for an A14B a folder of just two, "
+        "with `high` and `low` in their names."
+    )
+
+
+def _read_file(file: Path) -> Lora:
+    check_file(file, MAX_LORA_BYTES)
     try:
         with safe_open(file, "pt") as opened:
             tensors = {key: opened.get_tensor(key).float() for key in opened.keys()}  # noqa: SIM118 (not a dict)
@@ -68,28 +81,31 @@ def read_lora(path: Path) -> Lora:
             raise FramewalkError(f"{file}: the key {key} repeats another. Keep one spelling.")
     if not parts:
         raise FramewalkError(f"{file}: it holds no tensors. Name a LoRA file.")
-    return {name: _factors(name, own, settings, file) for name, own in parts.items()}
-
-
-def _find_file(path: Path) -> Path:
-    found = (
-        sorted(file for file in path.iterdir() if file.suffix.lower() == ".safetensors") if path.is_dir() else [path]
-    )
-    if len(found) != 1:
-        raise FramewalkError(f"{path}: it holds {len(found)} safetensors files. Name the LoRA's own.")
-    check_file(found[0], MAX_LORA_BYTES)
-    return found[0]
+    return {
+        name: _delta(name, own["delta"], file) if "delta" in own else _factors(name, own, settings, file)
+        for name, own in parts.items()
+    }
 
 
 def _parse_key(key: str, file: Path) -> tuple[str, str]:
-    """Diffusers' name of the matrix, and `down`, `up` or `alpha`."""
-    if match := KEY.fullmatch(key):
-        for ours, native in (BLOCK_NAMES if match["block"] else OUTER_NAMES).items():
-            if match["matrix"].replace(".", "_") in (ours.replace(".", "_"), native.replace(".", "_")):
-                half = match["half"] or "alpha"
-                prefix = f"blocks.{int(match['block'])}." if match["block"] else ""
-                return prefix + ours, {"A": "down", "B": "up"}.get(half, half)
-    raise FramewalkError(f"{file}: the key {key:.120} would go unused. Name a plain LoRA of this Wan transformer.")
+    """Diffusers' name of a layer with `down`, `up` or `alpha`; or that of a parameter with `delta`."""
+    match = KEY.fullmatch(key)
+    part = match and names.to_diffusers(match["part"] + ".modulation" * (match["kind"] == "diff_m"))
+    if not (match and part):
+        raise FramewalkError(f"{file}: the key {key:.120} would go unused. Name a plain LoRA of this Wan transformer.")
+    match match["half"] or match["kind"]:
+        case "diff" | "diff_m":
+            return part if part.endswith(TABLE) else f"{part}.weight", "delta"
+        case "diff_b":
+            return f"{part}.bias", "delta"
+        case half:
+            return part, {"A": "down", "B": "up"}.get(half, half)
+
+
+def _delta(name: str, delta: Tensor, file: Path) -> Tensor:
+    if not delta.isfinite().all():
+        raise FramewalkError(f"{file}: {name} holds NaN or infinity. Use an earlier checkpoint.")
+    return delta
 
 
 def _factors(name: str, parts: dict[str, Tensor], settings: Any, file: Path) -> Factors:
@@ -113,18 +129,43 @@ def _scale(name: str, rank: int, stored: dict[str, Any]) -> float:
     return 1.0 if alpha is None else float(alpha) / (rank**0.5 if settings.get("use_rslora") else rank)
 
 
-def write_lora(path: Path, lora: Lora, spelling: str) -> None:
-    """With the scale folded in and no alpha, which every tool reads as a scale of 1."""
-    template = {
-        "diffusers": "transformer.{ours}.lora_{half}.weight",
-        "diffsynth": "{native}.lora_{half}.default.weight",
-        "comfyui": "diffusion_model.{native}.lora_{half}.weight",
+def write_lora(path: Path, lora: Lora, spelling: str) -> list[Path]:
+    """With the scale folded in and no alpha, which every tool reads as a scale of 1.
+
+    Returns the files written: `path`, or for two experts one each beside it.
+    """
+    by_file = {path.with_stem(f"{path.stem}-{expert}"): of_expert(expert, lora) for expert in names.EXPERTS}
+    by_file = by_file if any(by_file.values()) else {path: lora}
+    for file, own in by_file.items():
+        with atomic(file) as partial:
+            save_file(_spell(own, spelling), partial, metadata={"format": "pt"})
+    return list(by_file)
+
+
+def _spell(lora: Lora, spelling: str) -> dict[str, Tensor]:
+    prefix, weight = {
+        "diffusers": ("transformer.", "weight"),
+        "diffsynth": ("", "default.weight"),
+        "comfyui": ("diffusion_model.", "weight"),
     }[spelling]
+
+    def stem(part: str) -> str:
+        return prefix + (part if spelling == "diffusers" else names.to_native(part))
+
     tensors = {}
-    for name, factors in lora.items():
-        *block, matrix = name.split(".", 2)
-        native = OUTER_NAMES.get(name) or ".".join([*block, BLOCK_NAMES[matrix]])
-        for half, tensor in zip("AB", factors, strict=True):
-            tensors[template.format(ours=name, native=native, half=half)] = tensor.contiguous()
-    with atomic(path) as partial:
-        save_file(tensors, partial, metadata={"format": "pt"})
+    for name, (down, up) in factors_of(lora).items():
+        tensors |= {f"{stem(name)}.lora_A.{weight}": down, f"{stem(name)}.lora_B.{weight}": up}
+    for name, delta in deltas_of(lora).items():
+        part = name.removesuffix(".weight").removesuffix(".bias")
+        tensors[f"{stem(part)}.{'diff_b' if name.endswith('.bias') else 'diff'}"] = delta
+    return {key: tensor.contiguous() for key, tensor in tensors.items()}
+
+
+def export_lora(path: Path, lora: Lora, spelling: str) -> list[Path]:
+    """As `write_lora`, for another tool: nothing is written that the tool would leave unread."""
+    if (deltas := deltas_of(lora)) and spelling != "comfyui":
+        raise FramewalkError(
+            f"This LoRA also adds to whole weights, such as {min(deltas)}, and of the three formats only ComfyUI's "
+            "holds all of those. Add --format comfyui."
+        )
+    return write_lora(path, lora, spelling)

@@ -1,12 +1,12 @@
-"""Loading one part of a Wan pipeline, and the two parts that are never trained: the VAE and the text encoder."""
+"""Loading one part of a Wan pipeline, and its encoders of text and of pictures."""
 
 import gc
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from typing import Any
 
-import numpy as np
 import torch
 from huggingface_hub import constants
+from PIL import Image
 from torch import Tensor
 
 from framewalk.models.wan.architecture import TEXT_LENGTH
@@ -16,8 +16,6 @@ from framewalk.runtime.progress import warn
 from framewalk.video import Pixels
 
 TIED_EMBEDDING = "encoder.embed_tokens.weight"
-PIXELS_AT_ONCE = 2**22
-VAE_ADVICE = "Set memory.tiling=true."
 
 
 def load_part(kind: Any, source: str, subfolder: str, dtype: torch.dtype) -> Any:
@@ -40,46 +38,6 @@ def load_part(kind: Any, source: str, subfolder: str, dtype: torch.dtype) -> Any
     return part.eval().requires_grad_(False)
 
 
-class VaeCodec:
-    """latent = (posterior mode - mean) / std per channel, of pixels in -1..1. In fp32.
-
-    Videos go one at a time, unless they are so small that several are less than a tenth of one at the paper's size.
-    """
-
-    def __init__(self, vae: Any, tiling: bool) -> None:
-        self._vae = vae
-        statistics = torch.tensor([vae.config.latents_mean, vae.config.latents_std], device=vae.device)
-        self._mean, self._std = statistics.view(2, 1, -1, 1, 1, 1)
-        if tiling:
-            vae.enable_tiling()
-
-    @torch.no_grad()
-    def encode(self, videos: Pixels) -> Tensor:
-        latents = []
-        for batch in _in_batches(torch.tensor(np.ascontiguousarray(videos)), videos[0].size // 3):
-            with memory_advice("encoding a video", VAE_ADVICE):
-                pixels = batch.to(self._vae.device).permute(0, 4, 1, 2, 3) / 127.5 - 1
-                latents.append(((self._vae.encode(pixels).latent_dist.mode() - self._mean) / self._std).cpu())
-        return torch.cat(latents)
-
-    def decode(self, latents: Tensor) -> Iterator[Pixels]:
-        config = self._vae.config
-        pixels = latents[0, 0].numel() * config.scale_factor_temporal * config.scale_factor_spatial**2
-        for batch in _in_batches(latents, pixels):
-            yield from self._decode(batch)
-
-    @torch.no_grad()
-    def _decode(self, latents: Tensor) -> Pixels:
-        with memory_advice("decoding a video", VAE_ADVICE):
-            pixels = self._vae.decode(latents.to(self._vae.device) * self._std + self._mean).sample
-            pixels = pixels.nan_to_num_().add_(1).mul_(127.5).round_().clamp_(0, 255).to(torch.uint8)
-            return pixels.permute(0, 2, 3, 4, 1).contiguous().cpu().numpy()
-
-
-def _in_batches(videos: Tensor, pixels_of_one: int) -> Sequence[Tensor]:
-    return videos.split(max(PIXELS_AT_ONCE // pixels_of_one, 1))
-
-
 class TextCache:
     """Each prompt's embedding (tokens, width), without padding, on the CPU. The encoder is loaded only to add some."""
 
@@ -87,9 +45,13 @@ class TextCache:
         self._base, self._device, self._dtype = base, device, dtype
         self.embeddings: dict[str, Tensor] = {}
 
+    @property
+    def longest(self) -> int:
+        return max(map(len, self.embeddings.values()))
+
     def add(self, prompts: Collection[str]) -> None:
         if new := sorted(set(prompts) - self.embeddings.keys()):
-            with memory_advice("encoding prompts", "Set memory.dtype=bf16."):
+            with memory_advice("encoding prompts", "Set memory.offload=true."):
                 self._encode(new)
             gc.collect()
             torch.cuda.empty_cache()
@@ -107,3 +69,20 @@ class TextCache:
             if tokens.input_ids.shape[1] == TEXT_LENGTH:
                 warn(f"only the first {TEXT_LENGTH} tokens are read of the prompt {prompt!r:.60}...")
             self.embeddings[prompt] = encoder(tokens.input_ids.to(self._device)).last_hidden_state[0].cpu()
+
+
+class PictureEncoder:
+    """CLIP's last layer but one, in fp32."""
+
+    def __init__(self, base: str, device: torch.device) -> None:
+        from transformers import CLIPImageProcessor, CLIPVisionModel
+
+        with loading(base):
+            self._processor = CLIPImageProcessor.from_pretrained(base, subfolder="image_processor")
+        self._encoder = load_part(CLIPVisionModel, base, "image_encoder", torch.float32).to(device)
+
+    @torch.no_grad()
+    def __call__(self, pictures: Pixels) -> Tensor:
+        """uint8 (B, H, W, 3) -> (B, tokens, width), on the CPU."""
+        inputs = self._processor(images=[Image.fromarray(picture) for picture in pictures], return_tensors="pt")
+        return self._encoder(**inputs.to(self._encoder.device), output_hidden_states=True).hidden_states[-2].cpu()
