@@ -4,15 +4,17 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=8
 #SBATCH --exclusive
+#SBATCH --mem=0
 #SBATCH --requeue
+# --mem=0 asks for all of a node's RAM, which holds the trajectories. `framewalk plan` says how much a rank needs.
 set -euo pipefail
 
 first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
-# The inner shell reads SLURM_NODEID, which differs on each node.
-srun bash -c 'exec accelerate launch --machine_rank "$SLURM_NODEID" "$@"' launcher \
+# The inner shell reads SLURM_NODEID, which differs on each node. If one node fails, NCCL would leave the rest waiting.
+srun --kill-on-bad-exit=1 bash -c 'exec accelerate launch --machine_rank "$SLURM_NODEID" "$@"' launcher \
     --config_file "${LAUNCH_FILE:-launch/ddp.yaml}" \
     --num_machines "$SLURM_NNODES" \
     --num_processes "$((SLURM_NNODES * SLURM_GPUS_ON_NODE))" \
     --main_process_ip "$first_node" \
-    --main_process_port 29500 \
+    --main_process_port "${MASTER_PORT:-29500}" \
     -m framewalk "$@" --resume

@@ -44,17 +44,26 @@ def own_part(tensor: Any) -> Tensor:
     return tensor.to_local().detach() if is_split(tensor) else tensor
 
 
+def split_like(part: Tensor, like: Any) -> Any:
+    """This rank's rows, as part of a tensor that is split as `like` is."""
+    if not (is_split(like) and part.ndim):
+        return part.detach()
+    return type(like).from_local(part, like.device_mesh, like.placements, shape=like.shape, stride=like.stride())
+
+
 def join_parts(part: Tensor, like: Any) -> Tensor:
     """The whole of a tensor that is split as `like` is. All ranks call it; the first gets it, on the CPU."""
-    if is_split(like) and part.ndim:
-        split = type(like).from_local(part, like.device_mesh, like.placements, shape=like.shape, stride=like.stride())
-        part = split.full_tensor()
-    return part.detach().cpu().contiguous() if ranks.is_main() else torch.empty(0)
+    whole = split_like(part, like).full_tensor() if is_split(like) else part
+    return whole.detach().cpu().contiguous() if ranks.is_main() else torch.empty(0)
 
 
-def take_part(whole: Tensor, like: Tensor) -> Tensor:
-    """This rank's rows of a tensor that is to be split as `like` is."""
-    if not (is_split(like) and whole.ndim):
-        return whole
-    rows = -(-len(whole) // ranks.count())
-    return whole[rows * ranks.index() : rows * (ranks.index() + 1)]
+def take_part(stored: Tensor | list[Tensor], like: Tensor) -> Tensor:
+    """This rank's rows of a tensor that is to be split as `like` is. It was stored whole, or in pieces of rows."""
+    if isinstance(stored, Tensor) and not (is_split(like) and stored.ndim):
+        return stored
+    rows = -(-len(like) // ranks.count()) if is_split(like) else len(like)
+    start, taken = rows * ranks.index() if is_split(like) else 0, []
+    for piece in [stored] if isinstance(stored, Tensor) else stored:
+        taken.append(piece[max(start, 0) : max(start + rows, 0)])
+        start -= len(piece)
+    return torch.cat(taken)

@@ -16,7 +16,8 @@ from framewalk.runtime.errors import FramewalkError, SharedError
 Item = TypeVar("Item")
 
 TIMEOUT = timedelta(hours=6)
-"""A rank whose groups have no signal waits for a whole update of the others."""
+"""The others may wait this long while one rank reads the data or writes a model."""
+SIGNS_OF_A_LOST_RANK = ("Connection closed by peer", "Connection reset by peer", "Broken pipe", "ncclRemoteError")
 BUCKET_VALUES = 2**25
 
 
@@ -78,6 +79,27 @@ def gather(items: Sequence[Item]) -> list[Item]:
     parts: list[Any] = [None] * count()
     dist.all_gather_object(parts, list(items))
     return [item for part in parts for item in part]
+
+
+def send(make: Callable[[], Item], source: int, target: int) -> Item | None:
+    """The source makes an item, and the target gets it. All ranks must make the same calls, in the same order."""
+    box: list[Any] = [None]
+    if index() == source:
+        dist.send_object_list([make()], target)
+    elif index() == target:
+        dist.recv_object_list(box, source)
+    return box[0]
+
+
+@contextmanager
+def noticing_a_lost_rank(advice: str) -> Iterator[None]:
+    """If another rank dies, this one ends with a sentence in place of the network's traceback."""
+    try:
+        yield
+    except RuntimeError as error:
+        if count() == 1 or not any(sign in str(error) for sign in SIGNS_OF_A_LOST_RANK):
+            raise
+        raise FramewalkError(f"Rank {index()} has lost another rank, whose own log may say why. {advice}") from None
 
 
 def on_main(work: Callable[[], Item]) -> Item:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field
@@ -106,18 +106,18 @@ class Optimizer:
         return self._average.applied() if self._average else nullcontext()
 
     def state_dict(self) -> dict[str, Tensor]:
-        """The weights and all that their next update depends on, whole, so that any number of ranks can resume."""
+        """The weights and all that their next update depends on. What is split over the ranks stays so."""
         state = {"counts": torch.tensor([self.updates, self.skipped, self._skips_in_a_row])}
         for name, part in self._parts.items():
             tensors = {"weights": part}
             for rule in self._rules:
                 tensors |= rule.state.get(part, {})
             for kind in sorted(tensors):
-                state[f"{kind}/{name}"] = sharding.join_parts(tensors[kind], self._parameters[name])
+                state[f"{kind}/{name}"] = sharding.split_like(tensors[kind], self._parameters[name])
         return state | (self._average.state_dict("average") if self._average else {})
 
     @torch.no_grad()
-    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.updates, self.skipped, self._skips_in_a_row = state["counts"].tolist()
         rule_of = {id(part): rule for rule in self._rules for part in rule.param_groups[0]["params"]}
         for name, part in self._parts.items():

@@ -84,6 +84,7 @@ class Session:
         for earlier in self.run.metrics():
             health.warnings(earlier)
         with (
+            ranks.noticing_a_lost_rank(f"Continue from the last checkpoint with: out={self.run.path} --resume"),
             _deferred_signals() as signals,
             progress(label, steps, self.step) as advance,
             tracking(recipe.trackers, self.run, self.step) as track,
@@ -142,7 +143,7 @@ class Session:
         if self.step != self._saved_step:
             own = self.take_step.state_dict()
             state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data.to_values())
-            ranks.on_main(lambda: save_checkpoint(self.run.checkpoints, self.step, state, self.recipe.keep_checkpoints))
+            save_checkpoint(self.run.checkpoints, self.step, state, self.recipe.keep_checkpoints)
             self._saved_step = self.step
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -54,8 +55,8 @@ class Weights:
                 parameter.data, self._values[name] = self._values[name], parameter.data
 
     def state_dict(self, prefix: str) -> dict[str, Tensor]:
-        return {f"{prefix}/{n}": sharding.join_parts(self._values[n], p) for n, p in self._parameters.items()}
+        return {f"{prefix}/{n}": sharding.split_like(self._values[n], p) for n, p in self._parameters.items()}
 
-    def load_state_dict(self, state: Mapping[str, Tensor], prefix: str) -> None:
+    def load_state_dict(self, state: Mapping[str, Any], prefix: str) -> None:
         for name, parameter in self._parameters.items():
             self._values[name].copy_(sharding.take_part(state[f"{prefix}/{name}"], parameter))
