@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test lint bench
+.PHONY: setup demo test lint bench gpu
 
 setup: $(INSTALLED)
 
@@ -28,3 +28,6 @@ bench: setup
 	$(BIN)/python benchmarks/rl.py
 	$(BIN)/python benchmarks/preferences.py
 	$(BIN)/python benchmarks/scaling.py
+
+gpu: setup
+	$(BIN)/python benchmarks/gpu.py

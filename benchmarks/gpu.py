@@ -1,108 +1,129 @@
-"""Seconds and peak memory of a rollout and an update of the full-size 5B, with random weights. Nothing is downloaded.
+"""Every check that needs a GPU, written to one file. Nothing is downloaded.
 
-    python benchmarks/gpu.py [--tiny] [KEY=VALUE ...]
+    python benchmarks/gpu.py [--tiny] [--out FILE] [KEY=VALUE ...]
 
-It takes one group of 2 videos of 193x512x512 through 3 steps under wan22-5b-rl, which overrides can change. Time
-grows in step with videos and steps, and GPU memory with neither. The exit status is 1 if the peak is past 80 GB.
---tiny runs the same code on a small model, and needs no GPU.
+It runs tests/test_cuda.py, the demo's recipes in brief, and then a short RL step of the full-size 5B with random
+weights: 2 videos of 193x512x512 in 3 steps, without guidance. That is timed as a plain diffusers loop, uncompiled,
+compiled, and under the lean recipe. Each phase is then scaled up to the recipe's whole step. Overrides change the
+5B's recipes. --tiny runs the same code on a small model, and needs no GPU.
+
+A part that fails is written down with its traceback, and the rest go on. The exit status is then 1, as it is if the
+5B needs over 80 GB, or if compiled it is not 1.3 times as fast as the plain loop.
 """
 
 import argparse
-import resource
+import gc
+import json
+import os
 import sys
 import tempfile
 import time
+import traceback
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
+import pytest
 import torch
 from common import processor
-from diffusers import AutoencoderKLWan, WanTransformer3DModel
+from gpu_step import Steps
+from tiny_wan import save_pipeline
 
-from framewalk.kinds import Dataset
-from framewalk.models.model import Model
-from framewalk.models.wan import adapter
-from framewalk.models.wan.architecture import read_architecture
-from framewalk.models.wan.policy import Wan, pick_dtype
+import framewalk
 from framewalk.runtime import ranks
+from framewalk.storage.files import write_json
 from framewalk.storage.runs import Run
-from framewalk.training import rl
-from framewalk.training.assembly import Assembly
-from framewalk.training.optimizer import Optimizer
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
-from framewalk.workflows.plan.estimate import plan
+from framewalk.workflows.plan.gpus import find_gpu
 
-LIMIT = 80e9
-PROMPT_TOKENS = 128
-VAE = {"z_dim": 48, "base_dim": 160, "decoder_base_dim": 256, "is_residual": True, "patch_size": 2}
-VAE |= {
-    "in_channels": 12,
-    "out_channels": 12,
-    "scale_factor_spatial": 16,
-    "latents_mean": [0.0] * 48,
-    "latents_std": [1.0] * 48,
-}
-WORKLOAD = ["init=null", "data.path=null", "rollout={levels: 1, group_size: 2, steps: 3}"]
-WORKLOAD += ["reward.name=helpers:redness", "update.min_spread=0"]  # random weights solve no puzzle
+MOST_BYTES, LEAST_SPEED_UP = 80e9, 1.3
+LAST_START = 540
+"""Seconds after which no part is begun."""
+TINY_WAN = ["data={width: 32, height: 32, frames: 9}", "model.lora.rank=4", "memory.dtype=bf16"]
 
 
-def build(recipe, is_tiny, device):
-    small = {"num_layers": 2, "num_attention_heads": 1, "ffn_dim": 256} if is_tiny else {}
-    dtype = pick_dtype(recipe.memory, device.type == "cuda")
-    with device:
-        network = WanTransformer3DModel.from_config(read_architecture(recipe.model.base).transformer | small)
-        vae = AutoencoderKLWan(**VAE | ({"base_dim": 8, "decoder_base_dim": 8} if is_tiny else {}))
-    for name, parameter in network.requires_grad_(False).named_parameters():
-        if not set(name.split(".")) & set(network._keep_in_fp32_modules):
-            parameter.data = parameter.data.to(dtype)
-    adapter.attach(network, adapter.new_lora(network, recipe.model.lora.rank, 0), 1)
-    policy = Wan(recipe.model.base, 1, network, vae.requires_grad_(False), device, recipe.memory)
-    for prompt in ("", *Dataset(recipe.data).source("train", 0).prompts(1)):
-        policy.text.embeddings[prompt] = torch.randn(PROMPT_TOKENS if prompt else 1, 4096, dtype=dtype)
-    return Model(policy, recipe.card)
+def machine(device):
+    found = {name: version(name) for name in ("torch", "diffusers", "transformers", "peft", "accelerate")}
+    found |= {"python": sys.version.split()[0], "processor": processor(), "card": None}
+    if device.type == "cuda":
+        card = torch.cuda.get_device_properties(device)
+        found |= {"card": card.name, "cards": torch.cuda.device_count(), "bytes": card.total_memory}
+        found |= {"cuda": torch.version.cuda, "cudnn": torch.backends.cudnn.version()}
+    return found
 
 
-def measured(function, name, results, device):
-    def call(*arguments):
-        if device.type == "cuda":
-            torch.cuda.reset_peak_memory_stats()
-        started, result = time.perf_counter(), function(*arguments)
-        torch.get_device_module(device).synchronize()
-        in_ram = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        results[name] = (
-            time.perf_counter() - started,
-            torch.cuda.max_memory_allocated() if device.type == "cuda" else in_ram,
-        )
-        return result
+def cuda_tests(device):
+    outcomes, failures = {}, []
 
-    return call
+    class Recorder:
+        def pytest_runtest_logreport(self, report):
+            if report.when == "call" or not report.passed:
+                outcomes[report.head_line] = report.outcome
+            if report.failed:
+                failures.append(report.longreprtext[-3000:])
+
+    os.environ["FRAMEWALK_TEST_DEVICE"] = device.type
+    status = pytest.main(["-q", "--tb=short", str(Path(__file__).parents[1] / "tests/test_cuda.py")], [Recorder()])
+    return {"outcomes": outcomes} | ({"error": "\n".join(failures) or f"pytest ended with {status}"} if status else {})
+
+
+def demo_in_brief(device, scratch, is_tiny):
+    common = {"device": device.type, "validation": {"levels": 2 if is_tiny else 32, "every": 0}}
+    of_sft = {"steps": 2 if is_tiny else 200, "demonstrations": {"count": 32 if is_tiny else 256, "stop_short": 0.5}}
+    of_rl = {"steps": 1 if is_tiny else 5, "init": str(scratch / "nano-sft"), "update": {"min_spread": 0}}
+    found = {}
+    for recipe, changes in {"nano-sft": of_sft, "nano-rl": of_rl | {"rollout": {"levels": 2}}}.items():
+        framewalk.train(recipe, out=scratch / recipe, overrides=common | changes)
+        first, *_, last = 2 * Run(scratch / recipe).metrics()
+        shown = ("step", "loss", "reward", "replay_mismatch", "grad_norm", "seconds")
+        found[recipe] = [{key: row[key] for key in shown if key in row} for row in (first, last)]
+    return found
+
+
+def summary(report):
+    plain, compiled = (report[name].get("seconds_of_a_whole_step") for name in ("plain loop", "compiled"))
+    peaks = [phase["peak_bytes"] or 0 for phase in report["uncompiled"].get("phases", {}).values()]
+    return {"speed_up": plain and compiled and plain / compiled, "peak_bytes": max(peaks, default=0) or None}
 
 
 def main(scratch):
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tiny", action="store_true")
+    parser.add_argument("--out", type=Path, default=Path("runs/gpu.json"))
     parser.add_argument("overrides", nargs="*")
-    options, device, results = parser.parse_args(), ranks.start("auto"), {}
+    options, device, started = parser.parse_args(), ranks.start("auto"), time.monotonic()
     if device.type != "cuda" and not options.tiny:
-        parser.error("there is no GPU here. Add --tiny.")
-    small = ["data={width: 64, height: 64, frames: 17}", "memory.dtype=bf16"] if options.tiny else []
-    recipe = load_recipe(RlRecipe, "wan22-5b-rl", [*WORKLOAD, *small, *options.overrides])
-    model = build(recipe, options.tiny, device)
-    assembly = Assembly.of(recipe, Dataset(recipe.data))
-    take_step, _ = assembly.step(model, Optimizer(model.trained, recipe.optimizer), Run(scratch), 2, None)
-    rl.collect = measured(rl.collect, "rollout", results, device)
-    take_step._update = measured(take_step._update, "update", results, device)
-    metrics = [take_step(step) for step in (1, 2)][-1]  # the first warms up, and makes Adam's moments
-    where = torch.cuda.get_device_name() if device.type == "cuda" else f"{processor()}; memory is the process's peak"
-    print(f"{'A tiny model' if options.tiny else 'The 5B'} on {where}.")
-    print(f"{recipe.videos_per_step} videos of {recipe.data.video_size}, in {recipe.rollout.steps} steps.")
-    for name, (seconds, peak) in results.items():
-        print(f"{name:10}{seconds:8.2f} s{peak / 1e9:8.1f} GB")
-    print(f"Decoding took {metrics['seconds/score']:.2f} s of the rollout.")
-    print(f"Before the update, the ratio was within {metrics['replay_mismatch']:.1e} of 1.")
-    if not options.tiny:
-        print(f"`plan` estimates {plan(recipe)['gpu_bytes']['peak'] / 1e9:.1f} GB.")
-    return max(peak for _, peak in results.values()) <= LIMIT
+        parser.error("there is no GPU here. To try the script itself, add --tiny.")
+    if device.type == "cpu":
+        torch.compiler.set_stance(force_backend="aot_eager")  # writing C++ for the same graphs would take minutes
+    report, gpu = {"version": 1, "is_tiny": options.tiny, "machine": machine(device)}, None
+    with suppress(framewalk.FramewalkError):
+        gpu = find_gpu(report["machine"]["card"] or "H100")
+    tiny = [f"model.base={save_pipeline(scratch / 'base', takes_image=True)}", *TINY_WAN] if options.tiny else []
+    steps = Steps(device, gpu, [*tiny, *options.overrides], scratch)
+    parts = {
+        "tests": partial(cuda_tests, device),
+        "demo": partial(demo_in_brief, device, scratch, options.tiny),
+        "uncompiled": partial(steps.ours, "wan22-5b-rl"),
+        "compiled": partial(steps.ours, "wan22-5b-rl", "memory={compile: true, kept_blocks: auto}"),
+        "plain loop": steps.plain,
+        "lean": partial(steps.ours, "wan22-5b-rl-lean"),
+    }
+    for name, part in parts.items():
+        began = time.monotonic()
+        try:
+            report[name] = part() if began - started < LAST_START else {"error": "There was no time left."}
+        except Exception:
+            report[name] = {"error": traceback.format_exc()[-3000:]}
+        report[name]["seconds"] = time.monotonic() - began
+        print(f"{name}: {json.dumps(report[name], indent=2)}", flush=True)
+        write_json(options.out, report)
+        gc.collect()
+        torch.cuda.empty_cache()
+    write_json(options.out, report | (found := summary(report)) | {"seconds": time.monotonic() - started})
+    failed = [name for name in parts if "error" in report[name]]
+    print(f"{found}\nFailed: {', '.join(failed) or 'nothing'}. All of this is in {options.out}.")
+    return not failed and (options.tiny or (found["speed_up"] >= LEAST_SPEED_UP and found["peak_bytes"] <= MOST_BYTES))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,22 @@
-"""One RL iteration, beside a plain loop over stock diffusers that does the same maths.
+"""One RL iteration, beside a plain loop over stock diffusers.
 
     python benchmarks/rl.py
 
 A TI2V transformer of 4 layers, width 128 and feed-forward 512, with a tiny VAE; 17 frames of 128x128; 2 groups of 4;
-9 of 10 steps trained; KL on; LoRA rank 8; no guidance; one thread. The exit status is 1 if a target is missed.
+10 steps, of which the plain loop trains 9; KL on; LoRA rank 8; no guidance; one thread. Times are CPU seconds, after a
+step that compiles. The exit status is 1 if a target is missed.
 """
 
-from common import best_seconds, processor, use_one_core
+from common import processor, use_one_core
 
 use_one_core()
 
 import itertools
 import sys
 import tempfile
-from dataclasses import replace
+import time
 from pathlib import Path
+from statistics import fmean
 
 from helpers import redness, rl_step
 from plain_loop import PlainLoop
@@ -24,10 +26,15 @@ from framewalk.kinds import Dataset
 from framewalk.models.store import write_first_model
 from framewalk.training.recipe import RlRecipe
 from framewalk.training.recipe_file import load_recipe
-from framewalk.workflows.plan.estimate import iteration_flops
 
-TARGETS = {"the same maths": 1.5, "the fast settings": 3.0}
-RECIPES = dict(zip(TARGETS, ("wan22-5b-rl", "wan22-5b-rl-fast"), strict=True))
+PLAIN, SAME, LEAN = "the plain loop", "the same maths, compiled", "the lean settings"
+CASES = {
+    "the same maths": ("wan22-5b-rl",),
+    SAME: ("wan22-5b-rl", "memory.compile=true"),
+    LEAN: ("wan22-5b-rl-lean",),
+}
+TARGETS = {SAME: 2.2, LEAN: 6.0}
+MOST_GRADIENT_ERROR = 1e-3
 WORKLOAD = [
     *("init=null", "model.lora.rank=8", "data={path: null, width: 128, height: 128, frames: 17}", "sampler.guidance=1"),
     *("rollout={levels: 2, group_size: 4, steps: 10, batch_size: 8, overlap: false}", "objective.clip_range=1e-4"),
@@ -35,50 +42,48 @@ WORKLOAD = [
 ]
 
 
-def numbered(take_step):
-    steps = itertools.count(2)
-    return lambda: take_step(next(steps))
-
-
 def main(scratch):
     base = save_pipeline(scratch / "base", takes_image=True, layers=4, heads=4, head_width=32, feed_forward=512)
     recipes = {
-        name: load_recipe(RlRecipe, recipe, [f"model.base={base}", *WORKLOAD]) for name, recipe in RECIPES.items()
+        name: load_recipe(RlRecipe, recipe, [f"model.base={base}", *WORKLOAD, *more])
+        for name, (recipe, *more) in CASES.items()
     }
-    same = recipes["the same maths"]
-    write_first_model(scratch / "start", same.card, None, Dataset(same.data), 0)
-    ours = {name: rl_step(scratch / "start", redness, recipe=recipe)[0] for name, recipe in recipes.items()}
-    for take_step in ours.values():
-        take_step(1)
-    first = ours["the same maths"]
-    [text] = first.model.policy.text.embeddings.values()
-    plain = PlainLoop(base, scratch / "start", same, text)
+    write_first_model(scratch / "start", recipes[SAME].card, None, Dataset(recipes[SAME].data), 0)
+    loops = {name: rl_step(scratch / "start", redness, recipe=recipe)[0] for name, recipe in recipes.items()}
+    mismatch = max(take_step(1)["replay_mismatch"] for take_step in loops.values())
+    [text] = loops[SAME].model.policy.text.embeddings.values()
+    plain = PlainLoop.load(base, scratch / "start", recipes[SAME], text)
     plain(1)
-    difference = plain.gradient_error(first.optimizer)
-    print(
-        f"{processor()}, one thread. The prompt has {len(text)} tokens. The first gradients differ by {difference:.1e}."
-    )
+    error = max(plain.gradient_error(loops[name].optimizer) for name in CASES if name != LEAN)
+    print(f"{processor()}, one thread. The prompt has {len(text)} tokens.")
+    print(f"The first gradients differ by {error:.1e}, and the largest replay_mismatch is {mismatch:.1e}.")
 
-    baseline, *seconds = best_seconds(*map(numbered, (plain, *ours.values())), rounds=5)
-    full = {
-        name: load_recipe(RlRecipe, recipe, ["rollout.steps=10"], needs_init=False) for name, recipe in RECIPES.items()
-    }
-    print(f"{'':20}{'seconds':>8}{'speed-up':>10}{'target':>8}{'by FLOPs':>10}{'on the 5B':>11}")
-    print(f"{'the plain loop':20}{baseline:8.2f}")
-    for (name, target), own in zip(TARGETS.items(), seconds, strict=True):
-        here, there = (
-            flops(size["the same maths"], is_stock=True) / flops(size[name], prompt_tokens=len(text))
-            for size in (recipes, full)
+    seconds = mean_seconds({PLAIN: plain} | loops, one_of_each_window(recipes[LEAN]))
+    print(f"{'':26}{'seconds':>8}{'speed-up':>10}{'target':>8}")
+    for name, own in seconds.items():
+        print(
+            f"{name:26}{own:8.2f}{seconds[PLAIN] / own:9.2f}x" + (f"{TARGETS[name]:7.1f}x" if name in TARGETS else "")
         )
-        print(f"{name:20}{own:8.2f}{baseline / own:9.2f}x{target:7.1f}x{here:9.2f}x{there:10.2f}x")
-    return difference < 1e-2 and all(
-        baseline / own >= target for own, target in zip(seconds, TARGETS.values(), strict=True)
-    )
+    return error < MOST_GRADIENT_ERROR and all(seconds[PLAIN] / seconds[name] >= TARGETS[name] for name in TARGETS)
 
 
-def flops(recipe, **how):
-    shape = replace(recipe.model.shape(*recipe.data.video_size), **how)
-    return iteration_flops(recipe, recipe.objective.needs, shape.cost(4, recipe.memory.gradient_checkpointing))
+def one_of_each_window(recipe):
+    """A step for each start of the window, since a later one is cheaper."""
+    rollout = recipe.rollout
+    return [
+        next(step for step in itertools.count(2) if rollout.window_start(recipe.seed, step) == start)
+        for start in range(rollout.latest_start + 1)
+    ]
+
+
+def mean_seconds(loops, steps, rounds=2):
+    """Over the steps, of each one's shortest time. The loops take turns, so that all meet the same machine."""
+    times = {name: {step: [] for step in steps} for name in loops}
+    for _, step, (name, take_step) in itertools.product(range(rounds), steps, loops.items()):
+        started = time.process_time()
+        take_step(step)
+        times[name][step].append(time.process_time() - started)
+    return {name: fmean(map(min, of_steps.values())) for name, of_steps in times.items()}
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What several test files share."""
 
 import math
+import os
+import signal
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 import torch
 from hypothesis import strategies as st
 
+from framewalk.flow.grpo import FlowGrpo
 from framewalk.kinds import Dataset
 from framewalk.models.store import load_model
 from framewalk.storage.runs import Run
@@ -70,6 +73,25 @@ def redness_of_odd_levels(videos, task):
 def nan_on_the_sixth_level(videos, task):
     """With two levels a step, it fails in the third step, and of two ranks only on the second."""
     return [math.nan] * len(videos) if task.key.endswith("100000006") else redness(videos)
+
+
+def redness_until_killed(videos, task):
+    """With two levels a step, the second of two ranks dies in the third step, once."""
+    if task.key.endswith("100000006") and os.environ.get("RANK") == "1" and not Path("killed").exists():
+        Path("killed").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return redness(videos)
+
+
+class CountedGrpo:
+    """Flow-GRPO that writes down the size of each batch, in a file for each rank."""
+
+    needs = FlowGrpo().needs
+
+    def terms(self, batch):
+        with Path(f"batches-{os.environ.get('RANK', 0)}.txt").open("a") as file:
+            print(len(batch.advantages), file=file)
+        return FlowGrpo().terms(batch)
 
 
 class Redder:

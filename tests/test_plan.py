@@ -3,14 +3,18 @@ from pathlib import Path
 import pytest
 import torch
 from diffusers import WanTransformer3DModel
+from dry_run import dry_recipe, dry_run, planned
 from helpers import TINY_ROLLOUT, tiny
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from framewalk.models import shortcuts
+from framewalk.models.store import load_model
 from framewalk.models.transformer_cost import Shape
 from framewalk.models.wan import adapter
-from framewalk.training.recipe_file import BUILT_IN
+from framewalk.training.passes import Passes, passes_of
+from framewalk.training.recipe import RlRecipe
+from framewalk.training.recipe_file import BUILT_IN, load_recipe
 from framewalk.workflows.study.design import built_in_studies
 
 
@@ -23,12 +27,81 @@ def test_every_built_in_is_planned_offline(cli, monkeypatch, name):
 
 
 def test_the_5b_has_its_known_sizes(cli):
-    planned = cli("plan", "wan22-5b-rl", "--json").json()
-    assert planned["tokens"] == 12_544
-    assert tuple(planned["parameters"].values()) == pytest.approx((5.00e9, 80.6e6), rel=2e-3)
-    assert planned["flops"]["forward"] == pytest.approx(170e12, rel=0.02)
-    assert 14e9 < planned["gpu_bytes"]["peak"] < 80e9
-    assert len(planned["notes"]) == 2
+    found = cli("plan", "wan22-5b-rl", "--json").json()
+    assert found["tokens"] == 12_544
+    assert tuple(found["parameters"].values()) == pytest.approx((5.00e9, 80.6e6), rel=2e-3)
+    assert found["flops"]["forward"] == pytest.approx(170e12, rel=0.02)
+    assert 14e9 < found["gpu_bytes"]["peak"] < 80e9
+    assert len(found["notes"]) == 2
+
+
+TWO_VIDEOS = "rollout={levels: 1, group_size: 2, steps: 2, window: null, window_latest: null}"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ("wan22-5b-rl", TWO_VIDEOS),
+        ("wan22-5b-rl-lean", TWO_VIDEOS, "objective.name=self-imitation", "data.frames=49"),
+    ],
+    ids=["the paper's", "self-imitation"],
+)
+def test_the_plan_agrees_with_a_dry_run_of_the_5b(settings):
+    recipe = dry_recipe(*settings)
+    ours, real = planned(recipe), dry_run(recipe)
+    assert ours["flops"] == pytest.approx(real["flops"], rel=0.02)
+    assert ours == pytest.approx(real, rel=0.1)
+
+
+def test_a_lean_step_costs_a_twelfth_of_the_papers_at_its_size(cli):
+    paper, lean = (cli("plan", name, "--json").json() for name in ("wan22-5b-rl", "wan22-5b-rl-lean"))
+    assert (lean["video"], lean["videos_per_step"]) == (paper["video"], paper["videos_per_step"])
+    assert paper["seconds_per_step"] > 12 * lean["seconds_per_step"]
+    assert paper["flops"]["iteration"] > 12 * lean["flops"]["iteration"]
+
+
+@pytest.mark.parametrize("kind", ["sft", "rl"])
+def test_a_recipe_fits_24_gb_and_keeps_more_blocks_on_a_larger_card(cli, kind):
+    lean, small, large = (
+        cli("plan", f"wan22-5b-{kind}-{name}", "--card", card, "--json").json()
+        for name, card in (("lean", "rtx4090"), ("24gb", "NVIDIA GeForce RTX 4090"), ("24gb", "h100"))
+    )
+    assert (lean["fits"], small["fits"], large["fits"]) == (False, True, True)
+    assert "unlikely to fit" in lean["notes"][-1]
+    assert small["kept_blocks"] < 3 < 20 < large["kept_blocks"] < 30
+    assert "Did you mean 'a100'" in cli("plan", "smoke-sft", "--card", "a10").refusal()
+
+
+def test_hours_add_up_over_steps_validation_and_ranks(cli):
+    settings = "wan22-5b-rl", "data.path=null", "steps=20", "epochs=null"
+    one, eight, many = (cli("plan", *settings, "--ranks", count, "--json").json() for count in (1, 8, 48))
+    parts = one["gpu_hours_of_parts"]
+    assert one["gpu_hours"] == pytest.approx(sum(parts.values()))
+    assert parts["steps"] == pytest.approx(20 * one["seconds_per_step"] / 3600)
+    # Four validations of 16 videos in 50 steps, beside a rollout of 64 in 30.
+    sampling, decoding = (one["seconds_of_phases"][phase] / 3600 for phase in ("sampling", "decoding"))
+    assert parts["validation"] == pytest.approx(50 / 30 * sampling + decoding, rel=0.01)
+    assert parts["prompts"] > 0
+    assert eight["seconds_per_step"] == pytest.approx(one["seconds_per_step"] / 8)
+    assert eight["gpu_hours"] == pytest.approx(one["gpu_hours"], rel=1e-3)
+    assert many["seconds_per_step"] == pytest.approx(
+        one["seconds_per_step"] / 32, rel=1e-3
+    )  # some ranks have two videos
+    assert one["host_bytes"] > one["trajectory_bytes"] > 36e9
+
+
+@pytest.mark.parametrize(
+    ("objective", "passes"),
+    [
+        ("{name: flow-grpo}", (2 * 29, 2 * 29, 2)),
+        ("{name: flow-grpo, kl_weight: 0}", (2 * 29, 0, 2)),
+        ("{name: diffusion-nft, draws: 3}", (3, 6, 1)),
+        ("{name: self-imitation, draws: 2}", (2, 0, 1)),
+    ],
+)
+def test_an_objective_is_charged_the_passes_that_it_makes(objective, passes):
+    recipe = load_recipe(RlRecipe, "wan22-5b-rl", [f"objective={objective}"], needs_init=False)
+    assert passes_of(recipe) == Passes(*passes)
 
 
 @pytest.mark.parametrize("rank", [None, 8])
@@ -46,7 +119,8 @@ def test_the_arithmetic_agrees_with_torchs_counts(is_stock, rank):
         output.sum().backward()
     cost = Shape(network, 256, 512, rank, is_stock, prompt_tokens=32).cost(value_bytes=4, is_recomputed=False)
     assert cost.forward_flops == pytest.approx(forward, rel=0.02)
-    assert cost.backward_flops == pytest.approx(counter.get_total_flops() - forward, rel=0.15)
+    scores_again = 2 * 6 * 256 * (256 + (512 if is_stock else 32)) * 128  # which the plain kernel has kept
+    assert cost.backward_flops == pytest.approx(counter.get_total_flops() - forward + scores_again, rel=0.15)
     if not is_stock:
         kept = {}
         with torch.autograd.graph.saved_tensors_hooks(
@@ -70,3 +144,42 @@ def test_the_probe_warns_of_a_codec_that_loses_the_puzzle_and_of_no_spread(cli, 
     assert (probed["round_trip_exact"], len(probed["warnings"])) == (0, 2)
     assert probed["hours_per_epoch"] == pytest.approx(2 * probed["seconds_per_step"] / 3600)
     assert "probe: hours per epoch" in cli("plan", "wan22-5b-sft", *tiny(ti2v), "--probe", "--levels", 1).out
+
+
+def test_the_probe_tells_whether_a_decoder_gives_the_codecs_verdicts(cli, sft_run, monkeypatch):
+    monkeypatch.setattr(CodecOfARun, "run", sft_run)
+    found = {}
+    for is_still in (False, True):
+        decoder = f"rollout.decoder={{name: 'test_plan:CodecOfARun', options: {{is_still: {is_still}}}}}"
+        found[is_still] = cli("plan", "smoke-rl", f"init={sft_run}", decoder, "--probe", "--levels", 2, "--json").json()
+    same, still = (own["probe"] for own in found.values())
+    assert (same["decoder_videos"], same["decoder_agreement"], same["decoder_reward_gap"]) == (2 + 2 * 4, 1, 0)
+    assert still["decoder_agreement"] == 0.8  # it loses the two true videos, and the model's own fail either way
+    assert "only 80%" in still["warnings"][-1]
+
+
+class CodecOfARun:
+    run = None
+
+    def __init__(self, is_still):
+        self.codec, self.is_still = load_model(self.run, "cpu").policy.codec, is_still
+
+    def __call__(self, latents):
+        return [video[[0] * len(video)] if self.is_still else video for video in self.codec.decode(latents)]
+
+
+def test_a_probe_that_is_out_of_time_samples_one_small_group_and_still_times_the_whole_step(cli, sft_run, monkeypatch):
+    monkeypatch.setattr("framewalk.workflows.plan.probe.SECONDS", 0)
+    rows = []
+
+    def count_rows(network, latents, *rest, predict=shortcuts.predict):
+        rows.append(len(latents))
+        return predict(network, latents, *rest)
+
+    monkeypatch.setattr(shortcuts, "predict", count_rows)
+    monkeypatch.setattr("time.perf_counter", lambda: float(sum(rows)))  # a second for every video's pass
+    settings = f"init={sft_run}", "rollout={levels: 8, group_size: 8, steps: 30, batch_size: 1}", "update.batch_size=1"
+    probed = cli("plan", "smoke-rl", *settings, "--probe", "--json").json()["probe"]
+    assert (probed["groups"], probed["group_size"]) == (1, 2)
+    assert probed["seconds_per_step"] == pytest.approx(64 * (30 + 2 * 29), rel=1e-3)
+    assert sum(rows) < 100

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,16 +11,25 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import tiny, untimed_metrics
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.torch import load_file
 
+from framewalk.models.store import load_model
+from framewalk.storage.checkpoints import load_checkpoint
 from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
+from framewalk.training.dealing import moves
 
 # Adam's first steps have the same size whatever the gradient, which would magnify rounding and hide a wrong scale.
 LINEAR = ("optimizer.epsilon=1", "optimizer.learning_rate=0.1", "optimizer.max_grad_norm=100")
 
 
-def commands(sft_run, ti2v):
+def environment():
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"}
+
+
+def commands(sft_run, ti2v, a14b):
     nano = ["rl", "smoke-rl", f"init={sft_run}", "steps=2", *LINEAR]
     rollout = ["rollout.group_size=3", "rollout.steps=4", "update.min_spread=0", "init=null", "epochs=null"]
     wan = [
@@ -29,7 +40,7 @@ def commands(sft_run, ti2v):
     silent = ["rollout.levels=2", "reward.name=helpers:redness_of_odd_levels"]
     return {
         "sft": ["sft", "smoke-sft", "steps=3", "batch_size=5", "optimizer.name=adamw", *LINEAR],
-        "one rank without signal": [*nano, *silent],
+        "one rank without signal": [*nano, *silent, "rollout.group_size=5", "objective.name=helpers:CountedGrpo"],
         "a group that spans ranks": [
             *nano,
             "rollout.levels=3",
@@ -45,6 +56,10 @@ def commands(sft_run, ti2v):
             "objective.name=diffusion-nft",
         ],
         "sharded lora": [*wan, *silent, "memory.shard=true"],
+        "sharded experts": [
+            *("sft", "wan22-5b-sft", "batch_size=4", "memory.shard=true"),
+            *tiny(a14b, *LINEAR, "optimizer.average_decay=0.5", "validation.levels=1", "steps=1"),
+        ],
         "sharded weights": [
             *wan,
             "rollout.levels=1",
@@ -55,10 +70,22 @@ def commands(sft_run, ti2v):
     }
 
 
+def assert_same_state(run, expected):
+    together, alone = (load_checkpoint(Run(path).checkpoints)[1].tensors for path in (run, expected))
+    assert alone.keys() == together.keys()
+    together = {key: torch.cat(stored) if isinstance(stored, list) else stored for key, stored in together.items()}
+    for kind in ("exp_avg/", "weights/", "average/"):
+        ours, theirs = (
+            torch.cat([state[key].flatten() for key in sorted(state) if key.startswith(kind)])
+            for state in (together, alone)
+        )
+        assert 0 <= (ours - theirs).norm() < 2e-3 * theirs.norm()
+
+
 @pytest.fixture(scope="module")
-def two(sft_run, ti2v, tmp_path_factory):
+def two(sft_run, ti2v, a14b, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    jobs = [[*command, f"out={name}"] for name, command in commands(sft_run, ti2v).items()]
+    jobs = [[*command, f"out={name}"] for name, command in commands(sft_run, ti2v, a14b).items()]
     jobs[-1:] = [[*jobs[-1], "steps=1"], [*jobs[-1], "--resume"]]
     jobs += [["eval", str(sft_run), "--levels", "3", "--best-of", "3", "--out", "eval", "--json"]]
     jobs += [["plan", "smoke-sft", "--probe", "--levels", "2"]]
@@ -73,11 +100,10 @@ def two(sft_run, ti2v, tmp_path_factory):
         "--local-addr=127.0.0.1",
         "--nproc-per-node=2",
     ]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         [*launch, tests / "two_ranks.py", "jobs.json"],
         cwd=folder,
-        env=environment,
+        env=environment(),
         capture_output=True,
         text=True,
         timeout=900,
@@ -87,17 +113,10 @@ def two(sft_run, ti2v, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", list(commands("", "")))
-def test_two_ranks_make_the_same_updates_as_one(cli, two, sft_run, ti2v, name):
-    cli(*commands(sft_run, ti2v)[name], "out=one", "--json").json()
-    alone, together = (load_file(max(run.glob("checkpoints/*/state.safetensors"))) for run in (Path("one"), two / name))
-    assert alone.keys() == together.keys()
-    for kind in ("exp_avg/", "weights/", "average/"):
-        ours, theirs = (
-            torch.cat([state[key].flatten() for key in sorted(state) if key.startswith(kind)])
-            for state in (together, alone)
-        )
-        assert 0 <= (ours - theirs).norm() < 2e-3 * theirs.norm()
+@pytest.mark.parametrize("name", list(commands("", "", "")))
+def test_two_ranks_make_the_same_updates_as_one(cli, two, sft_run, ti2v, a14b, name):
+    cli(*commands(sft_run, ti2v, a14b)[name], "out=one", "--json").json()
+    assert_same_state(two / name, Path("one"))
     for ours, theirs in zip(untimed_metrics(two / name), untimed_metrics(Path("one")), strict=True):
         assert ours.keys() == theirs.keys()
         assert theirs["grad_norm"] > 0
@@ -121,3 +140,80 @@ def test_two_ranks_evaluate_the_same_videos_as_one(cli, two, sft_run):
 
 def test_a_nan_reward_on_one_rank_stops_both_and_keeps_the_last_step(two):
     assert [path.name for path in (two / "refused/checkpoints").iterdir()] == ["step-00000002"]
+
+
+def test_the_rank_whose_groups_are_silent_takes_half_of_the_others_videos(two):
+    assert [(two / f"batches-{rank}.txt").read_text().split() for rank in (0, 1)] == [["3", "3"], ["2", "2"]]
+
+
+@given(st.lists(st.integers(0, 12), min_size=1, max_size=9))
+def test_dealing_evens_out_the_ranks_and_moves_no_more_than_it_must(sizes):
+    held = [[100 * rank + place for place in range(size)] for rank, size in enumerate(sizes)]
+    hands, made = [set(rows) for rows in held], list(moves(held))
+    for row, source, target in made:
+        assert row in held[source]
+        hands[source].remove(row)
+        hands[target].add(row)
+    after = sorted(map(len, hands))
+    assert after[-1] - after[0] <= 1
+    assert len(made) == sum(max(before - now, 0) for before, now in zip(sorted(sizes), after, strict=True))
+
+
+def test_each_rank_saves_its_own_rows_and_one_process_goes_on_from_them(cli, two, sft_run, ti2v, a14b):
+    run = shutil.copytree(two / "sharded weights", "two")
+    newest = max(Run(Path(run)).checkpoints.iterdir())
+    whole, first, second = (load_file(newest / f"{name}.safetensors") for name in ("state", "rows-00000", "rows-00001"))
+    key = "exp_avg/blocks.0.ffn.net.2.weight"
+    assert (key in whole, first[key].shape, second[key].shape) == (False, (16, 48), (16, 48))
+    torch.testing.assert_close(*(load_model(path, "cpu").policy.network.state_dict() for path in (newest, Path(run))))
+
+    (newest / "rows-00001.safetensors").write_bytes(b"half")
+    command = commands(sft_run, ti2v, a14b)["sharded weights"]
+    done = cli(*command, f"out={run}", "--resume")
+    assert "step-00000002 is damaged" in done.err
+    assert "after step 1" in done.err
+    assert_same_state(two / "sharded weights", Path(run))
+
+
+def run_on_two_nodes(arguments):
+    """launch/slurm.sh, with a stand-in for Slurm that starts both launchers here. Returns how each has ended."""
+    Path("slurm").mkdir(exist_ok=True)
+    Path("slurm/scontrol").write_text("#!/bin/sh\necho 127.0.0.1\n")
+    Path("slurm/srun").write_text(
+        "#!/bin/bash\nwhile [[ $1 == --* ]]; do shift; done\nfor node in 0 1; do\n"
+        '  (SLURM_NODEID=$node "$@" > node-$node.log 2>&1; echo $? > node-$node.status) &\ndone\nwait\n'
+    )
+    for program in Path("slurm").iterdir():
+        program.chmod(0o755)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = Path(__file__).parents[1] / "launch"
+    variables = {
+        "PATH": os.pathsep.join([str(Path("slurm").resolve()), str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "SLURM_JOB_NODELIST": "here",
+        "SLURM_NNODES": "2",
+        "SLURM_GPUS_ON_NODE": "1",
+        "MASTER_PORT": str(port),
+        "LAUNCH_FILE": str(launch / "ddp.yaml"),
+        "GLOO_SOCKET_IFNAME": "lo",
+        "CUDA_VISIBLE_DEVICES": "",
+    }
+    subprocess.run(["bash", launch / "slurm.sh", *arguments], env=environment() | variables, check=True, timeout=600)
+    return [(int(Path(f"node-{node}.status").read_text()), Path(f"node-{node}.log").read_text()) for node in (0, 1)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback interface")
+def test_two_nodes_end_when_a_rank_is_killed_and_resume_to_the_updates_of_one_process(cli, sft_run):
+    command = ["rl", "smoke-rl", f"init={sft_run}", "steps=4", "reward.name=helpers:redness_until_killed", *LINEAR]
+    (survivor, its_log), (killed, _) = run_on_two_nodes([*command, "out=nodes"])
+    assert survivor != 0 != killed
+    assert "Error: Rank 0 has lost another rank" in its_log
+    assert [path.name for path in Path("nodes/checkpoints").iterdir()] == ["step-00000002"]
+
+    (first, its_log), (second, other_log) = run_on_two_nodes([*command, "out=nodes"])
+    assert (first, second) == (0, 0), its_log + other_log
+    assert "after step 2" in its_log
+    cli(*command, "out=one", "--json").json()
+    assert_same_state(Path("nodes"), Path("one"))
+    assert [row["step"] for row in Run(Path("nodes")).metrics()] == [1, 2, 3, 4]

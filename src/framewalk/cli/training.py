@@ -91,35 +91,40 @@ def plan(
     recipe: Annotated[str, Argument(help="A recipe or a study: a YAML file or a built-in name.")],
     overrides: Overrides = None,
     ranks: Annotated[int, Option(min=1, max=65536, metavar="N", help="Estimate for this many GPUs.")] = 1,
+    card: Annotated[str, Option(metavar="NAME", help="Estimate for this GPU, such as A100 or RTX-4090.")] = "H100",
     probe: Annotated[bool, Option("--probe", help="Also load the model, and try a few tasks.")] = False,
     levels: Annotated[int, Option(min=1, max=4096, metavar="N", help="How many tasks the probe tries.")] = 4,
     plugin: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a recipe and its data, and estimate tokens, memory and FLOPs. No weights are loaded.
+    """Check a recipe and its data, and estimate its time, GPU hours and memory. No weights are loaded.
 
-    Example: framewalk plan wan22-5b-rl --ranks 8
+    Example: framewalk plan wan22-5b-rl-lean --ranks 8 --card A100
     """
     with working(plugin):
         from framewalk.workflows.plan.named import plan_named
 
-        planned = plan_named(recipe, overrides or [], ranks, levels if probe else None)
+        planned = plan_named(recipe, overrides or [], ranks, card, levels if probe else None)
     if as_json:
         print_json(planned)
     elif "arms" in planned:
-        rows = (
-            [name, f"{own['tokens']:,}", _gigabytes(own["gpu_bytes"]["peak"]), _flops(own["flops"]["iteration"])]
-            for name, own in planned["arms"].items()
-        )
-        print_table(["Arm", "Tokens", "GPU memory", "Per iteration"], rows, caption="Estimates")
+        header = ["Arm", "Tokens", "GPU memory", "Per iteration", "GPU hours"]
+        rows = (_row_of_arm(name, own) for name, own in planned["arms"].items())
+        print_table(header, rows, caption=f"Estimates for the {card}, if each arm runs all its steps")
         for note in dict.fromkeys(note for own in planned["arms"].values() for note in own["notes"]):
             print(f"Note: {note}")
     else:
         _print_plan(planned)
 
 
+def _row_of_arm(name: str, planned: dict[str, Any]) -> list[str]:
+    memory, flops = _gigabytes(planned["gpu_bytes"]["peak"]), _flops(planned["flops"]["iteration"])
+    return [name, f"{planned['tokens']:,}", memory, flops, f"{planned['gpu_hours']:,.1f}"]
+
+
 def _print_plan(planned: dict[str, Any]) -> None:
     video, parameters = planned["video"], planned["parameters"]
+    memory = {part: size for part, size in planned["gpu_bytes"].items() if part not in ("step", "peak")}
     rows = {
         "model": f"{planned['model']}, {parameters['trained']:,} of {parameters['all']:,} parameters trained",
         "video": f"{video['frames']} frames of {video['width']}x{video['height']}, {planned['tokens']:,} tokens",
@@ -129,9 +134,14 @@ def _print_plan(planned: dict[str, Any]) -> None:
         "iteration": f"{_flops(planned['flops']['iteration'])}, if every group has a signal"
         if planned["kind"] == "rl"
         else _flops(planned["flops"]["iteration"]),
-        "GPU memory, estimated": f"{_gigabytes(planned['gpu_bytes']['peak'])} on each rank",
-        **{f"  {part.replace('_', ' ')}": _gigabytes(size) for part, size in list(planned["gpu_bytes"].items())[:-1]},
-        "trajectories in RAM": f"{_gigabytes(planned['trajectory_bytes'])} on each rank",
+        "a step, estimated": f"{_duration(planned['seconds_per_step'])} on {planned['ranks']} x {planned['card']}",
+        **{f"  in {phase}": _duration(seconds) for phase, seconds in planned["seconds_of_phases"].items()},
+        "the run, estimated": f"{planned['gpu_hours']:,.1f} GPU hours, in {_duration(3600 * planned['hours'])}",
+        **{f"  for {part}": f"{hours:,.1f}" for part, hours in planned["gpu_hours_of_parts"].items()},
+        "GPU memory, estimated": f"{_gigabytes(planned['gpu_bytes']['peak'])} on each rank: the weights and one phase",
+        **{f"  {part.replace('_', ' ')}": _gigabytes(size) for part, size in memory.items()},
+        **({"  blocks not recomputed": planned["kept_blocks"]} if planned["kept_blocks"] else {}),
+        "RAM, estimated": f"{_gigabytes(planned['host_bytes'])} for each rank",
     }
     probed = planned.get("probe", {})
     for name, value in probed.items():
@@ -144,6 +154,16 @@ def _print_plan(planned: dict[str, Any]) -> None:
 
 def _gigabytes(size: float) -> str:
     return f"{size / 1e9:.1f} GB"
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{seconds:.3g} s"
+        if seconds < 120
+        else f"{seconds / 60:.1f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:,.1f} h"
+    )
 
 
 def _flops(count: float) -> str:

@@ -67,3 +67,8 @@ class Family(Config):
     def takes_memory_settings(self) -> bool:
         """Whether `load` heeds `memory`. If not, a recipe that sets it is refused."""
         return False
+
+    @property
+    def decodes_in_bf16(self) -> bool:
+        """Whether its codec has a method `in_bf16`, which returns a cheaper codec that need only decode."""
+        return False

@@ -13,7 +13,7 @@ from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.sampler import Noise, SamplerConfig, Velocity, guide
 from framewalk.models import sharding
 from framewalk.models.families import ModelConfig
-from framewalk.models.policy import Condition, PictureReader, Policy
+from framewalk.models.policy import Condition, Decode, PictureReader, Policy
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
 from framewalk.video import Pixels, resize
@@ -50,6 +50,8 @@ class Model:
 
     policy: Policy
     card: Card
+    decoder: Decode | None = None
+    """It takes the place of the codec's."""
 
     def spare(self, item: Item) -> Item | None:
         """For `ranks.batches`: the item if the network is sharded, and so needs every rank in every pass."""
@@ -98,4 +100,4 @@ class Model:
     def decode(self, latents: Tensor, condition: Condition) -> Iterator[Pixels]:
         """Whole videos (T, H, W, 3) from generated latents."""
         parts = [latents.cpu()] if condition.given is None else [condition.given, latents.cpu()]
-        return self.policy.codec.decode(torch.cat(parts, dim=2))
+        return (self.decoder or self.policy.codec.decode)(torch.cat(parts, dim=2))

@@ -1,6 +1,6 @@
 """What training and evaluation ask of a video model."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, Protocol, runtime_checkable
@@ -41,6 +41,10 @@ class Codec(Protocol):
 
     def decode(self, latents: Tensor) -> Iterator[Pixels]:
         """(B, C, F, h, w) -> one uint8 video (T, H, W, 3) at a time."""
+
+
+Decode = Callable[[Tensor], Iterator[Pixels]]
+"""As `Codec.decode`."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,13 @@ from framewalk.models.cost import Cost
 
 FOLDED_TEXT = 128
 """A typical prompt's tokens."""
+CLIP_TOKENS = 257
+MOVED_PER_CHANNEL = {2: 164, 4: 128}
+"""Bytes that a block's norms, gates and rotations read and write, by the size of a value. From a dry run."""
+MOVED_WHEN_COMPILED = 19
+"""The same in values, if each stretch between two products is one kernel."""
+MOVED_BACKWARD = 1.7
+"""As a multiple of the way there."""
 
 
 @dataclass(frozen=True)
@@ -25,22 +32,35 @@ class Shape:
     """Count diffusers' own code, without our shortcuts."""
     prompt_tokens: int = FOLDED_TEXT
 
-    def cost(self, value_bytes: int, is_recomputed: bool) -> Cost:
-        """A frozen matrix needs one product on the way back; a trained one, and attention, need two."""
-        config = self.network.config
+    def cost(self, value_bytes: int, is_recomputed: bool, kept_blocks: int = 0, is_compiled: bool = False) -> Cost:
+        """On the way back a frozen matrix needs one product, and a trained one two.
+
+        Attention needs five for its two, since it computes its scores again.
+        """
+        config, layers = self.network.config, self.network.config.num_layers
+        recomputed = max(layers - kept_blocks, 0) if is_recomputed else 0
         matrices, attention = self._matrix_flops(), self._attention_flops()
-        forward = matrices + attention
-        backward = (1 if self.lora_rank else 2) * matrices + 2 * attention
+        forward, moved = matrices + attention, self._moved_bytes(value_bytes, is_compiled)
+        backward = (1 if self.lora_rank else 2) * matrices + 2.5 * attention
         parameters = sum(parameter.numel() for parameter in self.network.parameters())
+        hidden, fed = (self.tokens * width * value_bytes for width in (self._width, config.ffn_dim))
+        block = self._block_bytes(value_bytes)
         return Cost(
             tokens=self.tokens,
             latent_values=self.tokens * config.out_channels * math.prod(config.patch_size),
             parameters=parameters,
             trained_parameters=self._adapter_parameters() or parameters,
             forward_flops=forward,
-            backward_flops=backward + forward if is_recomputed else backward,
-            activation_bytes=self._activation_bytes(value_bytes, is_recomputed),
+            backward_flops=int(backward + forward * recomputed / layers),
+            activation_bytes=(layers - recomputed) * block + (recomputed + 2) * hidden,
             frozen_bytes=parameters * value_bytes if self.lora_rank else 0,
+            value_bytes=value_bytes,
+            forward_moved_bytes=layers * moved,
+            backward_moved_bytes=int(MOVED_BACKWARD * layers + recomputed) * moved,
+            sampling_bytes=block + 2 * hidden if is_compiled else 2 * fed + 9 * hidden,
+            # Kept blocks are the last, and have made room by the time that one is computed again.
+            backward_bytes=fed + 4 * hidden + (block if recomputed == layers else 0),
+            blocks=layers,
         )
 
     @property
@@ -58,7 +78,8 @@ class Shape:
         return (self.lora_rank or 0) * config.num_layers * sides
 
     def _attention_flops(self) -> int:
-        return 4 * self.network.config.num_layers * self.tokens * (self.tokens + self._text_keys) * self._width
+        keys = self.tokens + self._text_keys + (CLIP_TOKENS if self.network.config.image_dim else 0)
+        return 4 * self.network.config.num_layers * self.tokens * keys * self._width
 
     def _matrix_flops(self) -> int:
         config, width, rank = self.network.config, self._width, self.lora_rank or 0
@@ -69,9 +90,16 @@ class Shape:
         text_embedding = self._text_keys * width * (config.text_dim + width)
         return 2 * (config.num_layers * block + time_embedding + text_embedding)
 
-    def _activation_bytes(self, value_bytes: int, is_recomputed: bool) -> int:
-        """Norms and gates keep theirs in fp32."""
-        config, width = self.network.config, self._width
-        block = self.tokens * (value_bytes * (8 * width + 2 * config.ffn_dim) + 4 * 12 * width)
-        block_input = self.tokens * width * value_bytes
-        return block + config.num_layers * block_input if is_recomputed else config.num_layers * block
+    def _moved_bytes(self, value_bytes: int, is_compiled: bool) -> int:
+        """Of one block. A LoRA reads each matrix's input, and reads and writes its output."""
+        width, wide = self._width, self.network.config.ffn_dim
+        per_channel = MOVED_WHEN_COMPILED * value_bytes if is_compiled else MOVED_PER_CHANNEL[value_bytes]
+        of_lora = 3 * (7 * width + wide) if self.lora_rank else 0
+        return self.tokens * (per_channel * width + value_bytes * (2 * wide + of_lora))
+
+    def _block_bytes(self, value_bytes: int) -> int:
+        """What one block keeps. Norms keep fp32; trained fp32 matrices are kept as the pass has rounded them."""
+        width, wide = self._width, self.network.config.ffn_dim
+        in_fp32 = 3 if self.lora_rank else 6
+        rounded = 8 * width * width + 2 * width * wide if value_bytes < 4 and not self.lora_rank else 0
+        return self.tokens * (value_bytes * (12 * width + 2 * wide) + 4 * in_fp32 * width) + value_bytes * rounded

@@ -75,6 +75,7 @@ class _RlAssembly(Assembly):
         self, model: Model, optimizer: Optimizer, run: Run, steps: int, label: str | None
     ) -> tuple[Step, set[str]]:
         recipe = self._recipe
+        model = replace(model, decoder=recipe.rollout.decoder.build(model.policy))
         feedback = Feedback(
             reward=self.scorer.reward if recipe.uses_reward else None,
             judging=self._judging and replace(self._judging, folder=run.graphs),

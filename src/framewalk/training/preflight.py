@@ -20,6 +20,8 @@ def check_settings(recipe: Recipe) -> None:
         recipe.model.check_video_size(*data.video_size)
     check_trackers(recipe.trackers)
     recipe.reward.check()
+    if isinstance(recipe, RlRecipe):
+        recipe.rollout.decoder.check_for(recipe.model)
     if isinstance(recipe, RlRecipe) and recipe.videos_per_step < ranks.count():
         raise FramewalkError(f"A rollout has fewer videos than the {ranks.count()} ranks. Raise rollout.levels.")
 

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.storage.checkpoints import State
 from framewalk.training.curriculum import Curriculum
+from framewalk.training.dealing import Hand, deal
 from framewalk.training.feedback import Assessment, Feedback
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.recipe import RlRecipe
@@ -73,10 +73,10 @@ class RlStep:
     def _update(self, model: Model, rollout: Rollout, assessment: Assessment, step: int) -> Metrics:
         """Videos without signal are left out before the first forward pass. Statistics are of the others."""
         update = self.recipe.update
-        parts = _deal(assessment.is_trained, update.per_rollout)
+        hands = [deal(rollout, part) for part in _parts(assessment.is_trained, update.per_rollout)]
         seen: Statistics = defaultdict(list)
-        for number, part in enumerate(parts * update.passes):
-            statistics = self._backward(model, rollout, assessment, part, (step, number))
+        for number, hand in enumerate(hands * update.passes):
+            statistics = self._backward(model, hand, assessment, (step, number))
             if number == 0 and "ratio_drift" in statistics:
                 seen["replay_mismatch"] = [max(statistics["ratio_drift"])]
                 seen["replay_far_share"] = statistics.get("far_from_one", [0])
@@ -89,17 +89,13 @@ class RlStep:
                 seen[name] += values
         return {name: sum(values) / len(values) for name, values in seen.items()}
 
-    def _backward(
-        self, model: Model, rollout: Rollout, assessment: Assessment, part: Sequence[int], key: tuple[int, int]
-    ) -> Statistics:
-        """The gradient of the mean loss over the part's videos, which may lie on any rank."""
-        device, first = model.policy.device, rollout.rows[0]
-        own = [row - first for row in part if first <= row <= rollout.rows[-1]]
+    def _backward(self, model: Model, hand: Hand, assessment: Assessment, key: tuple[int, int]) -> Statistics:
+        """The gradient of the mean loss over the videos of every rank's hand."""
+        device, spare = model.policy.device, model.spare(hand.rollout.rows[0])
         velocity = model.velocity if self.objective.needs.guidance else model.policy.velocity
         seen: list[tuple[str, list[float]]] = []
-        for places, is_real in ranks.batches(own, self.recipe.update.batch_size, model.spare(0)):
-            condition, rows = rollout.condition[places], [first + place for place in places]
-            trajectory = rollout.trajectory(places)
+        for rows, is_real in ranks.batches(hand.rows, self.recipe.update.batch_size, spare):
+            condition, trajectory = hand.videos(rows)
             batch = Batch(
                 replace(trajectory, latents=trajectory.latents.to(device)),
                 assessment.advantages.flatten()[rows].to(device),
@@ -110,7 +106,7 @@ class RlStep:
                 self.old.frozen(velocity(condition)) if self.old else None,
             )
             for term in self.objective.terms(batch):
-                (term.loss.sum() * is_real * ranks.count() / len(part)).backward()
+                (term.loss.sum() * is_real * ranks.count() / hand.dealt).backward()
                 seen += [(name, values.float().tolist()) for name, values in term.statistics.items() if is_real]
         statistics: Statistics = defaultdict(list)
         for name, values in ranks.gather(seen):
@@ -126,7 +122,7 @@ class RlStep:
             self.old.load_state_dict(state.tensors, "old")
 
 
-def _deal(is_trained: Tensor, count: int) -> list[list[int]]:
+def _parts(is_trained: Tensor, count: int) -> list[list[int]]:
     """The trained rows of (groups, size), in at most `count` parts. A group stays together."""
     rows = torch.arange(is_trained.numel()).view_as(is_trained)
     trained_groups = is_trained.any(dim=1).nonzero()[:, 0]

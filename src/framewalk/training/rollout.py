@@ -1,9 +1,12 @@
 """Sampling one RL step's groups. Video r belongs to task r // group_size, and each rank takes a stretch of them."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import Self
 
@@ -20,6 +23,7 @@ from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.settings.config import Config
+from framewalk.training.decoding import DecoderConfig
 from framewalk.training.feedback import Reading
 from framewalk.training.seeds import Purpose
 from framewalk.video import Pixels
@@ -51,7 +55,8 @@ class RolloutConfig(Config):
     batch_size: int = Field(64, ge=1)
     """Videos sampled at once, on each rank."""
     overlap: bool = False
-    """Compute a group's rewards in a thread while the next one samples."""
+    """Decode videos and compute their rewards in a thread, while the next ones are sampled."""
+    decoder: DecoderConfig = DecoderConfig()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -74,6 +79,9 @@ class RolloutConfig(Config):
         room = self.steps - 1 - self.stochastic_steps if self.noise_level else 0
         return room if self.window_latest is None else min(self.window_latest, room)
 
+    def window_start(self, seed: int, step: int) -> int:
+        return int(np.random.default_rng([seed, Purpose.WINDOW, step]).integers(self.latest_start + 1))
+
 
 @dataclass(frozen=True)
 class Rollout:
@@ -85,7 +93,7 @@ class Rollout:
     """As they were sampled, with their places among the rows. Joining them would double the memory."""
     readings: list[Reading]
     scoring_seconds: float
-    """Spent decoding, and waiting for rewards."""
+    """For which decoding and rewards held up the sampling."""
 
     def trajectory(self, places: Sequence[int]) -> Trajectory:
         """Of some videos, given in ascending order."""
@@ -99,36 +107,51 @@ class Rollout:
 def collect(
     model: Model, tasks: Sequence[Task], config: RolloutConfig, seed: int, step: int, keep: bool, read: Read
 ) -> Rollout:
-    """Sample, decode and read each group in turn, so that few videos are ever held."""
+    """Videos are decoded and read group by group, so that few are ever held."""
     size = config.group_size
     rows = ranks.share(range(len(tasks) * size))
     condition = model.condition([tasks[row // size] for row in rows])
-    batches, videos, scoring = [], [], 0.0
-    pending: list[Future[list[Reading]]] = []
-    with ThreadPoolExecutor(1) as thread:
+    videos: list[Pixels] = []
+    readings: list[Reading] = []
+
+    def score(places: list[int], latents: Tensor) -> None:
+        for place, video in zip(places, model.decode(latents, condition[places]), strict=True):
+            videos.append(video)
+            group, member = divmod(rows[place], size)
+            if member == size - 1 or place == len(rows) - 1:
+                readings.extend(read(videos.copy(), tasks[group]))
+                videos.clear()
+
+    batches, scoring = [], 0.0
+    with _worker(config.overlap) as hand_over:
         for places, trajectory in _sample(model, rows, condition, config, (seed, step), keep):
-            started = time.perf_counter()
             batches.append((places, trajectory))
-            for place, video in zip(places, model.decode(trajectory.latents, condition[places]), strict=True):
-                videos.append(video)
-                group, member = divmod(rows[place], size)
-                if member == size - 1 or place == len(rows) - 1:
-                    pending.append(_begin(thread if config.overlap else None, read, videos, tasks[group]))
-                    videos = []
-                    if len(pending) > 1:  # a slow reward must not let videos pile up
-                        pending[-2].result()
+            started = time.perf_counter()
+            hand_over(partial(score, places, trajectory.latents))
             scoring += time.perf_counter() - started
         started = time.perf_counter()
-        readings = [reading for future in pending for reading in future.result()]
     return Rollout(rows, condition, batches, readings, scoring + time.perf_counter() - started)
 
 
-def _begin(thread: ThreadPoolExecutor | None, read: Read, videos: list[Pixels], task: Task) -> Future[list[Reading]]:
-    if thread:
-        return thread.submit(read, videos, task)
-    done: Future[list[Reading]] = Future()
-    done.set_result(read(videos, task))
-    return done
+@contextmanager
+def _worker(in_thread: bool) -> Iterator[Callable[[Callable[[], None]], None]]:
+    """A function that takes jobs. They run in order, and all are done when the block ends. A failure stops them."""
+    if not in_thread:
+        yield lambda job: job()
+        return
+    thread, pending = ThreadPoolExecutor(1), deque[Future[None]]()
+
+    def hand_over(job: Callable[[], None]) -> None:
+        while pending and pending[0].done():
+            pending.popleft().result()
+        pending.append(thread.submit(job))
+
+    try:
+        yield hand_over
+        for future in pending:
+            future.result()
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def _sample(
@@ -136,7 +159,7 @@ def _sample(
 ) -> Iterator[tuple[list[int], Trajectory]]:
     """Each batch's places among the rows, and its trajectory."""
     seed, step = key
-    start = int(np.random.default_rng([seed, Purpose.WINDOW, step]).integers(config.latest_start + 1))
+    start = config.window_start(seed, step)
     times = time_grid(config.steps, model.card.sampler.shift)
     dynamics = Dynamics(times, range(start, start + config.stochastic_steps), config.noise_level, config.method)
     with memory_advice("sampling", SAMPLING_ADVICE):

@@ -18,6 +18,7 @@ from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
 from framewalk.training.earlier_verifier import began_under_first_verifier, warn_of_earlier_verifier, with_own_weights
+from framewalk.training.footprint import fitted_memory
 from framewalk.training.idle_settings import idle_settings
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.preflight import check_data, check_init, check_settings, validation_tasks
@@ -68,7 +69,8 @@ def _train(
 
     with _own_folder(recipe, out, resume, dataset) as run:
         warn_of_earlier_verifier(run, tasks)
-        model = replace(load_model(run.start, recipe.device, recipe.memory, is_trained=True), card=recipe.card)
+        memory = fitted_memory(recipe, ranks.start(recipe.device))
+        model = replace(load_model(run.start, recipe.device, memory, is_trained=True), card=recipe.card)
         optimizer = Optimizer(model.trained, recipe.optimizer)
         take_step, prompts = assembly.step(model, optimizer, run, steps, label)
         model.prepare(prompts | {task.prompt for task in tasks})

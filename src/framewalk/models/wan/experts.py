@@ -27,7 +27,7 @@ class Experts(nn.ModuleDict):
         needed = set(ranks.gather(is_high.tolist()) if sharding.is_sharded(self) else is_high.tolist())
         experts = [name for name, at_high in zip(EXPERTS, (True, False), strict=True) if at_high in needed]
         outputs = [shortcuts.predict(self[name], latents, timesteps, text) for name in experts]
-        return outputs[0] if len(outputs) == 1 else torch.where(is_high.view(-1, 1, 1, 1, 1), *outputs)
+        return outputs[0] if len(outputs) == 1 else torch.where(is_high.view(-1, 1, 1, 1, 1), outputs[0], outputs[1])
 
 
 def transformers_of(network: Any) -> dict[str, Any]:

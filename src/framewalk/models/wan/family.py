@@ -20,17 +20,11 @@ from framewalk.models.wan import adapter, native
 from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_architecture
 from framewalk.models.wan.encoders import load_part
 from framewalk.models.wan.experts import SUBFOLDERS
+from framewalk.models.wan.frozen_cost import frozen_parts
 from framewalk.models.wan.lora_files import FILE, deltas_of, export_lora, read_lora, write_lora
 from framewalk.models.wan.policy import Parts, Wan, make_policy, pick_dtype
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
-
-VAE_PARAMETERS = {16: 705e6, 8: 127e6}
-"""By spatial stride."""
-VAE_BYTES_PER_PIXEL = 30_000
-"""A rough figure for the decoder's working memory, per pixel of a frame."""
-VIDEO_BYTES_PER_PIXEL = 36
-VAE_TILE = 256
 
 
 class LoraConfig(Config):
@@ -115,13 +109,15 @@ class WanConfig(Family):
 
     def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
         value_bytes = pick_dtype(memory, is_gpu=True).itemsize
-        transformer = self.shape(frames, height, width).cost(value_bytes, memory.gradient_checkpointing)
-        area = height * width
-        area_at_once = min(area, VAE_TILE**2) if memory.tiling else area
+        kept_blocks = 0 if memory.kept_blocks == "auto" else memory.kept_blocks
+        shape, experts = self.shape(frames, height, width), len(self.architecture.experts)
+        one = shape.cost(value_bytes, memory.gradient_checkpointing, kept_blocks, memory.compile)
         return replace(
-            transformer,
-            codec_bytes=int(4 * VAE_PARAMETERS.get(self.architecture.spatial_stride, 0)),
-            decoding_bytes=VAE_BYTES_PER_PIXEL * area_at_once + VIDEO_BYTES_PER_PIXEL * area * frames,
+            one,
+            parameters=experts * one.parameters,
+            trained_parameters=experts * one.trained_parameters,
+            frozen_bytes=experts * one.frozen_bytes,
+            parts=frozen_parts(self.architecture, (frames, height, width), memory.tiling, value_bytes),
         )
 
     def export(self, folder: Path, trained: Mapping[str, Tensor] | None, spelling: str, file: Path) -> None:
@@ -150,6 +146,10 @@ class WanConfig(Family):
 
     @property
     def takes_memory_settings(self) -> bool:
+        return True
+
+    @property
+    def decodes_in_bf16(self) -> bool:
         return True
 
 

@@ -152,7 +152,7 @@ def _spell(lora: Lora, spelling: str) -> dict[str, Tensor]:
     def stem(part: str) -> str:
         return prefix + (part if spelling == "diffusers" else names.to_native(part))
 
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name, (down, up) in factors_of(lora).items():
         tensors |= {f"{stem(name)}.lora_A.{weight}": down, f"{stem(name)}.lora_B.{weight}": up}
     for name, delta in deltas_of(lora).items():

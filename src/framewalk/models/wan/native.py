@@ -95,7 +95,7 @@ def _files_of_one(path: Path) -> list[Path]:
 
 
 def _stored_shapes(files: list[Path]) -> Shapes:
-    shapes = {}
+    shapes: Shapes = {}
     for file in files:
         try:
             with safe_open(file, "pt") as opened:

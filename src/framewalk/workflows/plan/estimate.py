@@ -1,35 +1,55 @@
 """`plan`: check a recipe and its data, and estimate its cost, without loading a weight."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
-from framewalk.flow.objective import Needs
 from framewalk.kinds import Dataset, Demonstrations
-from framewalk.models.cost import Cost
+from framewalk.models.cost import Cost, Work
 from framewalk.models.store import has_model, is_lora
+from framewalk.training.footprint import FP32_BYTES, USABLE_SHARE, Footprint, fit_blocks, footprint
 from framewalk.training.idle_settings import idle_settings
+from framewalk.training.latents import MAX_BYTES_IN_MEMORY
+from framewalk.training.passes import passes_of
 from framewalk.training.preflight import check_data, check_settings
 from framewalk.training.recipe import RlRecipe, SftRecipe
+from framewalk.workflows.plan.gpus import DEFAULT, Gpu
+from framewalk.workflows.plan.workload import other_work, step_work
 
 VERSION = 1
-FP32_BYTES = 4
-COPIES_FOR_ADAM = 4
-"""Of each trained weight: itself, its gradient and two moments."""
+ASSUMED_TASKS = 1000
+PROCESS_BYTES = 3 * 10**9
+"""Python, torch and CUDA's libraries, roughly."""
+SHORTEST_PASS = 0.01
+"""Seconds. A GPU is done with a shorter one before Python has asked for all of it."""
 
 
-def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1) -> dict[str, Any]:
-    """Memory is for each of `ranks` GPUs; FLOPs are the network's, over all."""
+@dataclass(frozen=True)
+class Extent:
+    """How much a run goes through."""
+
+    steps: int
+    tasks: int | None
+    """In an epoch. None if they never run out."""
+    demonstrations: int
+    prompts: int
+    is_known: bool = True
+
+
+def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT) -> dict[str, Any]:
+    """Memory is for each of `ranks` GPUs, and FLOPs are over all."""
     check_settings(recipe)
-    needs = recipe.build_objective().needs if isinstance(recipe, RlRecipe) else Needs()
-    notes, steps, per_epoch = idle_settings(recipe), None, None
-    if recipe.init and not (has_model(recipe.init) or is_lora(recipe.init)):
-        notes.append(f"There is no model in {recipe.init} yet. Train it first, or set init.")
-    if recipe.data.path and not recipe.data.path.exists():
-        notes.append(f"The data is not in {recipe.data.path} yet, so it was not checked.")
-    else:
-        steps = check_data(recipe, dataset := Dataset(recipe.data), "plan")
-        per_epoch = epoch_size(recipe, dataset)
-    cost = recipe.model.cost(*recipe.data.video_size, recipe.memory)
+    recipe = recipe.model_copy(update={"memory": fit_blocks(recipe, 1e9 * gpu.gigabytes, ranks)})
+    extent, cost, memory = (
+        _extent(recipe),
+        recipe.model.cost(*recipe.data.video_size, recipe.memory),
+        footprint(recipe, ranks),
+    )
+    whole_step = sum(step_work(recipe, cost).values(), Work())
+    in_a_step = {phase: gpu.seconds(work) for phase, work in step_work(recipe, cost, ranks).items()}
+    others = other_work(recipe, cost, ranks, extent.steps, extent.demonstrations, extent.prompts)
+    in_the_run = {"steps": extent.steps * sum(in_a_step.values())} | {n: gpu.seconds(w) for n, w in others.items()}
+    hours = sum(in_the_run.values()) / 3600
     return {
         "version": VERSION,
         "kind": recipe.kind,
@@ -37,13 +57,27 @@ def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1) -> dict[str, Any]:
         "video": dict(zip(("frames", "height", "width"), recipe.data.video_size, strict=True)),
         "tokens": cost.tokens,
         "parameters": {"all": cost.parameters, "trained": cost.trained_parameters},
-        "tasks": per_epoch,
-        "steps": steps,
+        "tasks": extent.tasks if extent.is_known else None,
+        "steps": extent.steps if extent.is_known else None,
         "videos_per_step": recipe.videos_per_step,
-        "flops": {"forward": cost.forward_flops, "iteration": iteration_flops(recipe, needs, cost)},
-        "gpu_bytes": _gpu_bytes(recipe, needs, cost, ranks),
-        "trajectory_bytes": _trajectory_bytes(recipe, needs, cost) // ranks,
-        "notes": notes,
+        "flops": {"forward": cost.forward_flops, "iteration": whole_step.flops},
+        "moved_bytes": whole_step.moved_bytes,
+        "card": gpu.name,
+        "ranks": ranks,
+        "seconds_per_step": sum(in_a_step.values()),
+        "seconds_of_phases": in_a_step,
+        "hours": hours,
+        "gpu_hours": ranks * hours,
+        "gpu_hours_of_parts": {part: ranks * seconds / 3600 for part, seconds in in_the_run.items()},
+        "gpu_bytes": memory.resident
+        | memory.in_a_step
+        | memory.between_steps
+        | {"step": memory.step, "peak": memory.peak},
+        "fits": _fits(memory, gpu),
+        "kept_blocks": recipe.memory.kept_blocks,
+        "host_bytes": _host_bytes(recipe, cost, ranks),
+        "trajectory_bytes": _trajectory_bytes(recipe, cost) // ranks,
+        "notes": idle_settings(recipe) + _notes(recipe, extent, cost, memory, gpu),
     }
 
 
@@ -53,55 +87,67 @@ def epoch_size(recipe: SftRecipe | RlRecipe, dataset: Dataset) -> int | None:
     return dataset.source("train", recipe.seed).count
 
 
-def iteration_flops(recipe: SftRecipe | RlRecipe, needs: Needs, cost: Cost) -> float:
-    """If every group has a signal."""
-    forward = cost.forward_flops
-    there_and_back = forward + cost.backward_flops
-    if isinstance(recipe, SftRecipe):
-        return recipe.batch_size * there_and_back
-    rollout, update, videos = recipe.rollout, recipe.update, recipe.videos_per_step
-
-    shared_steps = rollout.latest_start / 2 if rollout.shared_noise else 0
-    sampling_passes = videos * (rollout.steps - shared_steps) + rollout.levels * shared_steps
-    sampling = _branches(recipe, is_guided=True) * sampling_passes * forward
-
-    trained_videos = rollout.levels if needs.successes else videos
-    terms = rollout.stochastic_steps if needs.transitions else getattr(recipe.objective, "draws", 1)
-    one_term = _branches(recipe, needs.guidance) * (there_and_back + _frozen_models(needs) * forward)
-    training = update.passes * trained_videos * terms * one_term
-
-    anchor_videos = update.passes * update.per_rollout * recipe.anchor.batch_size if recipe.anchor.weight else 0
-    return sampling + training + anchor_videos * there_and_back
+def tasks_per_step(recipe: SftRecipe | RlRecipe) -> int:
+    return recipe.rollout.levels if isinstance(recipe, RlRecipe) else recipe.batch_size
 
 
-def _branches(recipe: SftRecipe | RlRecipe, is_guided: bool) -> int:
-    """Guidance runs the network with the prompt and without."""
-    return 2 if is_guided and isinstance(recipe, RlRecipe) and recipe.sampler.guidance > 1 else 1
+def _extent(recipe: SftRecipe | RlRecipe) -> Extent:
+    imitates = isinstance(recipe, SftRecipe) or recipe.anchor.weight > 0
+    if recipe.data.path and not recipe.data.path.exists():
+        by_epochs = math.ceil(recipe.epochs * ASSUMED_TASKS / tasks_per_step(recipe)) if recipe.epochs else recipe.steps
+        return Extent(min(recipe.steps, by_epochs), ASSUMED_TASKS, imitates * ASSUMED_TASKS, 1, is_known=False)
+    dataset = Dataset(recipe.data)
+    steps = check_data(recipe, dataset, "plan")
+    demonstrations = len(Demonstrations(dataset, recipe.card.demonstrations)) if imitates else 0
+    prompts = dataset.source("train", recipe.seed).prompts(steps * tasks_per_step(recipe))
+    return Extent(steps, epoch_size(recipe, dataset), demonstrations, len(prompts))
 
 
-def _frozen_models(needs: Needs) -> int:
-    return needs.reference + (needs.old_decay is not None)
+def _fits(memory: Footprint, gpu: Gpu) -> bool:
+    return memory.peak <= USABLE_SHARE * 1e9 * gpu.gigabytes
 
 
-def _gpu_bytes(recipe: SftRecipe | RlRecipe, needs: Needs, cost: Cost, ranks: int) -> dict[str, int]:
-    """`peak` is what stays, plus the larger of a training pass and the codec's work, which never meet."""
-    shards = ranks if recipe.memory.shard else 1
-    trained_shards = 1 if cost.frozen_bytes else shards  # an adapter stays whole
-    copies = COPIES_FOR_ADAM + _frozen_models(needs) + bool(recipe.optimizer.average_decay)
-    resident = {
-        "frozen_weights": cost.frozen_bytes // shards,
-        "trained_weights": FP32_BYTES * copies * cost.trained_parameters // trained_shards,
-        "vae_weights": cost.codec_bytes,
+def _notes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, memory: Footprint, gpu: Gpu) -> list[str]:
+    rl = recipe if isinstance(recipe, RlRecipe) else None
+    applies = {
+        f"There is no model in {recipe.init} yet. Train it first, or set init.": (
+            recipe.init and not (has_model(recipe.init) or is_lora(recipe.init))
+        ),
+        f"The data is not in {recipe.data.path} yet, so it was not checked. Hours are for {ASSUMED_TASKS:,} tasks.": (
+            not extent.is_known
+        ),
+        f"It needs over {USABLE_SHARE:.0%} of the {gpu.name}'s {gpu.gigabytes} GB, and is unlikely to fit. Set "
+        "memory.offload, memory.tiling or memory.shard, or lower data.frames.": not _fits(memory, gpu),
+        "So small a model waits for Python and not for the GPU, so the times are far too low. Add --probe.": (
+            recipe.videos_per_step * gpu.seconds(cost.forward) < SHORTEST_PASS
+        ),
+        "The objective could not be run on stand-ins, so it is charged one pass of each model that it needs.": (
+            passes_of(recipe).is_guessed
+        ),
+        "The decoder is charged as the model's own. --probe times it.": rl and ":" in rl.rollout.decoder.name,
+        "The judge's time and memory are not counted. --probe times it.": rl and rl.judge,
     }
-    batch = (recipe.micro_batch or recipe.batch_size) if isinstance(recipe, SftRecipe) else recipe.update.batch_size
-    passes = min(batch, math.ceil(recipe.videos_per_step / ranks)) * _branches(recipe, needs.guidance)
-    passing = {"activations": passes * cost.activation_bytes, "decoding": cost.decoding_bytes}
-    return resident | passing | {"peak": sum(resident.values()) + max(passing.values())}
+    return [note for note, holds in applies.items() if holds]
 
 
-def _trajectory_bytes(recipe: SftRecipe | RlRecipe, needs: Needs, cost: Cost) -> int:
+def _trajectory_bytes(recipe: SftRecipe | RlRecipe, cost: Cost) -> int:
     """The clean latent; and for replay the window's first, and each step's mean and result."""
     if isinstance(recipe, SftRecipe):
         return 0
-    latents = 2 + 2 * recipe.rollout.stochastic_steps if needs.transitions else 1
+    latents = 2 + 2 * recipe.rollout.stochastic_steps if recipe.build_objective().needs.transitions else 1
     return recipe.videos_per_step * latents * FP32_BYTES * cost.latent_values
+
+
+def _host_bytes(recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int) -> int:
+    """For each rank: the larger of loading, where every weight passes through RAM, and running."""
+    parts = cost.parts
+    offloaded = parts.decoding.weight_bytes + parts.picture.weight_bytes if recipe.memory.offload else 0
+    loading = max(cost.frozen_bytes or FP32_BYTES * cost.parameters, parts.prompt.weight_bytes)
+    running = MAX_BYTES_IN_MEMORY if isinstance(recipe, SftRecipe) or recipe.anchor.weight else 0
+    if isinstance(recipe, RlRecipe):
+        own = _trajectory_bytes(recipe, cost) // ranks
+        # A rank may be dealt as many as it sampled, and those hold three latents a step in place of two.
+        running += int(2.5 * own) if ranks > 1 else own
+        running += recipe.rollout.group_size * 3 * math.prod(recipe.data.video_size)
+    checkpoint = FP32_BYTES * 3 * cost.trained_parameters // (ranks if recipe.memory.shard else 1)
+    return PROCESS_BYTES + offloaded + max(loading, running + checkpoint)

@@ -10,11 +10,13 @@ from framewalk.storage.runs import RUNS
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import read_recipe, resolve, schema_of
 from framewalk.workflows.plan.estimate import plan
+from framewalk.workflows.plan.gpus import find_gpu
 from framewalk.workflows.plan.probe import probe
 from framewalk.workflows.study.design import built_in_studies, load_study, trials
 
 
-def plan_named(name: str, overrides: Sequence[str], ranks: int, probed_levels: int | None) -> dict[str, Any]:
+def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probed_levels: int | None) -> dict[str, Any]:
+    gpu = find_gpu(card)
     if (name.lower() in built_in_studies() and not Path(name).is_file()) or "arms" in (data := read_recipe(name)):
         if probed_levels:
             raise FramewalkError(f"{name} is a study, and --probe tries one recipe. Name a recipe.")
@@ -24,7 +26,7 @@ def plan_named(name: str, overrides: Sequence[str], ranks: int, probed_levels: i
             for tested in study.test_data(trial.recipe.data).values():
                 trial.recipe.model.check_video_size(*tested.video_size)
         # The study trains its own SFT, so that is not missing.
-        return {"arms": {t.name: plan(t.recipe.model_copy(update={"init": None}), ranks) for t in planned}}
+        return {"arms": {t.name: plan(t.recipe.model_copy(update={"init": None}), ranks, gpu) for t in planned}}
     data = apply_overrides(data, overrides)
     needs_init = probed_levels is not None
     recipe = (
@@ -32,7 +34,7 @@ def plan_named(name: str, overrides: Sequence[str], ranks: int, probed_levels: i
         if schema_of(data) is RlRecipe
         else resolve(SftRecipe, data, name, needs_init)
     )
-    found = plan(recipe, ranks)
+    found = plan(recipe, ranks, gpu)
     return (
         found | {"probe": probe(recipe, probed_levels, ranks, found["steps"] or recipe.steps)}
         if probed_levels
