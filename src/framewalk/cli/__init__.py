@@ -26,6 +26,7 @@ _COMMANDS: list[Callable[..., None]] = [
     pictures.level,
     levels.verify,
     levels.score,
+    analysis.compare,
     levels.audit,
     training.plan,
     training.sft,
@@ -39,6 +40,7 @@ _COMMANDS: list[Callable[..., None]] = [
 for command in _COMMANDS:
     app.command()(command)
 app.command("eval")(models.evaluate)
+app.command("list")(analysis.list_built_in)
 nav = typer.Typer(
     help="Robot navigation: Target-Bench, and a small world of our own.",
     epilog="Example: framewalk nav score data/world my-videos --out scores",

@@ -67,3 +67,48 @@ def report(
     with working():
         page = build_report(folders, out)
     print_result({"report": str(page)}, f"Open {page}", as_json)
+
+
+def compare(
+    results: Annotated[list[Path], Argument(metavar="RESULTS...", help="Folders of score or eval, one per model.")],
+    out: Annotated[list[Path] | None, Option(help="A .md, .tex, .csv or .html file. May be repeated.")] = None,
+    metric: Annotated[list[str] | None, Option(help="Such as exact, progress or sr. May be repeated.")] = None,
+    by: Annotated[list[str] | None, Option(help="game, difficulty, skin, game/skin or all. May be repeated.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set models side by side. A column is named after its folder, and differences are from the first.
+
+    Example: framewalk compare scores/wan scores/veo scores/sora --out table.tex --out page.html
+    """
+    from framewalk.report.comparison import grids
+    from framewalk.workflows.comparing import compare_folders
+
+    with working():
+        comparison = compare_folders(results, out or [], metric or [], by or [])
+    if as_json:
+        return print_json(comparison.model_dump(mode="json") | {"out": list(map(str, out or []))})
+    for grid in grids(comparison):
+        rows = (row for section in grid.sections for row in section)
+        lines = (
+            [group, *(f"{c.mean}\n{c.low} to {c.high}" if c.low else c.mean for c in cells)] for group, cells in rows
+        )
+        print(grid.title)
+        print_table(["", *grid.headers], lines)
+    return print(f"Wrote {', '.join(map(str, out))}" if out else "Add --out to write a table or a page.")
+
+
+def list_built_in(
+    what: Annotated[str | None, Argument(help="games, rewards, objectives, families, recipes or studies.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the built-in games, rewards, objectives, model families, recipes and studies.
+
+    Example: framewalk list recipes
+    """
+    from framewalk.workflows.listing import SECTIONS
+
+    listed = {name: SECTIONS[name]() for name in ([choose("list", what, list(SECTIONS))] if what else SECTIONS)}
+    lines = []
+    for section, entries in listed.items():
+        lines += ["", section.capitalize(), *(f"  {name:<24}{about}" for name, about in entries.items())]
+    print_result(listed, "\n".join(lines[1:]), as_json)

@@ -26,10 +26,12 @@ if TYPE_CHECKING:
     from framewalk.storage.results import Results
     from framewalk.verifier.settings import Settings
 
+Answer = Annotated[str | None, Option(help="walk (the default), or line: one is drawn from the start to the goal.")]
+
 
 def generate(
     out: Annotated[Path, Option(help="The dataset's root folder.")],
-    game: Annotated[str, Option(help="maze, irregular_maze, maze3d, trapfield, sokoban or module:Name.")] = "maze",
+    game: Annotated[str, Option(help="One of `framewalk list games`, or module:Name.")] = "maze",
     difficulty: Annotated[str, Option(help="easy, medium or hard.")] = "easy",
     count: Annotated[int, Option(help="How many levels the folder should hold.")] = 100,
     seed: Seed = 0,
@@ -66,6 +68,7 @@ def verify(
     video: Annotated[Path, Argument(help="A video file, or a folder of frames.")],
     state: Annotated[Path, Option(help="The level's state file, or a grid typed in a .txt.")],
     overrides: Overrides = None,
+    answer: Answer = None,
     overlay: Annotated[Path | None, Option(help="Draw the verdict into this .mp4, .webm or .png.")] = None,
     image: Annotated[Path | None, Option(help="The first picture; by default the level's own.")] = None,
     plugin: Plugins = None,
@@ -82,7 +85,7 @@ def verify(
     from framewalk.verifier.verify import open_level
     from framewalk.video import VideoFile
 
-    settings = _verifier_settings(overrides)
+    settings = _verifier_settings(overrides, answer)
     with working(plugin):
         level, picture = open_level(state, image, video)
         if overlay:
@@ -96,27 +99,34 @@ def verify(
         print_verdict(verdict)
 
 
-def _verifier_settings(overrides: list[str] | None) -> "Settings":
+def _verifier_settings(overrides: list[str] | None, answer: str | None) -> "Settings":
     from framewalk.settings.overrides import configure
     from framewalk.verifier.settings import Settings
 
-    return configure(Settings, {}, overrides or [])
+    chosen = {"tolerances": {"answer": choose("answer", answer, ["walk", "line"])}} if answer else {}
+    return configure(Settings, chosen, overrides or [])
 
 
 def score(
     dataset: Annotated[Path, Argument(help="A VR-Bench dataset, or one of its folders.")],
-    videos: Annotated[Path, Argument(help="Videos named after their levels, as in maze/1/easy_0001.mp4.")],
+    videos: Annotated[Path, Argument(help="One model's videos, each with its level's name in its own.")],
     out: Annotated[Path, Option(help="The folder for the results.")],
     overrides: Overrides = None,
     protocol: Annotated[str, Option(help="strict replays the rules; vrbench gives VR-Bench's numbers.")] = "strict",
-    tracker: Annotated[str | None, Option(help="For vrbench: ncc (the default), csrt or optical_flow.")] = None,
+    answer: Answer = None,
+    reward: Annotated[str | None, Option(help="Score by this reward in place of the verifier: module:Name.")] = None,
+    mapping: Annotated[Path | None, Option("--map", help="A CSV of video,level, if names do not tell.")] = None,
+    tracker: Annotated[
+        str | None, Option(help="For vrbench: ncc (the default), csrt (as published) or optical_flow.")
+    ] = None,
     workers: Workers = None,
     plugin: Plugins = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a folder of videos from any model. Several videos of a level give pass@K.
 
-    Overrides change tolerances.* and weights.*, or under vrbench its settings, such as threshold=0.01.
+    Overrides change tolerances.* and weights.*; under vrbench its settings, such as threshold=0.01; and with --reward
+    its options.*.
 
     Example: framewalk score data/vr-bench/eval my-videos --out scores
     """
@@ -124,16 +134,25 @@ def score(
     from framewalk.verifier.vrbench import VrBenchSettings
     from framewalk.workflows.scoring import score_strictly, score_vrbench
 
-    if choose("protocol", protocol, ["strict", "vrbench"]) == "vrbench":
+    is_vrbench = choose("protocol", protocol, ["strict", "vrbench"]) == "vrbench"
+    if is_vrbench and (answer or reward):
+        raise FramewalkError("VR-Bench's protocol takes neither --answer nor --reward. Leave one out.")
+    if is_vrbench:
         chosen = configure(VrBenchSettings, {"tracker": (tracker or "ncc").lower()}, overrides or [])
         with working(plugin):
-            scored = score_vrbench(dataset, videos, out, chosen, workers)
+            scored = score_vrbench(dataset, videos, out, chosen, workers, mapping)
         return print_json(scored) if as_json else _print_vrbench(scored, out)
     if tracker:
         raise FramewalkError("--tracker belongs to VR-Bench's protocol. Add --protocol vrbench, or leave it out.")
-    settings = _verifier_settings(overrides)
     with working(plugin):
-        results = score_strictly(dataset, videos, out, settings.tolerances, settings.weights, workers)
+        if reward and reward != "puzzle":
+            from framewalk.rewards import RewardConfig
+            from framewalk.workflows.rewarding import score_by_reward
+
+            config = configure(RewardConfig, {"name": reward}, overrides or [])
+            results = score_by_reward(dataset, videos, out, config, mapping)
+        else:
+            results = score_strictly(dataset, videos, out, _verifier_settings(overrides, answer), workers, mapping)
     return print_json(results.model_dump(mode="json")) if as_json else _print_scores(results, out)
 
 
@@ -144,8 +163,9 @@ def _print_scores(results: "Results", out: Path) -> None:
             summaries |= {label.format(name): summary for name, summary in group.items()}
     print_summaries(summaries | {"all": results.summary})
     print_details(results.summary)
-    print_list("Missing, counted as failed", [o.level for o in results.outcomes if o.status == "missing"])
-    print_list("Unreadable, counted as failed", [o.description for o in results.outcomes if o.status == "unreadable"])
+    fate = "left out" if results.is_by_reward else "counted as failed"
+    print_list(f"Missing, {fate}", [o.level for o in results.outcomes if o.status == "missing"])
+    print_list(f"Unreadable, {fate}", [o.description for o in results.outcomes if o.status == "unreadable"])
     print_list("Levels that cannot be read, left out", results.skipped_levels)
     print_list("Videos of no level, left out", results.unmatched_videos)
     print(f"Everything is in {out}. Open {out / 'report.html'}")
@@ -160,7 +180,7 @@ def _print_vrbench(scored: dict[str, Any], out: Path) -> None:
     errors = [row for content in folders.values() for row in content["results"] if row["status"] == "error"]
     print_list("Errors, left out of the means", [f"{row['video']}: {row['error']}" for row in errors])
     print_list("Videos of no level, left out", scored["unmatched_videos"])
-    print(f"Each evaluation_results.json is in {out}.")
+    print(f"Each evaluation_results.json is in {out}. Open {out / 'vrbench.html'}")
 
 
 def audit(

@@ -5,46 +5,60 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, Protocol, TypeVar
 
-from framewalk.datasets.folder import Entry, game_name, walk
-from framewalk.runtime.errors import FramewalkError
+from framewalk.datasets.folder import game_name, walk
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.progress import warn
+from framewalk.storage.table import column_key, read_table
 from framewalk.video import IMAGE_SUFFIXES, is_video_file
+
+Words = tuple[str, ...]
+
+
+class Named(Protocol):
+    """A level, or any other task. Its `key` is its folders and its `name`; the rest may be empty."""
+
+    @property
+    def key(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def split(self) -> str: ...
+    @property
+    def game(self) -> str: ...
+    @property
+    def skin(self) -> str: ...
+
+
+Wanted = TypeVar("Wanted", bound=Named)
 
 
 @dataclass(frozen=True)
-class Matches:
-    videos: dict[Entry, list[Path]]
+class Matches(Generic[Wanted]):
+    videos: dict[Wanted, list[Path]]
     """Every level that is to be scored, with its videos, if it has any."""
     unmatched: list[Path]
 
 
-def match_videos(entries: Sequence[Entry], root: Path) -> Matches:
-    """A video is named after its level, with any suffix; where names repeat, its folders say which is meant.
+def match_videos(entries: Sequence[Wanted], root: Path, mapping: Path | None = None) -> Matches[Wanted]:
+    """By the mapping file, or else by the level's name in the video's; where names repeat, its folders decide.
 
     Splits that no video belongs to are left out, so that a dataset's root can be scored without its `train`.
     """
-    by_name = defaultdict(list)
-    for entry in entries:
-        by_name[entry.name.lower()].append(entry)
-    splits, skins = ({getattr(entry, field).lower() for entry in entries} for field in ("split", "skin"))
-    videos: dict[Entry, list[Path]] = {entry: [] for entry in entries}
-    unmatched: list[Path] = []
-    for path in _find_videos(root):
-        relative = path.relative_to(root)
-        named = next((by_name[name] for name in _level_names(path, root) if name in by_name), [])
-        fitting = _narrow(named, _clues(relative.parent.parts, splits, skins))
-        if len(fitting) > 1:
-            fitting = _narrow(fitting, _clues(path.absolute().parent.parts[-6:], splits, skins)) or fitting
-            fitting = [entry for entry in fitting if entry.split.lower() == "eval"] or fitting
-        if len(fitting) > 1:
-            raise FramewalkError(
-                f"{path}: it could be of {fitting[0].key} or of {fitting[1].key}. Put the videos in <game>/<skin>/ "
-                "folders, or name one <game>/<skin> folder of the dataset."
-            )
-        (videos[fitting[0]] if fitting else unmatched).append(path)
-    used = {entry.split for entry, paths in videos.items() if paths}
-    if not used:
-        raise FramewalkError(f"{root}: no video in it is named after a level. Name them like {entries[0].name}.mp4.")
+    found = list(_find_videos(root))
+    pairs = list(_by_mapping(entries, root, mapping) if mapping else _by_name(entries, root, found))
+    videos: dict[Wanted, list[Path]] = {entry: [] for entry in entries}
+    for path, entry in pairs:
+        videos[entry].append(path)
+    if not (used := {entry.split for _, entry in pairs}):
+        raise FramewalkError(
+            f"{root}: no video in it is named after a level. Name them like {entries[0].name}.mp4, or pass --map."
+        )
+    if not mapping:
+        _warn_of_several_models(videos, root)
+    matched = {path.resolve() for path, _ in pairs}
+    unmatched = [path for path in found if path.resolve() not in matched]
     return Matches({entry: paths for entry, paths in videos.items() if entry.split in used}, unmatched)
 
 
@@ -58,12 +72,47 @@ def _find_videos(root: Path) -> Iterator[Path]:
             yield folder
 
 
-def _level_names(path: Path, root: Path) -> Iterator[str]:
-    """What the level might be called: the stem, less and less of it, and then the folder (easy_0001/0.mp4)."""
-    stem = (path.name if path.is_dir() else path.stem).lower()
-    yield stem
-    yield from (stem[: cut.start()] for cut in reversed(list(re.finditer(r"[-_. ]", stem))))
-    yield path.relative_to(root).parent.name.lower()
+def _words(name: str) -> Words:
+    return tuple(re.findall(r"[^\W_]+", name.lower()))
+
+
+def _stem(path: Path) -> Words:
+    return _words(path.name if path.is_dir() else path.stem)
+
+
+def _by_name(entries: Sequence[Wanted], root: Path, found: Sequence[Path]) -> Iterator[tuple[Path, Wanted]]:
+    by_name = defaultdict(list)
+    for entry in entries:
+        by_name[_words(entry.name)].append(entry)
+    splits, skins = ({getattr(entry, field).lower() for entry in entries} for field in ("split", "skin"))
+    for path in found:
+        folders, stem = path.relative_to(root).parent.parts, _stem(path)
+        start, stop = _find_name(stem, by_name, path)
+        named = by_name.get(stem[start:stop] if stop else _words("".join(folders[-1:])), [])
+        before_name = ["_".join(stem[first:start]) for first in range(start)]
+        prefix = next((words for words in before_name if "game" in _clues([words], splits, skins)), "")
+        fitting = _narrow(named, _clues([*folders, prefix], splits, skins))
+        if len(fitting) > 1:
+            parents = path.absolute().parent.parts[-6:]
+            fitting = _nearest(_narrow(fitting, _clues(parents, splits, skins)) or fitting, folders)
+            fitting = [entry for entry in fitting if entry.split.lower() == "eval"] or fitting
+        if len(fitting) > 1:
+            raise FramewalkError(
+                f"{path}: it could be of {fitting[0].key} or of {fitting[1].key}. Put the videos in <game>/<skin>/ "
+                "folders, name one <game>/<skin> folder of the dataset, or pass --map."
+            )
+        yield from ((path, entry) for entry in fitting)
+
+
+def _find_name(stem: Words, names: dict[Words, list[Wanted]], path: Path) -> tuple[int, int]:
+    """Where in a file's words a level's name starts and stops; (0, 0) if none does."""
+    spans = [(i, j) for i in range(len(stem)) for j in range(len(stem), i, -1) if stem[i:j] in names]
+    spans = [(i, j) for i, j in spans if not any(a <= i and j <= b and (a, b) != (i, j) for a, b in spans)]
+    if spans and spans[0][0] == 0:  # a bare number after the name counts the samples
+        spans = spans[:1] + [(i, j) for i, j in spans[1:] if not "".join(stem[i:j]).isdecimal()]
+    if len(distinct := list(dict.fromkeys(names[stem[i:j]][0].name for i, j in spans))) > 1:
+        raise FramewalkError(f"{path}: it names both {distinct[0]} and {distinct[1]}. Rename it, or pass --map.")
+    return spans[0] if spans else (0, 0)
 
 
 def _clues(folders: Sequence[str], splits: set[str], skins: set[str]) -> dict[str, str]:
@@ -84,10 +133,63 @@ def _clues(folders: Sequence[str], splits: set[str], skins: set[str]) -> dict[st
     return clues
 
 
-def _narrow(entries: Sequence[Entry], clues: dict[str, str]) -> list[Entry]:
+def _narrow(entries: Sequence[Wanted], clues: dict[str, str]) -> list[Wanted]:
     """A skin's name alone is a weak clue, since a folder called 1 may be a seed: it only settles ties."""
     fitting = [
         e for e in entries if all(getattr(e, f).lower() in ("", clues[f]) for f in clues if f != "skin" and e.game)
     ]
-    in_skin = [entry for entry in fitting if entry.skin.lower() == clues.get("skin", entry.skin.lower())]
+    in_skin = [entry for entry in fitting if entry.skin.lower() in ("", clues.get("skin", entry.skin.lower()))]
     return in_skin if "game" in clues or in_skin else fitting
+
+
+def _nearest(entries: Sequence[Wanted], folders: Sequence[str]) -> list[Wanted]:
+    """Those whose keys share the most folders with the video."""
+    shared = [len(set(entry.key.lower().split("/")) & {name.lower() for name in folders}) for entry in entries]
+    return [entry for entry, count in zip(entries, shared, strict=True) if count == max(shared)]
+
+
+def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterator[tuple[Path, Wanted]]:
+    table = read_table(mapping, ["video", "level"], "video,level")
+    columns = [column_key(column) for column in table.columns]
+    if missing := {"video", "level"} - set(columns):
+        raise FramewalkError(f"{mapping}: the column '{missing.pop()}' is missing. Begin with `video,level`.")
+    by_ending, lines = defaultdict(list), dict[Path, int]()
+    for entry in entries:
+        parts = entry.key.lower().split("/")
+        for first in range(len(parts)):
+            by_ending["/".join(parts[first:])].append(entry)
+    for line, cells in table.rows:
+        video, level = (cells[columns.index(column)].replace("\\", "/") for column in ("video", "level"))
+        if not video or not (path := root / video).exists():
+            raise FramewalkError(f"{mapping}: line {line}: there is no video '{video}' in {root}. Check its name.")
+        if (earlier := lines.setdefault(path.resolve(), line)) != line:
+            raise FramewalkError(f"{mapping}: lines {earlier} and {line} both name {video}. Remove one.")
+        fitting = by_ending.get(level.lower().strip("/"), [])
+        if not fitting:
+            choices = suggest(level, [entry.key for entry in entries[:1000]])
+            raise FramewalkError(f"{mapping}: line {line}: there is no level '{level}'. {choices:.300}")
+        if len(fitting) > 1:
+            raise FramewalkError(
+                f"{mapping}: line {line}: '{level}' could be {fitting[0].key} or {fitting[1].key}. Write it in full."
+            )
+        yield path, fitting[0]
+
+
+def _warn_of_several_models(videos: dict[Wanted, list[Path]], root: Path) -> None:
+    """Samples of one model lie in one folder, and differ only by a number after the level's name."""
+    for entry, paths in videos.items():
+        origins = {_origin(path, root, _words(entry.name)): path for path in paths}
+        if len(origins) > 1:
+            first, second, *_ = (path.relative_to(root) for path in origins.values())
+            warn(
+                f"{first} and {second} are pooled as samples of one model. If they are by different models, score "
+                "each model's videos alone, and then use `framewalk compare`."
+            )
+            return
+
+
+def _origin(path: Path, root: Path, name: Words) -> Words:
+    stem = _stem(path)
+    start = next((first for first in range(len(stem)) if stem[first : first + len(name)] == name), 0)
+    after = tuple(word for word in stem[start + len(name) :] if word.isalpha())
+    return *path.relative_to(root).parent.parts, *stem[:start], *after

@@ -1,26 +1,20 @@
 """Scoring a folder of videos, from any model, with the strict verifier."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
-from framewalk.evaluation.statistics import summarise
+from framewalk.evaluation.statistics import results_of
 from framewalk.kinds.outcomes import to_outcome
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
-from framewalk.storage.results import Outcome, Results, Summary
+from framewalk.storage.results import Outcome, Results
 from framewalk.verifier import RewardWeights, Tolerances, Verifier
 from framewalk.verifier.verdict import fingerprint
 from framewalk.video import VideoFile
-
-DIFFICULTIES = ("easy", "medium", "hard")
-GROUPINGS = (("game",), ("difficulty",), ("game", "difficulty"), ("game", "skin"))
-BEST_OF = (1, 2, 4, 8, 12, 16, 32, 64)
 
 
 @dataclass(frozen=True)
@@ -31,7 +25,7 @@ class _Scored:
 
 
 def score_folder(
-    matches: Matches, name: str, tolerances: Tolerances, weights: RewardWeights, workers: int | None
+    matches: Matches[Entry], name: str, tolerances: Tolerances, weights: RewardWeights, workers: int | None
 ) -> Results:
     """A missing or unreadable video fails. A level that cannot be read is no model's fault, and is left out."""
     jobs = list(matches.videos.items())
@@ -44,17 +38,9 @@ def score_folder(
             advance()
     if not outcomes:
         raise FramewalkError(skipped[0])
-    samples = max(outcome.sample for outcome in outcomes) + 1
-    summary_of = partial(summarise, best_of=sorted({samples, *(k for k in BEST_OF if k < samples)}))
-    return Results(
-        name=name,
-        settings={"verifier": fingerprint(tolerances, weights)},
-        summary=summary_of(outcomes),
-        groups={"/".join(fields): _group(outcomes, fields, summary_of) for fields in GROUPINGS},
-        skipped_levels=skipped,
-        unmatched_videos=list(map(str, matches.unmatched)),
-        outcomes=outcomes,
-    )
+    results = results_of(name, {"verifier": fingerprint(tolerances, weights)}, outcomes)
+    results.skipped_levels, results.unmatched_videos = skipped, list(map(str, matches.unmatched))
+    return results
 
 
 def _score_level(tolerances: Tolerances, weights: RewardWeights, job: tuple[Entry, list[Path]]) -> _Scored:
@@ -75,15 +61,5 @@ def _score_level(tolerances: Tolerances, weights: RewardWeights, job: tuple[Entr
                 Outcome(level=entry.key, sample=sample, status="unreadable", progress=0, description=reason)
             )
     outcomes = outcomes or [Outcome(level=entry.key, status="missing", progress=0, description="There is no video.")]
-    place = {"game": level.game, "skin": entry.skin, "difficulty": entry.difficulty}
+    place = {"game": level.game, "skin": entry.skin, "difficulty": entry.difficulty, "level_digest": level.digest}
     return _Scored([outcome.model_copy(update=place) for outcome in outcomes])
-
-
-def _group(
-    outcomes: Sequence[Outcome], fields: Sequence[str], summary_of: Callable[[Sequence[Outcome]], Summary]
-) -> dict[str, Summary]:
-    members = defaultdict(list)
-    for outcome in outcomes:
-        members[tuple(getattr(outcome, field) for field in fields)].append(outcome)
-    order = sorted(members, key=lambda key: [(DIFFICULTIES.index(v) if v in DIFFICULTIES else 3, v) for v in key])
-    return {"/".join(key): summary_of(members[key]) for key in order}

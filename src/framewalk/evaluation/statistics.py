@@ -3,15 +3,19 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
-from framewalk.storage.results import METRICS, Outcome, Summary
+from framewalk.storage.results import METRICS, Outcome, Results, Summary
 
 Z_95 = 1.959964
 BOUNDS = {"step_deviation": (0.0, math.inf), "reward": (-math.inf, math.inf)}
 RATES = ("exact", "solved", "touched_goal")
+DIFFICULTIES = ("easy", "medium", "hard")
+GROUPINGS = (("game",), ("difficulty",), ("game", "difficulty"), ("game", "skin"))
+BEST_OF = (1, 2, 4, 8, 12, 16, 32, 64)
 
 
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:
@@ -22,10 +26,19 @@ def wilson_interval(rate: float, count: int) -> tuple[float, float]:
     return max(low, 0.0), min(high, 1.0)
 
 
-def mean_interval(values: Sequence[float]) -> tuple[float, float]:
-    """Student's t interval for the mean. One value has no spread, so its interval is that value."""
+def mean_interval(values: Sequence[float], usual: tuple[float, float] = (0.0, 1.0)) -> tuple[float, float]:
+    """Student's t interval for the mean.
+
+    Values that all agree show no spread. Then, as in Wilson's interval, a share z^2 / (n + z^2) of unseen values
+    may lie at either end of their `usual` range.
+    """
     mean, count = float(np.mean(values)), len(values)
-    half = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(count) if count > 1 else 0.0
+    if np.ptp(values) < 1e-9:
+        unseen, (low, high) = Z_95**2 / (count + Z_95**2), usual
+        if not low <= mean <= high:
+            low, high = mean - abs(mean), mean + abs(mean)
+        return mean - unseen * (mean - low), mean + unseen * (high - mean)
+    half = float(stdtrit(count - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(count)
     return mean - half, mean + half
 
 
@@ -49,10 +62,10 @@ def summarise(outcomes: Iterable[Outcome], best_of: Iterable[int] = (), ranks_re
     means: dict[str, float | None] = {}
     intervals = {}
     for metric in (*METRICS, "reward", *own_measures):
-        levels = [sum(values) / len(values) for values in _by_level(outcomes, metric).values()]
+        levels = [sum(values) / len(values) for values in by_level(outcomes, metric).values()]
         means[metric] = sum(levels) / len(levels) if levels else None
         if levels:
-            intervals[metric] = _interval(metric, levels)
+            intervals[metric] = interval_of(metric, levels)
     ranked = [*RATES[:2], *own_measures[:1], *(["reward"] if ranks_rewards else [])]
     ranked = [metric for metric in ranked if means[metric] is not None]
     violations = Counter(kind for outcome in outcomes for kind in {fault.kind for fault in outcome.violations})
@@ -77,7 +90,7 @@ def mean_parts(videos: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {name: sum(parts.get(name, 0) for parts in videos) / len(videos) for name in names}
 
 
-def _by_level(outcomes: Iterable[Outcome], metric: str) -> dict[str, list[float]]:
+def by_level(outcomes: Iterable[Outcome], metric: str) -> dict[str, list[float]]:
     """Each level's known values."""
     values = defaultdict(list)
     for outcome in outcomes:
@@ -86,7 +99,7 @@ def _by_level(outcomes: Iterable[Outcome], metric: str) -> dict[str, list[float]
     return dict(values)
 
 
-def _interval(metric: str, levels: Sequence[float]) -> tuple[float, float]:
+def interval_of(metric: str, levels: Sequence[float]) -> tuple[float, float]:
     is_rate = metric in RATES
     low, high = wilson_interval(sum(levels) / len(levels), len(levels)) if is_rate else mean_interval(levels)
     floor, ceiling = BOUNDS.get(metric, (0.0, 1.0) if metric in METRICS else BOUNDS["reward"])
@@ -94,7 +107,7 @@ def _interval(metric: str, levels: Sequence[float]) -> tuple[float, float]:
 
 
 def _best_of(outcomes: Sequence[Outcome], metric: str, k: int) -> float:
-    levels = _by_level(outcomes, metric).values()
+    levels = by_level(outcomes, metric).values()
     if metric in RATES:
         return sum(pass_at_k(len(values), int(sum(values)), k) for values in levels) / len(levels)
     return sum(expected_best(values, k) for values in levels) / len(levels)
@@ -102,6 +115,33 @@ def _best_of(outcomes: Sequence[Outcome], metric: str, k: int) -> float:
 
 def paired_gain(ours: Iterable[Outcome], theirs: Iterable[Outcome], metric: str) -> tuple[float, float, float] | None:
     """The mean difference on the same levels, and its 95% interval."""
-    own, other = _by_level(ours, metric), _by_level(theirs, metric)
+    own, other = by_level(ours, metric), by_level(theirs, metric)
     gains = [float(np.mean(own[level]) - np.mean(other[level])) for level in own if level in other]
-    return (float(np.mean(gains)), *mean_interval(gains)) if gains else None
+    if not gains:
+        return None
+    low, high = mean_interval(gains, usual=(-1.0, 1.0))
+    limit = 1.0 if metric in METRICS and metric not in BOUNDS else math.inf
+    return float(np.mean(gains)), max(low, -limit), min(high, limit)
+
+
+def grouped(outcomes: Iterable[Outcome], fields: Sequence[str]) -> dict[str, list[Outcome]]:
+    """By names such as maze/easy, with the difficulties in their order."""
+    members = defaultdict(list)
+    for outcome in outcomes:
+        members[tuple(getattr(outcome, field) for field in fields)].append(outcome)
+    order = sorted(members, key=lambda key: [(DIFFICULTIES.index(v) if v in DIFFICULTIES else 3, v) for v in key])
+    return {"/".join(key): members[key] for key in order}
+
+
+def results_of(name: str, settings: dict[str, Any], outcomes: list[Outcome], ranks_rewards: bool = False) -> Results:
+    """Of a folder of videos, in all and by group."""
+    samples = max(outcome.sample for outcome in outcomes) + 1
+    best_of = sorted({samples, *(k for k in BEST_OF if k < samples)})
+    groups = {
+        "/".join(fields): {
+            key: summarise(own, best_of, ranks_rewards) for key, own in grouped(outcomes, fields).items()
+        }
+        for fields in GROUPINGS
+    }
+    summary = summarise(outcomes, best_of, ranks_rewards)
+    return Results(name=name, settings=settings, summary=summary, groups=groups, outcomes=outcomes)

@@ -1,7 +1,8 @@
 """Scoring a folder as VR-Bench's evaluator does, down to its result file."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -10,18 +11,22 @@ from typing import Any
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
+from framewalk.evaluation.reading import VrBenchRow
 from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
+from framewalk.storage.results import Outcome
 from framewalk.verifier.vrbench import Evaluator, VrBenchSettings
 from framewalk.video import VideoFile
 
 Row = dict[str, Any]
 
 
-def score_as_vrbench(matches: Matches, protocol: VrBenchSettings, workers: int | None) -> dict[str, dict[str, Any]]:
-    """The content of each evaluation_results.json, by its folder.
+def score_as_vrbench(
+    matches: Matches[Entry], protocol: VrBenchSettings, workers: int | None
+) -> tuple[dict[str, dict[str, Any]], list[Outcome]]:
+    """The content of each evaluation_results.json, by its folder; and the same as outcomes.
 
     The folder is the difficulty, as in VR-Bench; if the videos span several, <game>/<skin>/ comes before it.
     """
@@ -29,13 +34,27 @@ def score_as_vrbench(matches: Matches, protocol: VrBenchSettings, workers: int |
     homes = [field for field in ("split", "game", "skin") if len({getattr(entry, field) for entry, _ in jobs}) > 1]
     fields = ["split"] * ("split" in homes) + ["game", "skin"] * bool(homes) + ["difficulty"]
     rows: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    outcomes: list[Outcome] = []
     with progress("Scoring", len(jobs)) as advance:
-        for (entry, _), scored in zip(jobs, parallel_map(partial(_score_level, protocol), jobs, workers), strict=True):
+        for (entry, paths), scored in zip(
+            jobs, parallel_map(partial(_score_level, protocol), jobs, workers), strict=True
+        ):
             rows[tuple(getattr(entry, field) for field in fields)] += scored
+            outcomes += _outcomes(entry, paths, scored)
             advance()
-    return {
+    files = {
         "/".join(filter(None, key)): {"summary": _summary(key[-1], own), "results": own} for key, own in rows.items()
     }
+    return files, outcomes
+
+
+def _outcomes(entry: Entry, paths: Sequence[Path], rows: Sequence[Row]) -> Iterator[Outcome]:
+    place: dict[str, Any] = {"game": entry.game, "skin": entry.skin, "difficulty": entry.difficulty}
+    with suppress(FramewalkError):  # its rows say what is wrong with it
+        place["level_digest"] = load_level(entry.state).digest
+    for sample, (path, row) in enumerate(zip(paths, rows, strict=True)):
+        video = str(path.absolute()) if row["status"] == "success" else None
+        yield VrBenchRow(**row).outcome(entry.key).model_copy(update=place | {"sample": sample, "video": video})
 
 
 def _score_level(protocol: VrBenchSettings, job: tuple[Entry, list[Path]]) -> list[Row]:
@@ -43,9 +62,10 @@ def _score_level(protocol: VrBenchSettings, job: tuple[Entry, list[Path]]) -> li
     evaluators: dict[tuple[Path, ...], Evaluator] = {}
     rows: list[Row] = []
     for path in paths:
-        # NAME_0.mp4 is compared with the ground truth of that name alone; any other suffix finds none.
+        # NAME_0.mp4 is compared with the ground truth of that name alone, as in VR-Bench.
         stem = path.stem.lower()
-        solutions = tuple(s for s in entry.solutions if stem in (entry.name.lower(), s.stem.lower()))
+        is_numbered = stem.startswith(prefix := f"{entry.name.lower()}_") and stem.removeprefix(prefix).isdecimal()
+        solutions = tuple(s for s in entry.solutions if not is_numbered or stem == s.stem.lower())
         try:
             if not solutions:
                 raise FramewalkError(f"No ground-truth video is named {path.stem}.")

@@ -14,6 +14,7 @@ def to_outcome(verdict: Verdict, level: Level, key: str, sample: int = 0, video:
 
     return Outcome(
         level=key,
+        level_digest=level.digest,
         sample=sample,
         video=video,
         reward=verdict.reward,

@@ -1,5 +1,6 @@
 """What a game supplies. Nothing outside this package has a branch per game."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -75,6 +76,11 @@ class Level(ABC):
     @abstractmethod
     def to_state(self) -> dict[str, Any]:
         """The level in VR-Bench's JSON schema."""
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for the same puzzle, whatever its skin and size on screen."""
+        return hashlib.sha256(self.layout + repr((self.game, self.start, self.goal)).encode()).hexdigest()[:12]
 
     @property
     def goal_marker(self) -> Floats:

@@ -36,9 +36,9 @@ def embed_video(path: Path) -> str | None:
     return f"data:video/{path.suffix[1:].lower()};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
-def link_video(video: Path, page: Path, number: int) -> str:
+def link_video(video: Path, page: Path, name: int | str) -> str:
     """A relative URL of the video where it lies, or of a copy beside the page if a browser cannot play it."""
     if video.exists() and (video.is_dir() or video.suffix.lower() not in PLAYABLE):
-        write_video(preview := page.parent / "previews" / f"{number}.webm", VideoFile(video), crf=30)
+        write_video(preview := page.parent / "previews" / f"{name}.webm", VideoFile(video), crf=30)
         video = preview
     return quote(os.fsencode(Path(os.path.relpath(video.resolve(), page.parent.resolve())).as_posix()))

@@ -50,8 +50,7 @@ def write_report(
             "name": arm.name,
             "colour": colour(index),
             "results": (results := load_results(arm.results_file)),
-            "is_rewarded": results.summary.reward is not None
-            and results.settings.get("reward", {}).get("name", "puzzle") != "puzzle",
+            "is_rewarded": results.is_by_reward,
             "folder": arm.results_file.parent,
         }
         for index, arm in enumerate(arms)

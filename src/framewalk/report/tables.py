@@ -48,6 +48,8 @@ def write_summaries(path: Path, results: Results) -> None:
             for metric in METRICS:
                 low, high = summary.intervals.get(metric, (None, None))
                 row |= {metric: getattr(summary, metric), f"{metric}_low": low, f"{metric}_high": high}
-            row |= {f"exact_best_of_{k}": rates["exact"] for k, rates in summary.best_of.items()}
+            row |= {"reward": summary.reward} if results.is_by_reward else {}
+            best = "reward" if results.is_by_reward else "exact"
+            row |= {f"{best}_best_of_{k}": rates.get(best) for k, rates in summary.best_of.items()}
             rows.append(row | {kind: summary.violations.get(kind, 0) for kind in results.summary.violations})
     write_csv(path, rows)

@@ -22,6 +22,9 @@ METRICS = {
     "fidelity": "Fidelity",
 }
 
+VRBENCH_METRICS = {"exact": "EM", "solved": "SR", "precision": "PR", "step_deviation": "SD", "fidelity": "MF"}
+"""Where its results keep VR-Bench's own figures."""
+
 Point = tuple[float, float]
 Measures = Annotated[dict[str, float], Field(exclude_if=lambda measures: not measures)]
 """Those of a TaskKind of the user's own. The first is its headline."""
@@ -37,6 +40,8 @@ class Outcome(BaseModel):
     """One video of one level. Points are (x, y) as shares of the picture's width and height."""
 
     level: str
+    level_digest: str | None = None
+    """Of its state, which tells two levels of one name apart."""
     game: str = ""
     skin: str = ""
     difficulty: str = ""
@@ -123,6 +128,26 @@ class Results(BaseModel):
     unmatched_videos: list[str] = []
     outcomes: list[Outcome]
 
+    @property
+    def protocol(self) -> str:
+        return "vrbench" if "protocol" in self.settings else "strict"
+
+    @property
+    def is_by_reward(self) -> bool:
+        """Whether a reward other than the verifier has scored the videos."""
+        return self.summary.reward is not None and self.scored_by("reward") is not None
+
+    def scored_by(self, setting: str) -> Any:
+        value = self.settings.get(setting)
+        return None if setting == "reward" and value and value.get("name") == "puzzle" else value
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """Of the metrics that a table of these results shows."""
+        if self.protocol == "vrbench":
+            return VRBENCH_METRICS
+        return {"reward": "Reward"} if self.summary.exact is None else METRICS
+
     def save(self, path: Path) -> None:
         write_json(path, self.model_dump(mode="json"))
 
@@ -134,8 +159,10 @@ def load_results(path: Path) -> Results:
 
 
 def format_mean(summary: Summary, metric: str) -> tuple[str, str]:
-    """A mean and its interval in percent, as ("81.2", "77.1 to 84.8")."""
+    """A mean and its interval, as ("81.2", "77.1 to 84.8"). All but the reward are in percent."""
     if (mean := getattr(summary, metric)) is None:
         return "-", ""
     low, high = summary.intervals[metric]
+    if metric == "reward":
+        return f"{mean:.3f}", f"{low:.3f} to {high:.3f}"
     return f"{100 * mean:.1f}", f"{100 * low:.1f} to {100 * high:.1f}"

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from framewalk.evaluation.reading import read_results
 from framewalk.report import Arm, write_report, write_run_report
+from framewalk.report.comparison import write_comparison_page
 from framewalk.report.navigation import write_navigation_page
 from framewalk.report.scores import write_score_page
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import check_version, read_json
-from framewalk.storage.results import MAX_RESULT_BYTES, load_results
+from framewalk.storage.results import MAX_RESULT_BYTES
 from framewalk.storage.runs import Run, free_path
+from framewalk.workflows.comparing import compare_folders
 from framewalk.workflows.navigation import VERSION
 
 
@@ -25,15 +28,18 @@ def build_report(folders: Sequence[Path], out: Path | None) -> Path:
     if len(runs) == 1 and runs[0].kind() in ("sft", "rl", "score"):
         [run] = runs
         if run.kind() == "score":
-            write_score_page(out or run.report, load_results(run.path / "results.json"))
+            write_score_page(out or run.report, read_results(run.path)[0])
         else:
             write_run_report(run, out)
         return out or run.report
+    out = out or free_path(Path("report"), ".html")
+    if all(run.kind() == "score" for run in runs) and any(read_results(r.path)[0].protocol == "vrbench" for r in runs):
+        write_comparison_page(out, compare_folders([run.path for run in runs], [], [], []))
+        return out
     names = [run.path.resolve().name for run in runs]
     if len(set(names)) < len(names):
         names = [str(run.path) for run in runs]
     arms = [Arm(name, _results_of(run), run) for name, run in zip(names, runs, strict=True)]
-    out = out or free_path(Path("report"), ".html")
     write_report(out, f"{len(runs)} runs", ["Each is shown by its newest results."], arms)
     return out
 

@@ -1,0 +1,156 @@
+"""A comparison as Markdown, LaTeX, CSV or a page."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from framewalk.report.html import link_video, write_page
+from framewalk.report.tables import write_csv
+from framewalk.storage.comparison import Comparison, Estimate, Table
+from framewalk.storage.files import write_text
+
+LATEX_SPELLINGS = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+MODELS_THAT_FIT = 3
+
+
+@dataclass(frozen=True)
+class Cell:
+    mean: str = "-"
+    low: str = ""
+    high: str = ""
+    is_bold: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One table as it is printed. Each section is a list of (group, cells)."""
+
+    title: str
+    bolding: str
+    headers: list[str]
+    sections: list[list[tuple[str, list[Cell]]]]
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title} {self.bolding}"
+
+
+def grids(comparison: Comparison) -> Iterator[Grid]:
+    """For each metric: the scores, and then the differences."""
+    first, *others = comparison.models
+    for table in comparison.tables:
+        unit = " in percent" if table.is_percent else ""
+        scores: dict[str, list[tuple[str, list[Cell]]]] = {}
+        differences: dict[str, list[tuple[str, list[Cell]]]] = {}
+        for row in table.rows:
+            cells = [_cell(table, score, bool(score and table.is_best(row, score))) for score in row.scores]
+            scores.setdefault(row.by, []).append((row.group, cells))
+            cells = [_cell(table, gain, bool(gain and gain.excludes_zero), signed=True) for gain in row.differences]
+            differences.setdefault(row.by, []).append((row.group, cells))
+        title = f"{table.title}{unit}, with 95% intervals over levels."
+        yield Grid(title, "The best of a row is bold.", comparison.models, list(scores.values()))
+        if others:
+            title = f"{table.title}: the difference from {first} on the same levels."
+            yield Grid(title, "It is bold if its 95% interval leaves out 0.", others, list(differences.values()))
+
+
+def _cell(table: Table, estimate: Estimate | None, is_bold: bool, signed: bool = False) -> Cell:
+    if estimate is None:
+        return Cell()
+    mean, low, high = (table.number(value, signed) for value in (estimate.mean, estimate.low, estimate.high))
+    return Cell(mean, low, high, is_bold)
+
+
+def _on_one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _on_one_line(text))
+
+
+def _write_markdown(path: Path, comparison: Comparison) -> None:
+    lines = [f"> {_markdown_text(warning)}\n" for warning in comparison.warnings]
+    for grid in grids(comparison):
+        lines += [_markdown_text(grid.caption), "", f"| | {' | '.join(map(_markdown_text, grid.headers))} |"]
+        lines.append("| --- |" + " ---: |" * len(grid.headers))
+        for group, cells in (row for section in grid.sections for row in section):
+            texts = (
+                (f"**{c.mean}**" if c.is_bold else c.mean) + f" ({c.low} to {c.high})" * bool(c.low) for c in cells
+            )
+            lines.append(f"| {_markdown_text(group)} | {' | '.join(texts)} |")
+        lines.append("")
+    write_text(path, "\n".join(lines))
+
+
+def _latex_text(text: str) -> str:
+    return _on_one_line(text).translate(str.maketrans(LATEX_SPELLINGS))
+
+
+def _latex_cell(cell: Cell) -> str:
+    if not cell.low:
+        return "--"
+    mean = rf"\mathbf{{{cell.mean}}}" if cell.is_bold else cell.mean
+    return rf"${mean}$ {{\scriptsize $[{cell.low}, {cell.high}]$}}"
+
+
+def _write_latex(path: Path, comparison: Comparison) -> None:
+    lines = [r"% Needs \usepackage{booktabs}.", *(f"% {_on_one_line(warning)}" for warning in comparison.warnings)]
+    for grid in grids(comparison):
+        lines += ["", r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex_text(grid.caption)}}}"]
+        lines += [r"\footnotesize\setlength{\tabcolsep}{3pt}"] * (len(grid.headers) >= MODELS_THAT_FIT)
+        lines += [rf"\begin{{tabular}}{{l{'r' * len(grid.headers)}}}", r"\toprule"]
+        lines.append(" & ".join(["", *map(_latex_text, grid.headers)]) + r" \\")
+        for section in grid.sections:
+            lines.append(r"\midrule")
+            lines += [" & ".join([f"{{{_latex_text(g)}}}", *map(_latex_cell, cells)]) + r" \\" for g, cells in section]
+        lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+    write_text(path, "\n".join(lines) + "\n")
+
+
+def _write_csv(path: Path, comparison: Comparison) -> None:
+    def columns(estimate: Estimate | None, prefix: str) -> dict[str, float | None]:
+        return {prefix + field: getattr(estimate, field, None) for field in Estimate.model_fields}
+
+    rows = [
+        {"metric": table.metric, "by": row.by, "group": row.group, "model": model}
+        | columns(score, "")
+        | columns(difference, "difference_")
+        for table in comparison.tables
+        for row in table.rows
+        for model, score, difference in zip(comparison.models, row.scores, [None, *row.differences], strict=True)
+    ]
+    write_csv(path, rows)
+
+
+def write_comparison_page(path: Path, comparison: Comparison) -> None:
+    levels, number = [], 0
+    for contest in comparison.contests:
+        clips = []
+        for model, folder, outcome in zip(comparison.models, comparison.folders, contest.outcomes, strict=True):
+            if outcome:
+                number += 1
+                source = outcome.video and link_video(folder / outcome.video, path, f"{path.stem}-{number}")
+                clips.append({"model": model, "outcome": outcome, "source": source})
+        if any(clip["source"] for clip in clips):
+            levels.append((contest, clips))
+    title = f"{len(comparison.models)} models compared"
+    write_page(path, "compare.html", title=title, comparison=comparison, levels=levels, grids=list(grids(comparison)))
+
+
+WRITERS: dict[str, Callable[[Path, Comparison], None]] = {
+    ".md": _write_markdown,
+    ".tex": _write_latex,
+    ".csv": _write_csv,
+    ".html": write_comparison_page,
+}

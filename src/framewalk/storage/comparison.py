@@ -1,0 +1,63 @@
+"""Models side by side, as `compare` works it out and the report writes it."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from framewalk.storage.results import Outcome
+
+
+class Estimate(BaseModel):
+    """A mean over levels, and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+    levels: int
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+
+class Row(BaseModel):
+    by: str
+    group: str
+    scores: list[Estimate | None]
+    """Of each model, on its own levels."""
+    differences: list[Estimate | None]
+    """Of each later model from the first, on the levels that both have."""
+
+
+class Table(BaseModel):
+    metric: str
+    title: str
+    is_percent: bool
+    is_lower_better: bool
+    rows: list[Row]
+
+    def number(self, value: float, signed: bool = False) -> str:
+        return format(100 * value if self.is_percent else value, f"{'+' * signed}z.{1 if self.is_percent else 3}f")
+
+    def is_best(self, row: Row, estimate: Estimate) -> bool:
+        means = [score.mean for score in row.scores if score]
+        return len(set(means)) > 1 and estimate.mean == (min if self.is_lower_better else max)(means)
+
+
+class Contest(BaseModel):
+    """One level's first video by each model."""
+
+    level: str
+    outcomes: list[Outcome | None]
+    disagreement: float
+    is_disputed: bool
+
+
+class Comparison(BaseModel):
+    models: list[str]
+    protocol: str
+    warnings: list[str]
+    tables: list[Table]
+    contests: list[Contest] = Field(exclude=True)
+    folders: list[Path] = Field(exclude=True)
+    """From which each model's videos' paths start."""

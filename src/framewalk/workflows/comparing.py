@@ -1,0 +1,46 @@
+"""`compare`: folders of scores in, tables and a page out."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from framewalk.evaluation.comparing import compare
+from framewalk.evaluation.reading import read_results
+from framewalk.report.comparison import WRITERS
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn
+from framewalk.storage.comparison import Comparison
+
+MAX_MODELS = 50
+OWN = ("scores", "summary", "report", "vrbench")
+
+
+def compare_folders(
+    paths: Sequence[Path], outs: Sequence[Path], metrics: Sequence[str], by: Sequence[str]
+) -> Comparison:
+    if len(paths) > MAX_MODELS:
+        raise FramewalkError(f"Cannot compare {len(paths)} models. Name {MAX_MODELS} at most.")
+    for out in outs:
+        if out.suffix.lower() not in WRITERS:
+            raise FramewalkError(f"{out}: cannot write that format. End the name in {', '.join(WRITERS)}.")
+        if out.exists() and any(out.resolve().parent == path.resolve() and out.stem in OWN for path in paths):
+            raise FramewalkError(f"{out}: it is one of the results. Name another file.")
+    models, folders = zip(*map(read_results, paths), strict=True)
+    comparison = compare(_names(paths), models, folders, metrics, by)
+    for warning in comparison.warnings:
+        warn(warning)
+    for out in outs:
+        WRITERS[out.suffix.lower()](out, comparison)
+    return comparison
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Each folder's name, or as much of the end of its path as tells them all apart."""
+    folders = [(path.parent if path.is_file() else path).resolve().parts for path in paths]
+    for depth in range(1, max(map(len, folders)) + 1):
+        names = ["/".join(parts[-depth:]) for parts in folders]
+        if len(set(names)) == len(names):
+            return names
+    names = [str(path) for path in paths]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise FramewalkError("The same results are named twice. Name each once.")
+    return names

@@ -1,0 +1,68 @@
+"""`score --reward`: any reward as the score of a folder of videos, on levels or on a manifest's tasks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from framewalk.datasets import DataConfig, Item
+from framewalk.datasets.folder import entry_of
+from framewalk.datasets.matching import match_videos
+from framewalk.evaluation.reading import placed
+from framewalk.evaluation.statistics import results_of
+from framewalk.kinds import read_items
+from framewalk.rewards import Reward, RewardConfig, score_group
+from framewalk.rewards.needs import check_needs
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import progress
+from framewalk.storage.results import METRICS, Outcome, Results
+from framewalk.storage.runs import claim_results
+from framewalk.video import VideoFile
+from framewalk.workflows.scoring import FILES, write_files
+
+
+@dataclass(frozen=True)
+class _Task:
+    item: Item
+    key: str
+    name: str
+    split: str
+    game: str = ""
+    skin: str = ""
+
+    @classmethod
+    def of(cls, item: Item) -> "_Task":
+        entry = entry_of(item.state) if item.state else None
+        place = (entry.game, entry.skin) if entry and entry.game else ()
+        return cls(item, item.key, item.key.rpartition("/")[2], item.split, *place)
+
+
+def score_by_reward(dataset: Path, videos: Path, out: Path, config: RewardConfig, mapping: Path | None) -> Results:
+    """A video that is missing or unreadable has no reward, since no number is known to be low enough."""
+    make_reward = config.check()
+    matches = match_videos([_Task.of(item) for item in read_items(DataConfig(path=dataset))], videos, mapping)
+    check_needs(config.needs, next(iter(matches.videos)).item.task())
+    with claim_results(out, "score", FILES), progress("Scoring", len(matches.videos)) as advance:
+        reward, outcomes = make_reward(), list[Outcome]()
+        for task, paths in matches.videos.items():
+            own = [_score(reward, task.item, path, sample) for sample, path in enumerate(paths)]
+            outcomes += own or [_outcome(task.key, status="missing", description="There is no video.")]
+            advance()
+        settings = {"reward": config.model_dump(mode="json", include={"name", "options"})}
+        results = results_of(videos.resolve().name, settings, list(map(placed, outcomes)), ranks_rewards=True)
+        results.unmatched_videos = list(map(str, matches.unmatched))
+        write_files(out, results)
+    return results
+
+
+def _score(reward: Reward, item: Item, path: Path, sample: int) -> Outcome:
+    try:
+        video = np.stack(list(VideoFile(path)))
+    except FramewalkError as error:
+        return _outcome(item.key, sample=sample, status="unreadable", description=str(error))
+    [score] = score_group(reward, [video], item.task())
+    return _outcome(item.key, sample=sample, video=str(path.absolute()), reward=score.value, parts=score.parts)
+
+
+def _outcome(key: str, **fields: object) -> Outcome:
+    return Outcome.model_validate({"level": key, "description": "", "reward": None, **dict.fromkeys(METRICS), **fields})
