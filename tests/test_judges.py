@@ -184,6 +184,28 @@ def test_wan_trains_from_a_prompt_file_through_the_server(cli, server, t2v):
     assert KEY not in cli("rl", "wan21-1.3b-rap-walk", *settings, f"judge.url=http://me:{KEY}@127.0.0.1/v1").refusal()
 
 
+def test_a_thinking_model_is_refused_before_training_and_can_be_told_not_to_think(cli, server, t2v):
+    Path("prompts.txt").write_text("the maze\n")
+    server.script = [{"body": tokens(**{"<think>": 0.999, "A": 0.001})}]
+    settings = tiny(t2v, *TINY_ROLLOUT, "data.path=prompts.txt", f"judge.url={server.url}")
+    assert "enable_thinking" in cli("rl", "wan21-1.3b-rap-walk", *settings).refusal()
+    assert "set by the judge" in cli("rl", "wan21-1.3b-rap-walk", *settings, "judge.request={messages: []}").refusal()
+    assert not Path("runs").exists()
+    for request in ({}, {"chat_template_kwargs": {"enable_thinking": False}}):  # the cache must tell them apart
+        compare_once(judge_at(server, request=request))
+    assert [body.get("chat_template_kwargs") for *_, body in server.requests[1:]] == [None, {"enable_thinking": False}]
+
+
+def test_a_local_qwen_needs_no_torchvision(tmp_path):
+    from tiny_qwen import save_qwen
+
+    folder, answers = str(save_qwen(tmp_path / "qwen")), []
+    for request in ({}, {"chat_template_kwargs": {"enable_thinking": False}}):
+        settings = {"frames": 1, "longest_edge": 64, "min_mass": 1e-6, "device": "cpu", "request": request}
+        answers.append(compare_once(VlmJudge(VlmSettings(model=folder, **settings))))
+    assert 0 < min(answers) < max(answers) < 1
+
+
 def test_audit_runs_on_a_vlm_reward(cli, server):
     options = ["options.model=qwen", f"options.url={server.url}", "options.frames=1", "options.longest_edge=32"]
     findings = cli("audit", "vlm", *options, "--game", "navigation", "--levels", 1, "--json").json()
@@ -200,6 +222,7 @@ def test_a_real_local_model_answers_with_a_letter():
     judge = VlmJudge(
         VlmSettings(model=hub_model("HuggingFaceTB/SmolVLM-256M-Instruct"), frames=1, processor=processor, device="cpu")
     )
+    judge.check()
     task = Task("task", "a white picture <image>")
     w = ask_pairs(judge, judge.look([grey(255), grey(0)], task), task)
     assert 0.01 < w[0, 1] < 0.99

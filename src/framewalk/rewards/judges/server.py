@@ -63,6 +63,7 @@ class Server:
             "max_tokens": 1,
             "logprobs": True,
             "top_logprobs": TOP_TOKENS,
+            **settings.request,
         }
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_is_worth_retrying),

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from framewalk.settings.config import Config, Location
 
@@ -17,6 +17,7 @@ RATING_PROMPT = (
     "How well does it follow the request, with natural motion and no visual flaws? "
     "A: perfectly. B: mostly. C: partly. D: barely. E: not at all. Reply with a single letter and nothing else."
 )
+OWN_FIELDS = {"model", "messages", "logprobs", "stream"}
 
 
 class VlmSettings(Config):
@@ -37,6 +38,8 @@ class VlmSettings(Config):
     """For the pointwise score. The answer is A (1) to E (0)."""
     min_mass: float = Field(0.05, gt=0, le=1)
     """An answer that gives the letters less probability than this, together, is unusable."""
+    request: dict[str, JsonValue] = Field({}, exclude_if=lambda request: not request)
+    """More fields of each request, as {chat_template_kwargs: {enable_thinking: false}}, which works locally too."""
     cache: Location | None = None
     """The folder of stored answers. Unset, framewalk/judge in the user's cache folder."""
     key_variable: str = "JUDGE_API_KEY"
@@ -66,6 +69,12 @@ class VlmSettings(Config):
             raise ValueError(
                 "key_variable is the name of an environment variable, in capitals, and not the key itself."
             )
+        if own := self.request.keys() & OWN_FIELDS:
+            raise ValueError(f"request.{min(own)} is set by the judge itself. Remove it.")
+        if self.url is None and (unused := self.request.keys() - {"chat_template_kwargs"}):
+            raise ValueError(f"request.{min(unused)} is for a server. Remove it, or set url.")
+        if not isinstance(self.request.get("chat_template_kwargs", {}), dict):
+            raise ValueError("request.chat_template_kwargs must hold keys and values.")
         if "trust_remote_code" in self.processor:
             raise ValueError("a recipe cannot allow a model's own code. Serve such a model, and set url.")
         return self

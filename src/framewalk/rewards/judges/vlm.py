@@ -40,9 +40,10 @@ class VlmJudge:
         return self.rate(self.look(videos, task), task)
 
     def check(self) -> None:
-        """One question of full size, so that a wrong address, key or image limit shows before the first rollout."""
-        blank = np.zeros((self.settings.longest_edge,) * 2 + (3,), np.uint8)
-        list(self._backend.answer([[*[blank] * (2 * self.settings.frames), "A or B?"]]))
+        """One real question, so that a wrong address, key or image limit, or a model that thinks, shows at once."""
+        blank = [np.zeros((self.settings.longest_edge,) * 2 + (3,), np.uint8)] * self.settings.frames
+        [answer] = self._backend.answer([self._which_is_better(blank, blank, "A black picture.")])
+        read_letters(answer, "AB", self.settings.min_mass)
 
     def look(self, videos: Sequence[Pixels], task: Task) -> list[list[Pixels]]:
         excerpts = []
@@ -55,11 +56,12 @@ class VlmJudge:
 
     def compare(self, pairs: Sequence[tuple[list[Pixels], list[Pixels]]], task: Task) -> list[float]:
         """P(A) / (P(A) + P(B))."""
-        text = self.settings.pair_prompt.replace("{prompt}", task.prompt)
-        questions: list[Question] = [
-            ["Video A, in frames:", *first, "Video B, in frames:", *second, text] for first, second in pairs
-        ]
+        questions = [self._which_is_better(first, second, task.prompt) for first, second in pairs]
         return [float(chances[0]) for chances in self._ask(questions, "AB")]
+
+    def _which_is_better(self, first: list[Pixels], second: list[Pixels], prompt: str) -> Question:
+        text = self.settings.pair_prompt.replace("{prompt}", prompt)
+        return ["Video A, in frames:", *first, "Video B, in frames:", *second, text]
 
     def rate(self, excerpts: Sequence[list[Pixels]], task: Task) -> list[float]:
         """The expected grade, from 1 for A down to 0 for E."""
@@ -83,7 +85,8 @@ class VlmJudge:
     def _file(self, question: Question) -> Path:
         settings = self.settings
         parts = [p if isinstance(p, str) else [p.shape, hashlib.sha256(p.tobytes()).hexdigest()] for p in question]
-        key = json.dumps([CACHE_VERSION, settings.model, settings.url, settings.processor, parts], sort_keys=True)
+        asked = [CACHE_VERSION, settings.model, settings.url, settings.processor, parts]
+        key = json.dumps([*asked, settings.request] if settings.request else asked, sort_keys=True)
         name = hashlib.sha256(key.encode()).hexdigest()
         return self._cache / name[:2] / f"{name}.json"
 
@@ -98,7 +101,8 @@ def read_letters(answer: Answer, letters: str, min_mass: float) -> np.ndarray:
         likeliest = ", ".join(f"{token!r:.20}" for token, _ in sorted(answer, key=lambda item: -item[1])[:3])
         raise UnusableAnswerError(
             f"The judge's first token is not one of {', '.join(letters)}: it favours {likeliest or 'nothing'}. "
-            "Use a model that does not think first, or a prompt that asks for one letter."
+            "Use a prompt that asks for one letter, and a model that does not think first. Some stop thinking under "
+            "request={chat_template_kwargs: {enable_thinking: false}}."
         )
     listed = [p for _, p in answer]
     unlisted = min(*listed, max(1 - sum(listed), 0))
