@@ -98,11 +98,17 @@ def _stored_shapes(files: list[Path]) -> Shapes:
     shapes: Shapes = {}
     for file in files:
         try:
-            with safe_open(file, "pt") as opened:
-                shapes |= {key: tuple(opened.get_slice(key).get_shape()) for key in opened.keys()}  # noqa: SIM118
+            shapes |= _header(file, file.stat().st_mtime_ns)
         except (SafetensorError, OSError) as error:
             raise FramewalkError(f"{file}: not a safetensors file ({error}). Download it again.") from None
     return shapes
+
+
+@cache
+def _header(file: Path, _modified: int) -> Shapes:
+    """It is asked for whenever a task is checked against the model."""
+    with safe_open(file, "pt") as opened:
+        return {key: tuple(opened.get_slice(key).get_shape()) for key in opened.keys()}  # noqa: SIM118 (not a dict)
 
 
 def _shapes(files: list[Path]) -> Shapes:
