@@ -104,6 +104,15 @@ def test_an_objective_is_charged_the_passes_that_it_makes(objective, passes):
     assert passes_of(recipe) == Passes(*passes)
 
 
+def test_a_pools_updates_are_charged_in_place_of_the_rollouts(cli):
+    settings = "wan22-5b-rl", "objective.name=self-imitation"
+    plain, pooled = (
+        cli("plan", *settings, *more, "--json").json()["seconds_of_phases"]["update"]
+        for more in ((), ("pool={size: 100, updates: 3, batch_size: 16}",))
+    )
+    assert pooled == pytest.approx(plain * 3 * 16 / 8)
+
+
 @pytest.mark.parametrize("rank", [None, 8])
 @pytest.mark.parametrize("is_stock", [False, True])
 def test_the_arithmetic_agrees_with_torchs_counts(is_stock, rank):

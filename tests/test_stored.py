@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from framewalk.datasets.segments import read_segments
+from framewalk.storage.checkpoints import load_checkpoint, read_weights
 from framewalk.storage.files import read_json
 from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
@@ -81,3 +82,17 @@ def test_an_evaluation_continues_without_mixing_two_verifiers(cli, monkeypatch):
     assert load_results(Path("staged-eval/samples/final/results.json")).outcomes[0].progress is not None
     again = cli(*command)
     assert (again.json()["levels"], again.err) == (1, "")
+
+
+def test_a_checkpoint_that_two_ranks_wrote_is_read_whole():
+    step, state = load_checkpoint(Path("sharded-checkpoints"))
+    assert (step, state.values, [len(piece) for piece in state.tensors["weights/split"]]) == (
+        7,
+        {"data": "any"},
+        [3, 2],
+    )
+    weights = read_weights(Path("sharded-checkpoints/step-00000007"))
+    assert {name: weight.flatten().tolist() for name, weight in weights.items()} == {
+        "split": [*range(10)],
+        "whole": [1],
+    }

@@ -8,18 +8,22 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 from diffusers.loaders.single_file_utils import convert_wan_transformer_to_diffusers
-from helpers import TINY_ROLLOUT, tiny
+from helpers import TINY_ROLLOUT, rl_step, tiny
 from safetensors.torch import load_file, save_file
 from stock_wan import PICTURE, compare_with_stock
 
-from framewalk import FramewalkError
+from framewalk import FramewalkError, Score
+from framewalk.kinds import Dataset
 from framewalk.models.policy import Condition, MemoryConfig
-from framewalk.models.store import find_model, load_model
+from framewalk.models.store import find_model, load_model, write_first_model
 from framewalk.models.wan import architecture, names
 from framewalk.models.wan.family import WanConfig
 from framewalk.models.wan.lora_files import deltas_of, read_lora
 from framewalk.storage.runs import Run
 from framewalk.training import latents
+from framewalk.training.pool import stack
+from framewalk.training.recipe import RlRecipe
+from framewalk.training.recipe_file import load_recipe
 
 CPU = torch.device("cpu")
 
@@ -55,6 +59,22 @@ def test_an_i2v_model_is_trained_exported_and_sampled_as_stock_diffusers_would(c
     tuned = compare_with_stock(base, PICTURE, 5, rl, change_stock=load_each)
     assert torch.equal(compare_with_stock(base, PICTURE, 5, Path("lora"), change_stock=load_each), tuned)
     assert (tuned - compare_with_stock(base, PICTURE, 5)).abs().max() > 0.05
+
+
+def always_exact(videos, task):
+    return [Score(1, {"exact": 1})] * len(videos)
+
+
+def test_a_pool_keeps_an_i2v_models_picture_through_a_checkpoint(i2v, tmp_path):
+    settings = "init=null", "objective.name=self-imitation", "pool={size: 4, updates: 1}", "sampler.guidance=1"
+    recipe = load_recipe(RlRecipe, "wan22-5b-rl", tiny(i2v, *settings, "rollout={levels: 2, group_size: 1, steps: 2}"))
+    write_first_model(tmp_path / "start", recipe.card, None, Dataset(recipe.data), 0)
+    step, _ = rl_step(tmp_path / "start", always_exact, recipe=recipe)
+    assert step(1)["grad_norm"] > 0
+    before = stack(list(step.pool.kept))[1].features
+    step.load_state_dict(step.state_dict())
+    assert before.keys() == {"start", "clip"}
+    torch.testing.assert_close(stack(list(step.pool.kept))[1].features, before)
 
 
 def test_each_video_of_a_batch_gets_the_expert_of_its_time(a14b):
@@ -131,8 +151,8 @@ def test_wans_own_layout_finds_its_published_twin_and_is_trained_and_sampled(cli
     out = cli("sft", "wan22-5b-sft", *tiny(base, "batch_size=1", "validation.levels=1"), "--json").json()["out"]
     assert find_model(Path(out)).card.model.base == str(base)
     size = ["data.width=32", "data.height=32", "data.frames=5", "sampler.steps=2"]
-    for model, file in ((base, "native.mp4"), (ti2v, "diffusers.mp4")):
-        cli("sample", model, "--prompt", "the maze", *size, "--out", file, "--json").json()
+    for model, file in (((base, f"model.parts={ti2v}"), "native.mp4"), ((ti2v,), "diffusers.mp4")):
+        cli("sample", *model, "--prompt", "the maze", *size, "--out", file, "--json").json()
     assert Path("native.mp4").read_bytes() == Path("diffusers.mp4").read_bytes()
 
 

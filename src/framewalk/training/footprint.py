@@ -76,10 +76,11 @@ def _footprint(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> Foo
         decoder = reward_decoding(recipe, cost)
         codecs += decoder.weight_bytes if recipe.rollout.decoder.name == "bf16" else 0
         sampling, decoding = min(recipe.rollout.batch_size, own_videos) * cost.sampling_bytes, at_work(decoder, decoder)
+        trained = math.ceil(recipe.pool.batch_size / rank_count) if recipe.pool.size else own_videos
         anchor = math.ceil(recipe.anchor.batch_size / rank_count) if recipe.anchor.weight else 0
         in_a_step = {
             "activations": max(
-                training(min(recipe.update.batch_size, own_videos), passes_of(recipe).at_once),
+                training(min(recipe.update.batch_size, trained), passes_of(recipe).at_once),
                 training(min(recipe.update.batch_size, anchor)),
             ),
             "sampling": max(sampling + decoding * recipe.rollout.overlap, at_work(parts.picture, parts.decoding)),
@@ -93,7 +94,7 @@ def _weights(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> dict[
     copies = COPIES_FOR_ADAM + bool(recipe.optimizer.average_decay)
     if isinstance(recipe, RlRecipe):
         needs = recipe.build_objective().needs
-        copies += needs.reference + (needs.old_decay is not None)
+        copies += bool(needs.reference or recipe.pool.retries) + (needs.old_decay is not None)
     shards = rank_count if recipe.memory.shard else 1
     trained_shards = 1 if cost.frozen_bytes else shards  # an adapter stays whole
     block = (cost.frozen_bytes or FP32_BYTES * cost.parameters) // (cost.blocks or 1)

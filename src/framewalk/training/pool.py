@@ -1,7 +1,7 @@
 """Verified successes that are kept and trained on again, and a second try at the levels that were failed."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -35,6 +35,8 @@ class Success:
     """(C, 1, h, w)."""
     latent: Tensor
     """(C, F, h, w)."""
+    features: dict[str, Tensor] = field(default_factory=dict)
+    """Of the picture, for a model that takes it so. They have no batch axis."""
 
 
 class Pool:
@@ -54,19 +56,21 @@ class Pool:
         for place, success in enumerate(self.kept):
             parts = [success.latent] if success.given is None else [success.given, success.latent]
             tensors[f"pool/{place}"] = torch.cat(parts, dim=1)
-        return State(tensors, {"pool": [[success.prompt, success.given is not None] for success in self.kept]})
+            tensors |= {f"pool/{place}/{name}": values.clone() for name, values in success.features.items()}
+        return State(tensors, {"pool": [[own.prompt, own.given is not None, *own.features] for own in self.kept]})
 
     def load_state_dict(self, state: State) -> None:
         self.kept.clear()
-        for place, (prompt, has_picture) in enumerate(state.values["pool"]):
+        for place, (prompt, has_picture, *names) in enumerate(state.values["pool"]):
             whole = state.tensors[f"pool/{place}"]
-            self.kept.append(
-                Success(prompt, whole[:, :1], whole[:, 1:]) if has_picture else Success(prompt, None, whole)
-            )
+            given, latent = (whole[:, :1], whole[:, 1:]) if has_picture else (None, whole)
+            features = {name: state.tensors[f"pool/{place}/{name}"] for name in names}
+            self.kept.append(Success(prompt, given, latent, features))
 
 
 def stack(successes: list[Success]) -> tuple[Tensor, Condition]:
     """The latents (B, C, F, h, w), and what they were generated from."""
     pictures = [success.given for success in successes if success.given is not None]
-    condition = Condition([success.prompt for success in successes], torch.stack(pictures) if pictures else None)
+    features = {name: torch.stack([own.features[name] for own in successes]) for name in successes[0].features}
+    condition = Condition([own.prompt for own in successes], torch.stack(pictures) if pictures else None, features)
     return torch.stack([success.latent for success in successes]), condition

@@ -93,7 +93,8 @@ class PooledStep:
         for place in (place for place, row in enumerate(rollout.rows) if is_kept[row]):
             condition, [latent] = rollout.condition[[place]], rollout.trajectory([place]).latents
             given = None if condition.given is None else condition.given[0]
-            successes.append(Success(condition.prompts[0], given, latent))
+            features = {name: values[0] for name, values in condition.features.items()}
+            successes.append(Success(condition.prompts[0], given, latent, features))
         return assessment, ranks.gather(successes)
 
     def _update(self, step: int) -> Metrics:

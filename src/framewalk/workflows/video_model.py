@@ -101,7 +101,8 @@ def choose_model(name: str, lora: Path | None, overrides: Overrides, device: str
     if isinstance(changed_data, dict) and "path" in changed_data:
         defaults["data"] |= dict.fromkeys(("game", "skin", "difficulty", "size"))
     settings = configure(Settings, defaults, overrides)
-    if settings.model.model_dump(exclude={"base"}) != stored.card.model.model_dump(exclude={"base"}):
+    places = {"base", "parts"}
+    if settings.model.model_dump(exclude=places) != stored.card.model.model_dump(exclude=places):
         raise FramewalkError("A trained model's `model.*` settings cannot change. Override data.* or sampler.*.")
     settings.model.check_video_size(*settings.data.video_size)
     return VideoModel(name, settings, stored, device)

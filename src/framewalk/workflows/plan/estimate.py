@@ -125,6 +125,7 @@ def _notes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, memory: Foo
             passes_of(recipe).is_guessed
         ),
         "The decoder is charged as the model's own. --probe times it.": rl and ":" in rl.rollout.decoder.name,
+        "The retries of failed levels are not counted.": rl and rl.pool.retries,
         "The judge's time and memory are not counted. --probe times it.": rl and rl.judge,
     }
     return [note for note, holds in applies.items() if holds]
@@ -148,6 +149,7 @@ def _host_bytes(recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int) -> int:
         own = _trajectory_bytes(recipe, cost) // ranks
         # A rank may be dealt as many as it sampled, and those hold three latents a step in place of two.
         running += int(2.5 * own) if ranks > 1 else own
+        running += 2 * recipe.pool.size * FP32_BYTES * cost.latent_values  # with its copy for a checkpoint
         running += recipe.rollout.group_size * 3 * math.prod(recipe.data.video_size)
     checkpoint = FP32_BYTES * 3 * cost.trained_parameters // (ranks if recipe.memory.shard else 1)
     return PROCESS_BYTES + offloaded + max(loading, running + checkpoint)

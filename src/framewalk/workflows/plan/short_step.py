@@ -38,6 +38,8 @@ def shorten(recipe: AnyRecipe) -> AnyRecipe:
             "overlap": False,
         }
         changes["update"] = {"per_rollout": 1, "passes": 1}
+        if recipe.pool.size:
+            changes["pool"] = {"updates": 1, "batch_size": groups * ranks.count()}
     elif isinstance(recipe, SftRecipe):
         changes["batch_size"] = min(recipe.batch_size, ranks.count() * (recipe.micro_batch or recipe.batch_size))
     return type(recipe).model_validate(merge(recipe.model_dump(), changes))  # type: ignore[return-value]

@@ -20,25 +20,27 @@ def step_work(recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int = 1) -> dict[
     denoising_steps = videos * (rollout.steps - shared_steps) + groups * shared_steps
 
     trained = rollout.levels if recipe.build_objective().needs.successes else recipe.videos_per_step
-    in_each_update = math.ceil(trained / update.per_rollout / ranks)
+    updates, in_each_update = update.passes * update.per_rollout, math.ceil(trained / update.per_rollout / ranks)
+    if recipe.pool.size:
+        updates, in_each_update = recipe.pool.updates, math.ceil(min(recipe.pool.batch_size, recipe.pool.size) / ranks)
     one_video = passes.trained * there_and_back + passes.frozen * cost.forward
     anchor_videos = math.ceil(recipe.anchor.batch_size / ranks) if recipe.anchor.weight else 0
     return {
         "sampling": denoising_steps * _denoising_step(recipe, cost) + groups * _picture(recipe, cost),
         "decoding": videos * reward_decoding(recipe, cost).work,
-        "update": update.passes * update.per_rollout * (in_each_update * one_video + anchor_videos * there_and_back),
+        "update": updates * (in_each_update * one_video + anchor_videos * there_and_back),
     }
 
 
 def other_work(
     recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int, steps: int, demonstrations: int, prompts: int
 ) -> dict[str, Work]:
-    """Of the whole run, on the busiest of `ranks`. Each rank encodes every prompt."""
+    """Of the whole run, on the busiest of `ranks`. Each rank encodes every prompt, and no chain ends early."""
     validations = 1 + bool(recipe.init or recipe.model.is_pretrained)
     validations += steps // recipe.validation.every if recipe.validation.every else 0
     one_video = _picture(recipe, cost) + recipe.sampler.steps * _denoising_step(recipe, cost) + cost.parts.decoding.work
     return {
-        "validation": validations * math.ceil(recipe.validation.levels / ranks) * one_video,
+        "validation": validations * math.ceil(recipe.validation.levels / ranks) * recipe.data.chain * one_video,
         "demonstrations": math.ceil(demonstrations / ranks) * (_picture(recipe, cost) + cost.parts.encoding.work),
         "prompts": prompts * cost.parts.prompt.work,
     }
