@@ -11,7 +11,7 @@ from framewalk.datasets import LevelsConfig
 from framewalk.datasets.folder import find_levels
 from framewalk.datasets.matching import match_videos
 from framewalk.datasets.writer import write_dataset
-from framewalk.video import VideoFile, read_image, reading, write_video
+from framewalk.video import VideoFile, read_image, reading, stills, write_video
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +120,7 @@ def test_what_is_not_a_video_is_refused(level, tmp_path, content, message):
 @pytest.mark.parametrize(("limit", "value"), [("MAX_VIDEO_BYTES", 100), ("MAX_FRAMES", 24), ("MAX_SIDE", 209)])
 def test_a_video_past_a_limit_is_refused(level, tmp_path, monkeypatch, limit, value):
     write_video(tmp_path / "video.mp4", level[1])
-    monkeypatch.setattr(reading, limit, value)
+    monkeypatch.setattr(stills if limit == "MAX_SIDE" else reading, limit, value)
     with pytest.raises(FramewalkError, match="limit"):
         next(iter(VideoFile(tmp_path / "video.mp4")))
 

@@ -9,7 +9,7 @@ import typer
 
 import framewalk
 from framewalk.cli import analysis, levels, models, navigation, pictures, training
-from framewalk.runtime.errors import FramewalkError, training_libraries
+from framewalk.runtime.errors import FramewalkError, describe_os_error, training_libraries
 
 app = typer.Typer(
     help="Train video models to reason, with rewards that are verified from the pixels.",
@@ -80,9 +80,5 @@ def main() -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        print(
-            f"Error: {where}{error.strerror or error}. Check the path, its rights and the free space.",
-            file=sys.stderr,
-        )
+        print(f"Error: {describe_os_error(error)}", file=sys.stderr)
         sys.exit(2)

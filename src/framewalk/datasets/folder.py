@@ -1,4 +1,4 @@
-"""Finding the levels in a VR-Bench folder, at any depth of its layout."""
+"""Finding the levels in a VR-Bench or VBVR folder, at any depth of its layout."""
 
 import os
 from collections import defaultdict
@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
+from framewalk.datasets.instances import METADATA, PICTURE, Instance, is_instance, read_instance
 from framewalk.datasets.items import Item
+from framewalk.datasets.manifest import COLUMNS, sort_columns
 from framewalk.puzzles import GAMES, Level, Skin, get_game, load_level
 from framewalk.puzzles.skin_folder import SPELLINGS
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.table import column_key, read_table
+from framewalk.runtime.progress import warn_once
+from framewalk.storage.table import read_table
 from framewalk.video import Clip, Pixels, is_video_file, read_image
 
 MAX_DEPTH = 12
@@ -28,46 +31,75 @@ class Entry:
     difficulty: str
     solutions: tuple[Path, ...]
     """Its ground-truth videos."""
+    instance: Instance | None = None
+    """Its folder, in VBVR's layout."""
 
     @property
     def name(self) -> str:
-        return self.state.stem
+        return self.instance.folder.name if self.instance else self.state.stem
 
     @property
     def key(self) -> str:
         """Names restart in every folder; this does not."""
+        if self.instance:
+            return self.instance.key
         return "/".join(filter(None, (self.split, self.game, self.skin, self.name)))
 
     def load(self) -> tuple[Level, Pixels]:
         """The level and its first picture."""
         level = load_level(self.state)
         if level.image_path is None:
-            raise FramewalkError(f"{self.state}: its first picture is missing. Put {self.name}.png in ../images/.")
+            fix = f"Put {PICTURE} beside it" if self.instance else f"Put {self.name}.png in ../images/"
+            raise FramewalkError(f"{self.state}: its first picture is missing. {fix}.")
         return level, read_image(level.image_path)
 
     def item(self) -> Item:
         """Its prompt is the one in the dataset's metadata.csv, or else the game's own."""
-        home = self.state.absolute().parent.parent
-        table = Path(home, "../../../../metadata", self.split, f"{home.parent.parent.name}_{self.skin}_{home.name}")
-        prompt = _prompts(Path(os.path.normpath(table / "metadata.csv"))).get(self.name.lower())
+        if self.instance:
+            return self.instance.item()
+        prompt = self.listed_prompt
         if prompt is None:
             game = get_game(self.game or load_level(self.state).game)
-            is_ours = (home / "generated.json").is_file() and self.skin in game.skins
+            is_ours = self.is_generated and self.skin in game.skins
             prompt = game.prompt(game.skins[self.skin] if is_ours else Skin({role: role for role in SPELLINGS}, dict))
         split = {"test": "eval", "val": "validation"}.get(self.split.lower(), self.split.lower())
         return Item(self.key, prompt, None, self.state, [Clip(path) for path in self.solutions], split)
 
+    @property
+    def is_generated(self) -> bool:
+        """By framewalk."""
+        return (self.state.absolute().parent.parent / "generated.json").is_file()
 
-def _prompts(table: Path) -> dict[str, str]:
-    """By level name."""
-    return _read_prompts(table, table.stat().st_mtime_ns) if table.is_file() else {}
+    @property
+    def listed_prompt(self) -> str | None:
+        """From the table of its own folder, or else from the one that is merged for its whole split."""
+        home = self.state.absolute().parent.parent
+        tables = Path(os.path.normpath(Path(home, "../../../../metadata", self.split)))
+        game, name = home.parent.parent.name, self.name.lower()
+        own = _prompts(tables / f"{game}_{self.skin}_{home.name}" / "metadata.csv", 0).get((name,))
+        folders = tuple(folder.lower() for folder in (game, self.skin, home.name))
+        return own or _prompts(tables / "all" / "metadata.csv", len(folders)).get((*folders, name))
+
+
+def _prompts(table: Path, folders: int) -> dict[tuple[str, ...], str]:
+    """By the names of that many folders above images/ or videos/, and of the level."""
+    return _read_prompts(table, folders, table.stat().st_mtime_ns) if table.is_file() else {}
 
 
 @lru_cache(maxsize=8)
-def _read_prompts(path: Path, _version: int) -> dict[str, str]:
-    table = read_table(path, ["prompt"], "video,prompt,input_image")
-    rows = (dict(zip(map(column_key, table.columns), cells, strict=True)) for _, cells in table.rows)
-    return {PureWindowsPath(row.get("input_image", "")).stem.lower(): row["prompt"] for row in rows}
+def _read_prompts(path: Path, folders: int, _version: int) -> dict[tuple[str, ...], str]:
+    table = read_table(path, COLUMNS, "video,prompt,input_image")
+    prompts = {}
+    for line, cells in table.rows:
+        fields, _ = sort_columns(dict(zip(table.columns, cells, strict=True)), f"{path}: line {line}")
+        if "prompt" not in fields or not fields.keys() & {"image", "state", "video"}:
+            continue  # its level is counted among those that have no prompt
+        file = PureWindowsPath((fields.get("image") or fields.get("state") or fields["video"]).lower())
+        above = file.parts[:-2][-folders:] if folders else ()
+        prompts[(*above, file.stem)] = fields["prompt"]
+        if not fields.keys() & {"image", "state"}:  # a level's videos are NAME_0, NAME_1 and so on
+            prompts.setdefault((*above, file.stem.rpartition("_")[0]), fields["prompt"])
+    return prompts
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -94,6 +126,9 @@ def game_name(folder: str) -> str | None:
 
 
 def entry_of(state: Path, solutions: Sequence[Path] = ()) -> Entry:
+    beside = [path.name for path in state.parent.iterdir()] if state.name.lower() in METADATA else []
+    if is_instance(beside) and (entry := _entry_of_instance(read_instance(state.parent, state.parent, beside))):
+        return entry
     home = Path(os.path.abspath(state)).parent.parent  # noqa: PTH100 (resolve() would lose the names of links)
     split, game, skin, difficulty = (["", "", "", *home.parts])[-4:]
     if (known := game_name(game)) is None:
@@ -101,31 +136,74 @@ def entry_of(state: Path, solutions: Sequence[Path] = ()) -> Entry:
     return Entry(state, split, known, skin, difficulty.lower(), tuple(solutions))
 
 
-def find_levels(root: Path) -> list[Entry]:
-    """`root` is a dataset, or one of its split, game, skin or difficulty folders."""
-    entries = []
+def _holds_states(folder: Path) -> bool:
+    return folder.resolve().name.lower() == "states"
+
+
+def is_benchmark(root: Path) -> bool:
+    """Whether it is in VR-Bench's layout or in VBVR's."""
+    return any(_holds_states(folder) or is_instance(files) for folder, files in walk(root))
+
+
+def _search(root: Path) -> tuple[list[Entry], list[Instance]]:
+    """The levels, and the instances of VBVR's tasks that are not puzzles of ours."""
+    entries, others = [], []
     for folder, files in walk(root):
-        if folder.resolve().name.lower() != "states":
-            continue
-        solutions = _solutions(Path(os.path.abspath(folder)).parent)  # noqa: PTH100
-        states = (folder / name for name in files if name.lower().endswith(".json"))
-        entries += [entry_of(state, solutions[state.stem.lower()]) for state in states]
-    if not entries:
+        if _holds_states(folder):
+            solutions = _solutions(Path(os.path.abspath(folder)).parent)  # noqa: PTH100
+            states = (folder / name for name in files if name.lower().endswith(".json"))
+            entries += [entry_of(state, solutions[state.stem.lower()]) for state in states]
+        elif is_instance(files):
+            instance = read_instance(root, folder, files)
+            if entry := _entry_of_instance(instance):
+                entries.append(entry)
+            else:
+                others.append(instance)
+    if not entries and not others:
         raise FramewalkError(
             f"{root}: it holds no levels. Name a folder in VR-Bench's layout, <split>/<game>/<skin>/<difficulty>/"
-            f"states/*.json, with <game> one of {', '.join(GAMES)}."
+            f"states/*.json, with <game> one of {', '.join(GAMES)}; or one in VBVR's."
         )
+    return entries, others
+
+
+def _entry_of_instance(instance: Instance) -> Entry | None:
+    if instance.state is None:
+        return None
+    solutions = (instance.video,) if instance.video else ()
+    return Entry(instance.state, instance.domain, instance.game, "vbvr", instance.difficulty, solutions, instance)
+
+
+def find_levels(root: Path) -> list[Entry]:
+    """`root` is a dataset, or any folder inside it."""
+    entries, others = _search(root)
+    if not entries:
+        raise FramewalkError(
+            f"{root}: none of its {len(others)} instances is a sliding puzzle with its metadata.json, which is the one "
+            "task of VBVR that framewalk can verify. Score the others with VBVR's evaluator."
+        )
+    if others:
+        warn_once(f"{len(others)} instances in {root} are of tasks that framewalk cannot verify, and are left out.")
     return entries
 
 
 def find_items(root: Path, game: str | None, skin: str | None, difficulty: str | None) -> list[Item]:
-    """The levels of that game, skin and difficulty; None is any."""
+    """The levels of that game, skin and difficulty. If none is asked for, every task, whether it is a level or not."""
     wanted = {"game": game and get_game(game).name, "skin": skin, "difficulty": difficulty and difficulty.lower()}
-    entries = [e for e in find_levels(root) if all(value in (None, getattr(e, f)) for f, value in wanted.items())]
-    if not entries:
-        asked = ", ".join(f"{field} {value}" for field, value in wanted.items() if value)
+    wanted = {field: value for field, value in wanted.items() if value}
+    entries, others = _search(root)
+    if wanted:
+        entries = [entry for entry in entries if all(getattr(entry, field) == wanted[field] for field in wanted)]
+        others = []
+    if not entries and not others:
+        asked = ", ".join(f"{field} {value}" for field, value in wanted.items())
         raise FramewalkError(f"{root}: it has no levels with {asked}. Change data.game, data.skin or data.difficulty.")
-    return [entry.item() for entry in entries]
+    if generic := sum(not (entry.instance or entry.is_generated or entry.listed_prompt) for entry in entries):
+        warn_once(
+            f"{generic} of {len(entries)} levels in {root} have no prompt in a metadata.csv, so a generic one of "
+            "framewalk's stands in. A model that reads prompts may then score differently than with the benchmark's."
+        )
+    return [entry.item() for entry in entries] + [instance.item() for instance in others]
 
 
 def _solutions(home: Path) -> dict[str, list[Path]]:

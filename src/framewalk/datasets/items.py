@@ -16,7 +16,7 @@ from framewalk.datasets.task import Task
 from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import path_digest
-from framewalk.video import Clip, read_image
+from framewalk.video import Clip, Pixels, Reshape, read_image
 
 SHUFFLE = 2**31 + 64
 """Keys the random stream, far from those of levels and noise."""
@@ -36,6 +36,10 @@ class Item:
     """`validation` or `eval`. Any other is trained on."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     kind: str | None = None
+    reshape: Reshape | None = None
+    """For its picture. Each clip has its own."""
+    origin: str = ""
+    """The file and the line that it comes from, for messages."""
 
     def __post_init__(self) -> None:
         """A clip may be given as its path."""
@@ -49,7 +53,11 @@ class Item:
         """Without an image, the first picture is the level's own, or else the video's first frame."""
         level = load_level(self.state) if self.state else None
         path = self.image or (level.image_path if level else None)
-        image = read_image(path) if path else next(iter(self.clips[0])) if self.clips else None
+        image: Pixels | None
+        if path:
+            image = self.reshape(read_image(path)) if self.reshape else read_image(path)
+        else:
+            image = next(iter(self.clips[0])) if self.clips else None
         return Task(self.key, self.prompt, image, level, self.clips, self.extra, self.kind)
 
 
@@ -108,4 +116,5 @@ def _contents(item: Item) -> list[Any]:
 
 
 def _digest(rows: Any) -> str:
-    return hashlib.sha256(json.dumps(rows, sort_keys=True).encode()).hexdigest()
+    """A path among the extras counts by its name alone, so that the data can be moved."""
+    return hashlib.sha256(json.dumps(rows, sort_keys=True, default=lambda path: path.name).encode()).hexdigest()

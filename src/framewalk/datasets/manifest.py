@@ -8,15 +8,21 @@ from typing import Any
 from framewalk.datasets.items import Item
 from framewalk.datasets.stream import parse_split
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn_once
 from framewalk.storage.files import read_records, read_text
 from framewalk.storage.table import MAX_TABLE_BYTES, column_key, read_table
-from framewalk.video import Clip
+from framewalk.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Clip
 
 COLUMNS = {
     **dict.fromkeys(("prompt", "instruction", "caption", "text"), "prompt"),
-    **dict.fromkeys(("image", "input_image"), "image"),
-    **{name: name for name in ("video", "state", "id", "split", "lead_in")},
+    **dict.fromkeys(("image", "input_image", "image_path"), "image"),
+    **dict.fromkeys(("video", "video_path"), "video"),
+    **{name: name for name in ("state", "id", "split", "lead_in")},
 }
+ALSO_EXTRA = ("image_path", "video_path")
+"""Rewards that were written for version 0.1 find these in `task.extra`."""
+SUBFOLDERS = ("images", "videos")
+"""Flow-Factory's names start there."""
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt")
 MAX_ROWS = 1_000_000
 MAX_KEY_BYTES = 160
@@ -33,7 +39,20 @@ def read_manifest(path: Path) -> list[Item]:
             raise FramewalkError(f"{path}: {where}: the id '{item.key}' is used twice. Give each row its own.")
     if not items:
         raise FramewalkError(f"{path}: it has no rows. Add one for each task.")
+    _warn_of_unread_files(list(items.values()), path)
     return list(items.values())
+
+
+def _warn_of_unread_files(items: list[Item], path: Path) -> None:
+    """Under a column's name that we do not know, a user's clips would be passed over without a word."""
+    for item in (item for item in items if not item.has_picture):
+        for column, value in item.extra.items():
+            if isinstance(value, str) and value.strip().lower().endswith(IMAGE_SUFFIXES + VIDEO_SUFFIXES):
+                warn_once(
+                    f"{path}: the column '{column:.40}' names files, but is not read, so the tasks are text alone. "
+                    "To use the files, call it `image` or `video`."
+                )
+                return
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
@@ -53,7 +72,7 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
 def _item(row: Any, default_key: str, manifest: Path, where: str) -> Item:
     if not isinstance(row, dict):
         raise FramewalkError(f'{where}: a row must be an object, such as {{"prompt": "..."}}.')
-    fields, extra = _sort_columns(row, where)
+    fields, extra = sort_columns(row, where)
     if "prompt" not in fields:
         raise FramewalkError(f"{where}: the row has no prompt. Fill in the column `prompt`.")
     image, video, state = (locate(fields.get(name), manifest, where) for name in ("image", "video", "state"))
@@ -68,10 +87,11 @@ def _item(row: Any, default_key: str, manifest: Path, where: str) -> Item:
         raise FramewalkError(f"{where}: the id is longer than the limit, {MAX_KEY_BYTES} bytes. Shorten it.")
     if not (lead_in := re.fullmatch(r"(\d{1,9})([.,]0+)?", fields.get("lead_in", "0"))):
         raise FramewalkError(f"{where}: lead_in is '{fields['lead_in']:.20}'. Write a number of frames.")
-    return Item(key, fields["prompt"], image, state, [Clip(video, int(lead_in[1]))] if video else [], split, extra)
+    clips = [Clip(video, int(lead_in[1]))] if video else []
+    return Item(key, fields["prompt"], image, state, clips, split, extra, origin=where)
 
 
-def _sort_columns(row: Mapping[str, Any], where: str) -> tuple[dict[str, str], dict[str, Any]]:
+def sort_columns(row: Mapping[str, Any], where: str) -> tuple[dict[str, str], dict[str, Any]]:
     """Our fields that are filled in, and the rest. Of two spellings of a field, the earlier in COLUMNS is ours."""
     spelled = {column_key(name): name for name in row}
     taken: dict[str, str] = {}
@@ -84,15 +104,17 @@ def _sort_columns(row: Mapping[str, Any], where: str) -> tuple[dict[str, str], d
             raise FramewalkError(f"{where}: `{name}` is {value!r:.40}. Write it as text.")
         if value is not None and (text := str(value).encode(errors="replace").decode().strip()):
             fields[field] = text
-    return fields, {name: value for name, value in row.items() if name not in taken.values()}
+    ours = {name for name in taken.values() if column_key(name) not in ALSO_EXTRA}
+    return fields, {name: value for name, value in row.items() if name not in ours}
 
 
 def locate(name: str | None, manifest: Path, where: str) -> Path | None:
-    """A file that a manifest names. VR-Bench's own metadata.csv starts its paths three folders higher."""
+    """A file that a manifest names. The benchmarks' own start their paths higher: VR-Bench's by three folders."""
     if not name:
         return None
     folder = manifest.absolute().parent
-    roots = [folder, *(folder.parents[2:3] if manifest.name.lower() == "metadata.csv" else ())]
+    higher = {"metadata.csv": folder.parents[2:3], "metadata_randomized.csv": folder.parents[:1]}
+    roots = [folder, *higher.get(manifest.name.lower(), ()), *(folder / subfolder for subfolder in SUBFOLDERS)]
     for path in (root / spelling for root in roots for spelling in (name, name.replace("\\", "/"))):
         try:
             if path.exists():

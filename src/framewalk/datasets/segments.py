@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import AliasPath, BaseModel, Field
 
 from framewalk.datasets.folder import walk
+from framewalk.datasets.instances import is_instance
 from framewalk.datasets.items import Item
 from framewalk.datasets.manifest import locate, read_manifest
 from framewalk.datasets.trajectory import read_trajectory, without_gaps
@@ -75,7 +76,7 @@ class Segment:
 
 
 def is_target_bench(root: Path) -> bool:
-    return any(name.lower().endswith(MARKS) for _, files in walk(root) for name in files)
+    return any(name.lower().endswith(MARKS) for _, files in walk(root) if not is_instance(files) for name in files)
 
 
 def read_segments(path: Path) -> tuple[list[Segment], list[str]]:

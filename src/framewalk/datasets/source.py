@@ -1,20 +1,20 @@
 """A recipe's `data`, and the interface behind which its tasks are drawn."""
 
-from typing import Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
 from framewalk.datasets.stream import MAX_CHAIN, LevelsConfig
 from framewalk.datasets.task import Task
 from framewalk.settings.config import Config, Location, validate
-from framewalk.video import MAX_FRAMES, MAX_SIDE
+from framewalk.video import MAX_FRAMES, MAX_SIDE, Reshape
 
 
 class DataConfig(Config):
     """The tasks, and the size of their videos."""
 
     path: Location | None = None
-    """A VR-Bench or Target-Bench folder, a manifest or a file of prompts. Unset, levels are generated."""
+    """A manifest, a file of prompts, or a folder of clips or of a benchmark. Unset, levels are generated."""
     kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
     """`puzzles`, `navigation`, `clips` or package.module:Name. Unset, it is told from the path."""
     game: str | None = None
@@ -30,14 +30,22 @@ class DataConfig(Config):
     """For generated levels: the agent's pace; it waits at the end. Unset, the route fills the frames."""
     width: int = Field(512, ge=16, le=MAX_SIDE)
     height: int = Field(512, ge=16, le=MAX_SIDE)
-    frames: int = Field(193, ge=2, le=MAX_FRAMES)
-    """Frames per video, the first picture included. Clips are stretched and retimed to this size."""
+    frames: int = Field(193, ge=1, le=MAX_FRAMES)
+    """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
+    fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)
+    """How pictures and clips of another shape are brought to the size. Unset, they are stretched, with a warning."""
     chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
     """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
     from_text: bool = False
     """Generate from the prompt alone, even where a task has a first picture."""
     held_out: int | None = Field(None, ge=0)
     """Training rows set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_frame_is_made_from_text(cls, values: Any) -> Any:
+        """A given picture would leave nothing to generate."""
+        return values | {"from_text": True} if isinstance(values, dict) and values.get("frames") == 1 else values
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -55,6 +63,12 @@ class DataConfig(Config):
     @property
     def video_size(self) -> tuple[int, int, int]:
         return self.frames, self.height, self.width
+
+    @property
+    def reshape(self) -> Reshape | None:
+        if self.fit is None or self.fit == "stretch":
+            return None
+        return Reshape(self.fit, self.width / self.height)
 
     @property
     def levels(self) -> LevelsConfig:

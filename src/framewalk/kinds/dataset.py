@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from framewalk.datasets import DataConfig, Item, Source, Split, Task
+from framewalk.datasets.fitting import fit_items
 from framewalk.datasets.items import ItemList
+from framewalk.datasets.overlap import describe_overlap
 from framewalk.kinds.registry import kind_of_data
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
@@ -33,6 +35,18 @@ class Dataset:
         if used != split:
             self.warn(f"{self.config.path} has no {split} split, so its {used} split is used. Scores are not held out.")
         return self._splits[used]
+
+    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str) -> None:
+        """Generated levels are split by their layout, so only files are searched."""
+        if self.config.path and self._splits["train"]:
+            names = f"the training data of {self.config.path}", name
+            if text := describe_overlap(self._splits["train"], test, names):
+                self.warn(text)
+
+    def warn_of_overlap(self) -> None:
+        """Between its own splits."""
+        if self.config.path:
+            self.warn_if_trained_on([*self._splits["validation"], *self._splits["eval"]], "its held-out splits")
 
     @cached_property
     def _splits(self) -> dict[str, list[Item]]:
@@ -65,7 +79,7 @@ def read_items(data: DataConfig) -> list[Item]:
     if not data.from_text and len({item.has_picture for item in items}) > 1:
         bare = next(item.key for item in items if not item.has_picture)
         raise FramewalkError(f"{path}: {bare} has no image, but other rows do. Add one, or set data.from_text=true.")
-    return [replace(item, kind=data.kind) for item in items] if data.kind else items
+    return fit_items([replace(item, kind=data.kind) for item in items] if data.kind else items, data)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from framewalk.datasets import DataConfig, Item, Source, Split, Task
 from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.datasets.manifest import read_manifest
+from framewalk.datasets.layouts import read_clips
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.results import METRICS, Outcome
 from framewalk.verifier import RewardWeights, Tolerances
@@ -14,19 +14,19 @@ from framewalk.video import Pixels, retime
 
 
 class TaskKind:
-    """As it stands, plain prompts and clips from a manifest. A subclass overrides what differs."""
+    """As it stands, plain prompts and clips from a manifest or a folder. A subclass overrides what differs."""
 
     default_reward: str | None = None
     """What RL maximises if the recipe names no reward."""
 
     def recognises(self, path: Path) -> bool:
         """Whether data.path is of this kind. A kind of your own is named in data.kind, and is not asked."""
-        return not path.is_dir()
+        return True
 
     def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
         """The tasks in data.path, which exists."""
         refuse_puzzle_settings(data)
-        return read_manifest(path)
+        return read_clips(path)
 
     def stream(self, data: DataConfig, split: Split, seed: int) -> Source:
         """Generated tasks, for a recipe with no data.path."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from framewalk.datasets import DataConfig, Item, LevelStream, Source, Split, Task
 from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.datasets.folder import find_items
+from framewalk.datasets.folder import find_items, is_benchmark
 from framewalk.kinds.kind import TaskKind
 from framewalk.kinds.outcomes import to_outcome
 from framewalk.puzzles import Level, animation, load_level, walks
@@ -27,7 +27,7 @@ class Puzzles(TaskKind):
         self._sizes_that_work: set[object] = set()
 
     def recognises(self, path: Path) -> bool:
-        return path.is_dir()
+        return path.is_dir() and is_benchmark(path)
 
     def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
         if not path.is_dir():

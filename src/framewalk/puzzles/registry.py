@@ -57,7 +57,7 @@ def get_skin(game: Game, name: str) -> Skin:
 def parse_level(state: Any, source: object = "the state") -> Level:
     """A level from a state's JSON. Levels that cannot be solved, or already are, are refused."""
     if isinstance(state, dict) and "game_type" not in state and isinstance(state.get("generator"), str):
-        state = {**state, "game_type": _game_of_generator(state["generator"])}
+        state = {**state, "game_type": game_of_generator(state["generator"]) or state["generator"]}
     if not isinstance(state, dict) or not isinstance(state.get("game_type"), str):
         raise FramewalkError(f"{source}: the key 'game_type' is missing. Name a level's file from states/.")
     version = str(state.get("version", STATE_VERSION))
@@ -78,9 +78,9 @@ def parse_level(state: Any, source: object = "the state") -> Level:
     return level
 
 
-def _game_of_generator(name: str) -> str:
+def game_of_generator(name: str) -> str | None:
     """VBVR's metadata names its generator, at times with a number before it. Its mazes are not ours."""
-    return next((game.name for game in GAMES.values() if getattr(game, "in_vbvr", False) and game.name in name), name)
+    return next((game.name for game in GAMES.values() if getattr(game, "in_vbvr", False) and game.name in name), None)
 
 
 def load_level(path: PathLike) -> Level:
@@ -100,7 +100,11 @@ def load_level(path: PathLike) -> Level:
 
 
 def stored_picture(state: Path) -> Path | None:
-    """The picture of the same name in ../images/, as in a dataset."""
+    """The picture of the same name in ../images/, as in a dataset; or the first_frame.png beside VBVR's metadata."""
+    if state.name.lower().endswith("metadata.json"):
+        for beside in state.absolute().parent.iterdir():
+            if beside.name.lower() == "first_frame.png":
+                return beside
     folder = state.absolute().parent.parent / "images"
     names = (state.stem + spelling for suffix in IMAGE_SUFFIXES for spelling in (suffix, suffix.upper()))
     return next((folder / name for name in names if (folder / name).is_file()), None)

@@ -1,7 +1,7 @@
 """The navigation reward: a video's frame embeddings against a reference video's."""
 
 import hashlib
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import islice
 
@@ -19,7 +19,7 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.hub import loading
 from framewalk.settings.config import Config
-from framewalk.video import Pixels, evenly_spaced
+from framewalk.video import Pixels, evenly_spaced, evenly_timed
 
 WEIGHTS = {"cosine": 0.5, "temporal": 0.2, "endpoints": 0.3}
 STILL = 1e-3
@@ -82,11 +82,16 @@ class EmbeddingReward:
         # Not the task's key, which repeats between datasets and splits.
         key = clip if isinstance(clip, Hashable) else hashlib.sha256(np.asarray(clip).tobytes()).digest()
         if key not in self._references:
-            chosen = self.settings.frames and set(self._chosen(sum(1 for _ in clip)))
-            self._references[key] = self.embed(f for index, f in enumerate(clip) if not chosen or index in chosen)
+            self._references[key] = self._embed_in_time(clip)
             while len(self._references) > max(min(MOST_CACHED, CACHE_BYTES // self._references[key].nbytes), 1):
                 self._references.popitem(last=False)
         return self._references[key]
+
+    def _embed_in_time(self, clip: Iterable[Pixels]) -> Tensor:
+        """A frame that is held counts for as long as it shows."""
+        timeline = evenly_timed(clip)
+        repeats = Counter(timeline[place] for place in self._chosen(len(timeline)))
+        return self.embed(frame for index, frame in enumerate(clip) for _ in range(repeats[index]))
 
     @torch.no_grad()
     def embed(self, frames: Iterable[Pixels]) -> Tensor:

@@ -1,14 +1,17 @@
 """How framewalk reports a user's mistake, and a stop."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeGuard
 
 TRAINING_LIBRARIES = (
     "accelerate",
     "diffusers",
     "ftfy",
     "httpx",
+    "huggingface_hub",
     "peft",
     "safetensors",
     "tenacity",
@@ -16,6 +19,28 @@ TRAINING_LIBRARIES = (
     "transformers",
 )
 """What the scoring-only install leaves out."""
+ADVICE = {
+    errno.ENOSPC: "Free some space, or write to another disk.",
+    errno.EDQUOT: "Free some of your quota, or write to another disk.",
+    errno.EFBIG: "Raise the limit on a file's size (ulimit -f), or write to a disk that takes larger files.",
+    errno.EROFS: "Name a folder that can be written to.",
+    errno.EACCES: "Check its owner and permissions, and those of its folders.",
+    errno.EPERM: "Check its owner and permissions, and those of its folders.",
+    errno.ENOENT: "Check the path.",
+    errno.ENOTDIR: "A part of that path is a file, not a folder. Check the path.",
+    errno.EISDIR: "Name a file.",
+    errno.EEXIST: "Move it away, or use another name.",
+    errno.ENAMETOOLONG: "Use a shorter name.",
+    errno.ELOOP: "Mend the links in that path.",
+    errno.EMFILE: "Raise the limit on open files (ulimit -n).",
+    errno.ENFILE: "Close other programs, and try again.",
+    errno.ENOMEM: "Close other programs, or use fewer --workers.",
+    errno.EAGAIN: "If this is the limit on processes (ulimit -u), raise it or use fewer --workers.",
+    errno.EIO: "The disk or its connection has failed. Check it, and try again.",
+    errno.ESTALE: "The network disk has changed underneath. Enter the folder anew, and try again.",
+    errno.ENOLCK: "This disk cannot lock files. Write to one that can.",
+    errno.EADDRINUSE: "Another program has that port. Stop it, or choose another port.",
+}
 
 
 class FramewalkError(Exception):
@@ -43,6 +68,18 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     names = sorted(choices)
     nearest = difflib.get_close_matches(word.lower(), names, n=1, cutoff=0.55)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
+
+
+def is_system_fault(error: BaseException) -> TypeGuard[OSError]:
+    """Libraries raise OSError for a damaged file too, but without one of the system's numbers."""
+    return isinstance(error, OSError) and error.errno in ADVICE
+
+
+def describe_os_error(error: OSError, path: object = None) -> str:
+    """The file, the cause, and advice only where the cause is known."""
+    where = path or error.filename
+    cause = str(error.strerror or error).rstrip(".")
+    return f"{f'{where}: ' if where else ''}{cause}. {ADVICE.get(error.errno or 0, '')}".rstrip()
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from framewalk.runtime.errors import FramewalkError, is_out_of_memory
+from framewalk.runtime.errors import FramewalkError, describe_os_error, is_out_of_memory, is_system_fault
 
 
 @contextmanager
@@ -16,7 +16,14 @@ def loading(name: str) -> Iterator[None]:
     except Exception as error:
         if is_out_of_memory(error):
             raise
+        if is_system_fault(error) and not isinstance(error, FileNotFoundError):
+            raise FramewalkError(f"{name}: the model cannot be loaded. {describe_os_error(error)}") from None
         reason = " ".join(str(error).split())
+        if "torchvision" in reason.lower():
+            raise FramewalkError(
+                f"{name}: this model needs torchvision, which is missing or does not import. Install the build that "
+                "matches your torch, from the same index. A judge can instead be served elsewhere: set its url."
+            ) from None
         raise FramewalkError(
             f"{name}: the model cannot be loaded ({reason:.300}). Check the name and the network, or download it "
             "elsewhere and name its folder. Its weights must be safetensors."

@@ -3,12 +3,16 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
+
+from framewalk.runtime.errors import FramewalkError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -29,8 +33,17 @@ def on_worker_start(function: Callable[[str], object], argument: str) -> None:
 def _prepare_worker(preparations: Sequence[Callable[[], object]]) -> None:
     os.dup2(2, 1)  # standard output is the parent's, for its results
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     for prepare in preparations:
         prepare()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, so each watches it."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
 
 
 def cores() -> int:
@@ -72,8 +85,13 @@ def parallel_map(function: Callable[[Job], Result], jobs: Sequence[Job], workers
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
-        except BaseException:
+        except BaseException as error:
             # The pool would first finish every waiting job. Killing loses nothing, since files are written atomically.
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()
+            if isinstance(error, BrokenProcessPool):
+                raise FramewalkError(
+                    "A worker process died. The system kills one when memory runs out, so try fewer --workers. With "
+                    "--workers 1 the work is done in this process, which shows a crash where it happens."
+                ) from None
             raise

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Protocol
 
 from rich.console import Console
@@ -27,6 +28,12 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     console.print(f"Warning: {text}", style="yellow")
+
+
+@cache
+def warn_once(text: str) -> None:
+    """For what is found again whenever the data is read."""
+    warn(text)
 
 
 @contextmanager

@@ -7,16 +7,18 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError, describe_os_error
 from framewalk.settings.config import MAX_NESTING
 
 MAX_TEXT_BYTES = 8 * 2**20
 
 _NOT_SPACE = re.compile(r"\S")
+_RUST_OS_ERROR = re.compile(r"\(os error (\d+)\)")
+_READ_AND_WRITE = 0o666
 
 PathLike = str | os.PathLike[str]
 
@@ -45,7 +47,7 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
         is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except OSError as error:
-        raise FramewalkError(f"{path}: cannot be read: {error.strerror}.") from None
+        raise FramewalkError(describe_os_error(error, path)) from None
     except UnicodeDecodeError as error:
         raise FramewalkError(f"{path}: byte {error.start} is not UTF-8 text. Save it as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -98,11 +100,41 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
+    with _naming_failures(path, partial):
+        partial.touch()
+        try:
+            usual_mode = partial.stat().st_mode
+            yield partial
+            _set_mode(partial, usual_mode)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming_failures(path: Path, partial: Path) -> Iterator[None]:
+    """A failed write becomes an OSError that names the file which the user knows.
+
+    A full disk names no file, and safetensors reports it in an error of its own that is no OSError.
+    """
     try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.errno and (error.filename is None or partial.name in str(error.filename)):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from None
+        raise
+    except Exception as error:
+        found = _RUST_OS_ERROR.search(str(error))
+        if found and not isinstance(error, FramewalkError):
+            raise OSError(int(found[1]), os.strerror(int(found[1])), str(path)) from None
+        raise
+
+
+def _set_mode(file: Path, usual_mode: int) -> None:
+    """safetensors writes files that only their owner can read, whatever the umask."""
+    if file.stat().st_mode & _READ_AND_WRITE != usual_mode & _READ_AND_WRITE:
+        with suppress(PermissionError):  # some network disks keep no modes
+            file.chmod(usual_mode & _READ_AND_WRITE)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -146,10 +178,12 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
-        yield partial
-        for file in filter(Path.is_file, partial.rglob("*")):
-            with file.open("rb+" if os.name == "nt" else "rb") as opened:
-                os.fsync(opened.fileno())
+        with _naming_failures(path, partial):
+            yield partial
+            for file in filter(Path.is_file, partial.rglob("*")):
+                _set_mode(file, partial.stat().st_mode)
+                with file.open("rb+" if os.name == "nt" else "rb") as opened:
+                    os.fsync(opened.fileno())
         if path.exists():
             shutil.rmtree(replaced, ignore_errors=True)
             path.rename(replaced)

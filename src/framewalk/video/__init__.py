@@ -1,32 +1,47 @@
 """Reading and writing frames. A frame is uint8 RGB (H, W, 3) everywhere in framewalk."""
 
-from framewalk.video.frames import Pixels, enlarge, evenly_spaced, halve, resize, retime, watchable_rate
+from framewalk.video.frames import (
+    Pixels,
+    Reshape,
+    enlarge,
+    evenly_spaced,
+    evenly_timed,
+    halve,
+    resize,
+    retime,
+    watchable_rate,
+)
 from framewalk.video.reading import (
-    IMAGE_SUFFIXES,
     MAX_FRAMES,
-    MAX_SIDE,
+    VIDEO_SUFFIXES,
     Clip,
     VideoFile,
     frame_files,
+    is_still_file,
     is_video_file,
     open_image,
     open_video,
-    read_image,
 )
+from framewalk.video.stills import IMAGE_SUFFIXES, MAX_SIDE, image_size, read_image
 from framewalk.video.writing import check_writable, write_image, write_video
 
 __all__ = [
     "IMAGE_SUFFIXES",
     "MAX_FRAMES",
     "MAX_SIDE",
+    "VIDEO_SUFFIXES",
     "Clip",
     "Pixels",
+    "Reshape",
     "VideoFile",
     "check_writable",
     "enlarge",
     "evenly_spaced",
+    "evenly_timed",
     "frame_files",
     "halve",
+    "image_size",
+    "is_still_file",
     "is_video_file",
     "open_image",
     "open_video",

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from framewalk.video.frames import Pixels, halve
+from framewalk.video.frames import Pixels, halve, on_white
 
 _HALF_CHROMA = ("yuv420p", "yuvj420p")
 _PROBES = ((128, 128, 128), (168, 128, 128), (128, 168, 128), (128, 128, 168), (88, 108, 108), (108, 88, 148))
@@ -21,7 +21,11 @@ class Converter:
         self._matrix: NDArray[np.float32] | None = None
 
     def whole(self, frame: av.VideoFrame) -> Pixels:
-        pixels: Any = self._reformatter.reformat(frame, format=self._format).to_ndarray()
+        has_alpha = frame.format.has_palette or any(part.is_alpha for part in frame.format.components)
+        pixels: Any = self._reformatter.reformat(frame, format="rgba" if has_alpha else self._format).to_ndarray()
+        if has_alpha:
+            pixels = on_white(pixels)
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA) if self._format == "rgba" else pixels
         return np.rot90(pixels, frame.rotation // 90) if frame.rotation else pixels
 
     def halved(self, frame: av.VideoFrame) -> Pixels:

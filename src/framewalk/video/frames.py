@@ -1,13 +1,49 @@
 """Frames in memory, at another size or speed."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
+
+
+@runtime_checkable
+class Timed(Protocol):
+    """A video whose frames need not all last equally long."""
+
+    def durations(self) -> Sequence[float]:
+        """Of each frame, above 0, in any one unit."""
+
+
+@dataclass(frozen=True)
+class Reshape:
+    """Brings a picture to a shape without stretching it: by cutting its middle out, or by adding black bars."""
+
+    method: Literal["crop", "pad"]
+    aspect: float
+    """Width over height."""
+
+    def __call__(self, pixels: Pixels) -> Pixels:
+        height, width = pixels.shape[:2]
+        choose = min if self.method == "crop" else max
+        new_width = max(choose(width, round(height * self.aspect)), 1)
+        new_height = max(choose(height, round(width / self.aspect)), 1)
+        top, left = abs(new_height - height) // 2, abs(new_width - width) // 2
+        if self.method == "crop":
+            return np.ascontiguousarray(pixels[top : top + new_height, left : left + new_width])
+        return np.pad(pixels, ((top, new_height - height - top), (left, new_width - width - left), (0, 0)))
+
+
+def on_white(pixels: Pixels) -> Pixels:
+    """RGBA (H, W, 4) -> RGB. Merely dropping alpha would show the colour under clear pixels, which is often black."""
+    colour, alpha = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), pixels[..., 3:]
+    if alpha.min() == 255:
+        return colour
+    return (255 - (255 - colour) * (alpha / np.float32(255))).round().astype(np.uint8)
 
 
 def resize(pixels: NDArray[Any], width: int, height: int) -> NDArray[Any]:
@@ -29,9 +65,20 @@ def evenly_spaced(length: int, count: int) -> list[int]:
     return np.linspace(0, length - 1, count).round().astype(int).tolist()
 
 
+def evenly_timed(video: Iterable[Pixels], count: int | None = None) -> list[int]:
+    """The indices of the frames that show at `count` evenly spaced moments. Unset, as many as there are frames."""
+    durations = np.array(video.durations() if isinstance(video, Timed) else [1.0 for _ in video])
+    length, ends = len(durations), durations.cumsum()
+    # Containers round their times, so a video counts as even if no frame is half a frame early or late.
+    if np.abs(ends / durations.mean() - np.arange(1, length + 1)).max() < 0.5:
+        return evenly_spaced(length, count or length)
+    margin = durations.min() / 2
+    return np.searchsorted(ends, np.linspace(margin, ends[-1] - margin, count or length)).tolist()
+
+
 def retime(video: Iterable[Pixels], frames: int, height: int, width: int) -> Pixels:
     """A whole clip at another size and speed, (frames, height, width, 3). It is read twice and never held."""
-    wanted = np.array(evenly_spaced(sum(1 for _ in video), frames))
+    wanted = np.array(evenly_timed(video, frames))
     retimed = np.empty((frames, height, width, 3), np.uint8)
     for index, frame in enumerate(video):
         if index in wanted:

@@ -1,11 +1,9 @@
-"""Reading users' videos and pictures, within limits."""
+"""Reading users' videos, within limits."""
 
 import io
 import itertools
 import re
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,21 +11,19 @@ from typing import Any
 import av
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, ImageSequence
+from PIL import Image, ImageSequence
 
-from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError, describe_os_error, is_system_fault
 from framewalk.storage.files import PathLike, check_file
 from framewalk.video.converting import Converter
-from framewalk.video.frames import Pixels, halve
+from framewalk.video.frames import Pixels, Reshape, halve
+from framewalk.video.stills import IMAGE_SUFFIXES, as_shown, check_size, opened, read_image
 
 MAX_VIDEO_BYTES = 2**30
-MAX_IMAGE_BYTES = 64 * 2**20
 MAX_FRAMES = 20_000
-MAX_SIDE = 4096
 VIDEO_SUFFIXES = (".mp4", ".webm", ".mov", ".mkv", ".m4v", ".avi", ".gif", ".apng")
 ANIMATED_SUFFIXES = (".webp", ".png", ".apng")
 """These hold either a picture or a video."""
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
 
 # FFmpeg also opens playlists, which can name other files and URLs: allow plain containers only.
 _CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,gif"
@@ -68,10 +64,26 @@ class VideoFile:
         if frames > MAX_FRAMES:
             raise FramewalkError(f"{self.path}: longer than the limit, {MAX_FRAMES:,} frames. Shorten it.")
 
+    def durations(self) -> list[float]:
+        """How long each frame shows. Where the file does not say, they are all alike."""
+        if self.path.is_dir():
+            durations = [1.0] * len(frame_files(self.path))
+        elif self.path.suffix.lower() in ANIMATED_SUFFIXES:
+            durations = [float(frame.info.get("duration", 0)) for frame in self._play_animation()]
+        else:
+            spans = [(frame.pts or 0, frame.duration) for frame in self._decode()]
+            starts = [start for start, _ in spans]
+            durations = np.diff([*starts, sum(spans[-1])]).tolist() if spans else []
+        if not durations:
+            raise FramewalkError(f"{self.path}: it holds no frames. Name a video or a folder of images.")
+        usual = float(np.median([duration for duration in durations if duration > 0] or [1]))
+        return [duration if duration > 0 else usual for duration in durations]
+
     def _read(self, halved: bool) -> Iterator[Pixels]:
         if not self.path.is_dir() and self.path.suffix.lower() not in ANIMATED_SUFFIXES:
-            return self._decode(halved)
-        pictures = self._read_folder() if self.path.is_dir() else self._play_animation()
+            converter = Converter(self._format)
+            return map(converter.halved if halved else converter.whole, self._decode())
+        pictures = self._read_folder() if self.path.is_dir() else map(as_shown, self._play_animation())
         return map(halve, pictures) if halved else pictures
 
     def _read_folder(self) -> Iterator[Pixels]:
@@ -79,37 +91,40 @@ class VideoFile:
         self._check_length(len(paths))
         return map(read_image, paths)
 
-    def _play_animation(self) -> Iterator[Pixels]:
-        with _opened(self.path, "animation") as image:
+    def _play_animation(self) -> Iterator[Image.Image]:
+        with opened(self.path, "animation") as image:
             if not getattr(image, "is_animated", False):
                 raise FramewalkError(f"{self.path}: it is a still picture. Name a video or a folder of frames.")
             self._check_length(image.n_frames)
             # An APNG may begin with a poster, which players do not show.
-            frames = itertools.islice(ImageSequence.Iterator(image), int(image.info.get("default_image", 0)), None)
-            yield from (np.asarray(frame.convert("RGB")) for frame in frames)
+            for frame in itertools.islice(ImageSequence.Iterator(image), int(image.info.get("default_image", 0)), None):
+                frame.load()  # a WebP tells a frame's duration only now
+                yield frame
 
-    def _decode(self, halved: bool) -> Iterator[Pixels]:
+    def _decode(self) -> Iterator[av.VideoFrame]:
         options = {"format_whitelist": _CONTAINERS}
         try:
             with self.path.open("rb") as file, av.open(file, "r", container_options=options) as container:
                 if not container.streams.video:
                     raise FramewalkError(f"{self.path}: it has no video stream. Name a video.")
                 stream = container.streams.video[0]
-                _check_size(self.path, stream.width, stream.height)
+                check_size(self.path, stream.width, stream.height)
                 self._check_length(stream.frames)
                 stream.thread_count = 1
-                converter = Converter(self._format)
                 packets, end = 0, 0.0
                 for packet in container.demux(stream):
                     if packet.size:
                         packets += not packet.is_corrupt
+                        self._check_length(packets)
                         end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base))
-                    yield from map(converter.halved if halved else converter.whole, packet.decode())
+                    yield from packet.decode()
                 if _is_cut_short(container, file, packets, end):
                     raise FramewalkError(
                         f"{self.path}: the video is truncated after {packets} frames. Write or copy it again."
                     )
         except (av.FFmpegError, OSError) as error:
+            if is_system_fault(error) and not isinstance(error, av.FFmpegError):
+                raise FramewalkError(describe_os_error(error, self.path)) from None
             raise FramewalkError(
                 f"{self.path}: not a readable video ({error.strerror}). It may be truncated or damaged; "
                 "write it again as mp4, webm, mov or gif."
@@ -123,12 +138,26 @@ class Clip:
     path: Path
     start: int = 0
     stop: int | None = None
+    reshape: Reshape | None = None
+    is_still: bool = False
+    """The file is a picture, which stands for a clip of one frame."""
 
     def __iter__(self) -> Iterator[Pixels]:
-        frames = itertools.islice(VideoFile(self.path), self.start, self.stop)
+        whole = [read_image(self.path)] if self.is_still else VideoFile(self.path)
+        frames = itertools.islice(whole, self.start, self.stop)
         if (first := next(frames, None)) is None:
-            raise FramewalkError(f"{self.path}: it ends before frame {self.start}. Check its metadata.")
-        return itertools.chain([first], frames)
+            raise self._ends_too_soon()
+        chosen = itertools.chain([first], frames)
+        return map(self.reshape, chosen) if self.reshape else chosen
+
+    def durations(self) -> list[float]:
+        whole = [1.0] if self.is_still else VideoFile(self.path).durations()
+        if not (durations := whole[self.start : self.stop]):
+            raise self._ends_too_soon()
+        return durations
+
+    def _ends_too_soon(self) -> FramewalkError:
+        return FramewalkError(f"{self.path}: it ends before frame {self.start}. Check its metadata.")
 
 
 def _is_cut_short(container: Any, file: io.BufferedReader, packets: int, end: float) -> bool:
@@ -151,10 +180,14 @@ def is_video_file(path: Path) -> bool:
     if path.suffix.lower() in VIDEO_SUFFIXES or path.suffix.lower() not in ANIMATED_SUFFIXES:
         return path.suffix.lower() in VIDEO_SUFFIXES
     try:
-        with _opened(path, "image") as image:
+        with opened(path, "image") as image:
             return bool(getattr(image, "is_animated", False))
     except FramewalkError:
         return True  # reading it will say what is wrong with it
+
+
+def is_still_file(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not is_video_file(path)
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -178,6 +211,8 @@ def open_image(image: PathLike | Any) -> Pixels:
     """One RGB picture, from a path or from uint8 pixels (H, W[, C])."""
     if isinstance(image, str) or hasattr(image, "__fspath__"):
         return read_image(Path(image))
+    if isinstance(image, Image.Image):
+        return as_shown(image)
     return _as_rgb(np.asarray(image), "pixels (H, W, 3)", dimensions=3)
 
 
@@ -189,31 +224,3 @@ def _as_rgb(pixels: NDArray[Any], expected: str, dimensions: int) -> Pixels:
     if pixels.dtype != np.uint8 or pixels.ndim != dimensions or not pixels.size or pixels.shape[-1] > 4:
         raise FramewalkError(f"Expected uint8 RGB {expected}, not {given}.")
     return pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., :1].repeat(3, axis=-1)
-
-
-def _check_size(path: Path, width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE:
-        raise FramewalkError(f"{path}: {width}x{height} is past the limit, {MAX_SIDE} px a side. Scale it down.")
-
-
-@contextmanager
-def _opened(path: Path, kind: str) -> Iterator[Any]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(path)
-        with image:
-            _check_size(path, *image.size)
-            yield image
-    except (OSError, EOFError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise FramewalkError(
-            f"{path}: not a readable {kind} ({error}). It may be truncated or damaged; save it again."
-        ) from None
-
-
-def read_image(path: Path, mode: str = "RGB") -> Pixels:
-    check_file(path, MAX_IMAGE_BYTES)
-    with warnings.catch_warnings(action="ignore"), _opened(path, "image") as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return np.asarray(image if image.mode == mode else image.convert(mode))

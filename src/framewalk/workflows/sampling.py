@@ -47,12 +47,15 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
         level = load_level(state)
         prompt = entry_of(state).item().prompt if prompt is None else prompt
         return Task(state.stem, prompt, first_picture(level, image, state), level)
+    picture = read_image(image) if image else None
+    if picture is not None and data.reshape:
+        picture = data.reshape(picture)
     if prompt is not None and (image or family.takes_text_alone):
-        return Task("sample", prompt, read_image(image) if image else None, kind=data.kind)
+        return Task("sample", prompt, picture, kind=data.kind)
     if image and (data.path or model.settings.is_base) and family.is_pretrained:
         raise FramewalkError("The picture needs a prompt. Pass --prompt, or --state for a puzzle.")
     task = Dataset(data).source("eval", seed).task(0)
-    task = Task(image.stem, task.prompt, read_image(image), kind=data.kind) if image else task
+    task = Task(image.stem, task.prompt, picture, kind=data.kind) if image else task
     return task if prompt is None else replace(task, prompt=prompt)
 
 
