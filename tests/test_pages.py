@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from framewalk.report.scores import write_score_page
+from framewalk.storage.album import Album
 from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
 
@@ -25,7 +26,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a page and wait until a video plays. Nothing may fail, come from the network or become markup."""
+    """Open a page and wait until a video plays. Nothing may fail, be fetched, become markup or overflow a phone."""
     page, trouble = browser.new_page(offline=True), []
     page.on("request", lambda request: request.url.startswith(("file:", "data:")) or trouble.append(request.url))
     page.on("pageerror", trouble.append)
@@ -35,6 +36,9 @@ def visit(browser):
         page.locator("#shown video").first.scroll_into_view_if_needed()
         page.wait_for_function(IS_PLAYING, timeout=60_000)
         assert page.locator("img").count() == 0
+        page.set_viewport_size({"width": 375, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        page.set_viewport_size({"width": 1280, "height": 720})
         return page
 
     yield go
@@ -89,3 +93,43 @@ def test_the_navigation_page_shows_a_prompt_as_text(cli, visit, world):
     Path("logs.csv").write_text(f"id,instruction,trajectory\nwalk,{HOSTILE},truth.csv\n")
     cli("nav", "score", "logs.csv", "videos", "--decoder", "paths", "--out", "out", "--json").json()
     assert HOSTILE in visit("out/report.html").inner_text("figcaption")
+
+
+def test_a_runs_page_shows_its_rollouts_and_one_level_over_time_before_its_tables(cli, visit, sft_run, monkeypatch):
+    monkeypatch.setattr("framewalk.storage.album.MAX_STEPS", 3)
+    options = "steps=4", "validation.every=2", "trackers=[tensorboard]", "out=run"
+    cli("rl", "smoke-rl", f"init={sft_run}", *options, "--json").json()
+    page = visit("run/report.html")
+    assert [text.split()[-1] for text in page.locator("#rollouts h3").all_inner_texts()] in (
+        ["1", "2", "4"],
+        ["1", "3", "4"],
+    )
+    assert page.locator("#rollouts section").first.locator("b").all_inner_texts() == ["best", "worst"]
+    assert page.locator(".strip").first.locator("b").all_inner_texts() == ["step 0", "step 2", "step 4"]
+    assert page.locator("video").last.bounding_box()["y"] < page.locator("table").first.bounding_box()["y"]
+    assert "Steps" in page.locator(".charts:visible").text_content()
+    page.click("text=Hours of training")
+    assert "Hours" in page.locator(".charts:visible").text_content()
+    for kept in Album(Run(Path("run")), "rollouts").pages():
+        assert kept.clips["best"].reward >= kept.clips["worst"].reward
+
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator("run/tensorboard").Reload()
+    assert events.Images("rollouts/best")[0].encoded_image_string.startswith(b"GIF")
+    assert len(events.Tags()["images"]) == 5
+
+
+def test_the_comparison_plays_disagreements_first(cli, visit):
+    cli("generate", "--count", 2, "--frames", 20, "--out", "data", "--workers", 1)
+    for model, second in (("right", "0002"), (HOSTILE, "0001")):
+        Path("videos", model).mkdir(parents=True)
+        for name, source in (("0001", "0001"), ("0002", second)):
+            shutil.copyfile(f"data/train/maze/1/easy/videos/easy_{source}_0.mp4", f"videos/{model}/easy_{name}.mp4")
+        cli("score", "data", f"videos/{model}", "--out", model, "--workers", 1)
+    cli("compare", "right", HOSTILE, "--out", "page.html")
+    page = visit("page.html")
+    assert page.locator("#shown h3").all_inner_texts() == ["maze/1/easy_0002", "maze/1/easy_0001"]
+    assert page.locator("#shown section").first.locator("b").all_inner_texts() == ["right", HOSTILE]
+    page.select_option("[name=models]", "disagree")
+    assert page.inner_text("output") == "1 of 1 shown"

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, Tolerances, load_level, verify_video
-from framewalk.datasets import LevelsConfig
-from framewalk.puzzles import Artwork, animation, parse_level
+from framewalk.datasets import LevelsConfig, LevelStream
+from framewalk.puzzles import GAMES, Artwork, animation, parse_level
 from framewalk.puzzles.sliding_puzzle import solver
-from framewalk.video import VideoFile
+from framewalk.video import VideoFile, resize
 from framewalk.workflows.audit import cheats, honest, tiles
 from framewalk.workflows.audit.levels import prepare
 from framewalk.workflows.audit.studio import Studio
@@ -187,3 +187,15 @@ def test_vbvrs_puzzles_are_solved_but_not_without_their_middle(reference_data):
         assert verify_video(np.stack(video), level, folder / "first_frame.png").solved
         cut = np.stack(video[: len(video) // 3] + video[-len(video) // 3 :])
         assert not verify_video(cut, level, folder / "first_frame.png").solved
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_whatever_an_untrained_model_makes_gets_a_verdict(game):
+    rng, level = np.random.default_rng(0), LevelStream(LevelsConfig(game=game), "train", 0).level(0)
+    side = max(2 * round(2.1 * max(level.board.size)), 24)
+    task = LevelStream(LevelsConfig(game=game, width=side, height=side), "train", 0).task(0)
+    for grain in (2, 3, 5, 8, side):
+        noise = [resize(rng.integers(256, size=(grain, grain, 3), dtype=np.uint8), side, side) for _ in range(4)]
+        video = np.stack([cv2.addWeighted(task.image, 0.4, frame, 0.6, 0) for frame in noise])
+        for frames in (video, np.stack([task.image, *video])):
+            assert not verify_video(frames, task.level, task.image).solved

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.report.html import embed_video, write_page
+from framewalk.storage.album import Album
 from framewalk.storage.results import KEPT_VIDEOS, Results, load_results
 from framewalk.storage.runs import Run
 
@@ -17,6 +18,7 @@ CURVES = {
     "validation/reward": ("Reward on validation tasks", False),
     "loss": ("Flow-matching loss", False),
     "reward": ("Reward of rollouts", False),
+    "reward/progress": ("Progress of rollouts", True),
     "reward/exact": ("Exact match of rollouts", True),
     "kl": ("KL to the starting model", False),
     "judge/cycle": ("Judged groups with a cycle", True),
@@ -41,8 +43,9 @@ def write_report(
     paragraphs: Sequence[str],
     arms: Sequence[Arm],
     table: tuple[Sequence[str], Sequence[Sequence[str]]] | None = None,
+    watched: Run | None = None,
 ) -> None:
-    """`table` is headers and rows that stand above the rest."""
+    """`table` is headers and rows that stand above the rest. The videos from through `watched` are shown too."""
     from framewalk.report.charts import colour  # matplotlib takes half a second to import
 
     scored: list[dict[str, Any]] = [
@@ -67,6 +70,7 @@ def write_report(
         charts=_charts(arms),
         gallery=_gallery(scored),
         table=table,
+        history=_history(watched) if watched else None,
         violations=sorted({kind for arm in scored for kind in arm["results"].summary.violations}),
     )
 
@@ -77,8 +81,8 @@ def write_run_report(run: Run, path: Path | None = None) -> None:
         Arm("start", start),
         Arm(newest.parent.name, newest, run) if newest not in (None, start) and newest else Arm("training", None, run),
     ]
-    text = "Scores and videos are of the validation tasks."
-    write_report(path or run.report, f"{run.path.resolve().name} ({run.kind()})", [text], arms)
+    text = "Scores are of the validation tasks, which training does not use."
+    write_report(path or run.report, f"{run.path.resolve().name} ({run.kind()})", [text], arms, watched=run)
 
 
 def _mismatch(results: Sequence[Results]) -> list[str]:
@@ -87,22 +91,45 @@ def _mismatch(results: Sequence[Results]) -> list[str]:
     return [key for key in keys if len({json.dumps(r.settings.get(key), sort_keys=True) for r in results}) > 1]
 
 
-def _charts(arms: Sequence[Arm]) -> list[tuple[str, str]]:
+def _charts(arms: Sequence[Arm]) -> dict[str, list[tuple[str, str]]]:
+    """For each axis: the titles and charts. One run is plotted by the clock, and several by what each has cost."""
     from framewalk.report.charts import line_chart
 
-    timed = {}
-    for index, arm in enumerate(arms):
-        rows = arm.run.metrics() if arm.run else []
-        seconds = itertools.accumulate(row["cpu_seconds"] for row in rows)
-        timed[index] = [(arm.starts_at + spent, row) for spent, row in zip(seconds, rows, strict=True)]
-    measured = {key for rows in timed.values() for _, row in rows for key in row if key.startswith(MEASURE)}
+    logs = {index: arm.run.metrics() for index, arm in enumerate(arms) if arm.run}
+
+    def spent(key: str, unit: float, offsets: bool) -> dict[int, list[float]]:
+        sums = {index: itertools.accumulate(row[key] / unit for row in rows) for index, rows in logs.items()}
+        return {index: [offsets * arms[index].starts_at + x for x in own] for index, own in sums.items()}
+
+    steps = {"Steps": {index: [row["step"] for row in rows] for index, rows in logs.items()}}
+    if len(logs) == 1:
+        axes = steps | {"Hours of training": spent("seconds", 3600, offsets=False)}
+    else:
+        axes = {"CPU seconds of training": spent("cpu_seconds", 1, offsets=True)} | steps
+    measured = {key for rows in logs.values() for row in rows for key in row if key.startswith(MEASURE)}
     curves = {key: (f"{key.removeprefix(MEASURE)} on validation tasks", False) for key in sorted(measured)} | CURVES
-    charts = []
-    for key, (title, is_share) in curves.items():
-        lines = {index: [(x, row[key]) for x, row in rows if row.get(key) is not None] for index, rows in timed.items()}
+    charts: dict[str, list[tuple[str, str]]] = {}
+    for (axis, places), (key, (title, is_share)) in itertools.product(axes.items(), curves.items()):
+        lines = {
+            index: [(x, row[key]) for x, row in zip(places[index], rows, strict=True) if row.get(key) is not None]
+            for index, rows in logs.items()
+        }
         if lines := {index: points for index, points in lines.items() if points}:
-            charts.append((title, line_chart(lines, "CPU seconds of training", is_share)))
+            charts.setdefault(axis, []).append((title, line_chart(lines, axis, is_share)))
     return charts
+
+
+def _history(run: Run) -> dict[str, dict[str, list[dict[str, Any]]]]:
+    """Rows of clips: of the rollouts one for each step, and of validation one for each level."""
+    history: dict[str, dict[str, list[dict[str, Any]]]] = {"rollouts": {}, "validation": {}}
+    for album in (Album(run, "rollouts"), Album(run, "validation")):
+        for page in album.pages():
+            for caption, outcome in page.clips.items():
+                step = f"step {page.step}"
+                row, name = (step, caption) if album.series == "rollouts" else (caption, step)
+                source = embed_video(album.folder(page.step) / Path(str(outcome.video)).name)
+                history[album.series].setdefault(row, []).append({"name": name, "outcome": outcome, "source": source})
+    return history
 
 
 def _gallery(arms: Sequence[dict[str, Any]]) -> list[tuple[str, list[dict[str, Any]]]]:

@@ -20,6 +20,7 @@ from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
 from framewalk.training.rl import RlStep
 from framewalk.training.session import Step
 from framewalk.training.sft import Imitation, SftStep
+from framewalk.training.watching import Onlooker
 
 
 class Assembly(ABC):
@@ -29,6 +30,7 @@ class Assembly(ABC):
         """`datasets` has one for each stage of the curriculum."""
         self._card, self._datasets = recipe.card, datasets
         self.scorer = Scorer(recipe.reward)
+        self.onlooker = Onlooker(self.scorer)
 
     @staticmethod
     def of(recipe: SftRecipe | RlRecipe, dataset: Dataset) -> "Assembly":
@@ -82,6 +84,7 @@ class _RlAssembly(Assembly):
             min_spread=recipe.update.min_spread,
             schedule=recipe.reward_schedule,
             successes=self._objective.needs.successes,
+            onlooker=self.onlooker,
         )
         curriculum = Curriculum(recipe.curriculum, self._datasets, recipe.seed)
         prompts = set[str]().union(*(source.prompts(steps * recipe.rollout.levels) for source in curriculum.sources))

@@ -19,6 +19,7 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError, SharedError, suggest
 from framewalk.runtime.progress import warn
 from framewalk.training.judging import Judging
+from framewalk.training.watching import Onlooker
 from framewalk.video import Pixels
 
 Schedule = Mapping[int, Mapping[str, float]]
@@ -60,6 +61,7 @@ class Feedback:
     min_spread: float = 0.0
     schedule: Schedule | None = None
     successes: str | None = None
+    onlooker: Onlooker | None = None
 
     def read(self, videos: Sequence[Pixels], task: Task) -> list[Reading]:
         nothing = [None] * len(videos)
@@ -67,12 +69,18 @@ class Feedback:
             excerpts = self.judging.judge.look(videos, task) if self.judging else nothing
             scores = nothing if self.reward is None else score_group(self.reward, videos, task)
         except UnusableAnswerError as error:
+            self._show(task, videos, nothing)
             return [Reading(problem=str(error))] * len(videos)
         except FramewalkError as error:
             if ranks.count() == 1:
                 raise
             return [Reading(failure=str(error))] * len(videos)  # the other ranks are still sampling
+        self._show(task, videos, scores)
         return [Reading(score, excerpt) for score, excerpt in zip(scores, excerpts, strict=True)]
+
+    def _show(self, task: Task, videos: Sequence[Pixels], scores: Sequence[Score | None]) -> None:
+        if self.onlooker:
+            self.onlooker.see(task, videos, scores)
 
     def assess(self, tasks: Sequence[Task], readings: Sequence[Reading], step: int) -> Assessment:
         if failure := next((reading.failure for reading in readings if reading.failure), None):
@@ -96,6 +104,9 @@ class Feedback:
             judged, diagnostics = self.judging.rank(graphs)
             advantages[usable] = _mix(advantages[usable], judged, self.judging.settings.weight)
             metrics |= diagnostics
+
+        if self.onlooker:
+            self.onlooker.rank(advantages)
 
         has_signal = advantages.any(dim=1)
         is_trained = has_signal[:, None].expand(-1, size)

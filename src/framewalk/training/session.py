@@ -18,6 +18,7 @@ from framewalk.training.optimizer import Optimizer
 from framewalk.training.recipe import Recipe
 from framewalk.training.trackers import tracking
 from framewalk.training.validation import Validation
+from framewalk.training.watching import Onlooker, Videos
 
 Metrics = dict[str, float | None]
 KeepGoing = Callable[[float], bool]
@@ -60,9 +61,10 @@ class Session:
         take_step: Step,
         validation: Validation,
         data: DataIdentity,
+        onlooker: Onlooker,
     ) -> None:
         self.run, self.recipe, self.optimizer, self.take_step = run, recipe, optimizer, take_step
-        self.validation, self.data = validation, data
+        self.validation, self.data, self.onlooker = validation, data, onlooker
         self.step = self._saved_step = 0
 
     def restore(self) -> None:
@@ -90,16 +92,20 @@ class Session:
             tracking(recipe.trackers, self.run, self.step) as track,
         ):
             while self.step < steps and all(ranks.gather([keep_going is None or keep_going(cpu_seconds)])):
+                self.onlooker.begin(self.step + 1, steps)
                 with self._saving_on_failure():
                     row = self._take_timed_step()
                 cpu_seconds += row["cpu_seconds"]
                 with self._saving_on_failure():
+                    videos: Videos = {}
                     try:
-                        row |= self._validate_if_due(signals)
+                        videos |= self.onlooker.keep(self.run, self.step)
+                        metrics, validated = self._validate_if_due(signals)
+                        row, videos = row | metrics, videos | validated
                     finally:
                         if ranks.is_main():
                             self.run.log(row)
-                            track(row)
+                            track(row, videos)
                 for text in health.warnings(row):
                     warn(text)
                 stops = ranks.gather(signals)
@@ -118,11 +124,11 @@ class Session:
         times = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
         return {"step": self.step, **metrics, "skipped_updates": self.optimizer.skipped, **times}
 
-    def _validate_if_due(self, signals: list[int]) -> Metrics:
+    def _validate_if_due(self, signals: list[int]) -> tuple[Metrics, Videos]:
         """After a signal there may be no time for a validation before the kill."""
         every = self.recipe.validation.every
         if not every or self.step % every or ranks.gather(signals):
-            return {}
+            return {}, {}
         with self.optimizer.averaged():
             return self.validation.check(self.step)
 

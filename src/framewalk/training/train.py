@@ -77,10 +77,10 @@ def _train(
         validation = Validation(run, model, tasks, assembly.scorer, recipe.seed)
         starts_trained = recipe.init or recipe.model.is_pretrained
         if starts_trained and not ranks.on_main(run.results_file("start").is_file):
-            validation.keep_if_best(validation.results("start", run.results_file("start")), 0)
+            validation.record("start", 0)
 
         data = DataIdentity(dataset.source("train", 0).fingerprint, assembly.data_digests)
-        session = Session(run, recipe, optimizer, take_step, validation, data)
+        session = Session(run, recipe, optimizer, take_step, validation, data, assembly.onlooker)
         session.restore()
         if session.step > steps:
             raise FramewalkError(f"{run.path}: the run is already at step {session.step}. Set steps to at least that.")
@@ -91,8 +91,7 @@ def _train(
 
         with optimizer.averaged():
             save_model(model, run.model)
-            results = validation.results("final", run.results_file("final"))
-            validation.keep_if_best(results, session.step)
+            results, _ = validation.record("final", session.step)
         if ranks.is_main():
             if session.step < steps:
                 save_recipe(run.recipe_file, recipe.model_copy(update={"out": run.path, "steps": session.step or 1}))

@@ -20,6 +20,7 @@ from framewalk.settings.config import Config
 from framewalk.storage.files import check_version, read_json
 from framewalk.storage.results import METRICS, Results
 from framewalk.storage.runs import Run, free_path
+from framewalk.training.watching import Videos, keep_validation
 
 VERSION = 1
 
@@ -44,16 +45,22 @@ class Validation:
     def results(self, name: str, out: Path | None = None) -> Results:
         return evaluate(self.model, self.tasks, self.scorer, name=name, seed=self.seed, out=out)
 
-    def check(self, step: int) -> dict[str, float | None]:
-        """The metrics of the model as it is. Its videos replace those of the last check."""
-        results = self.results(f"step {step}", self.run.results_file("latest"))
+    def record(self, name: str, step: int) -> tuple[Results, Videos]:
+        """Score the model into the results `start`, `latest` or `final`, and keep what is worth keeping."""
+        file = self.run.results_file(name)
+        results = self.results(f"step {step}" if name == "latest" else name, file)
         self.keep_if_best(results, step)
+        return results, ranks.on_main(lambda: keep_validation(self.run, step, results, file.parent))
+
+    def check(self, step: int) -> tuple[dict[str, float | None], Videos]:
+        """The metrics of the model as it is, and a few of its videos."""
+        results, videos = self.record("latest", step)
         summary = results.summary
         means = {metric: summary.mean(metric) for metric in (*METRICS, "reward")}
         means |= {f"measure/{name}": mean for name, mean in summary.measures.items()}
         if interval := summary.intervals.get(summary.headline):
             means |= {"score": summary.mean(summary.headline), "margin": (interval[1] - interval[0]) / 2}
-        return {f"validation/{metric}": mean for metric, mean in means.items() if mean is not None}
+        return {f"validation/{metric}": mean for metric, mean in means.items() if mean is not None}, videos
 
     def keep_if_best(self, results: Results, step: int) -> None:
         """Of equal scores, the later model is kept."""

@@ -12,10 +12,10 @@ from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike
 from framewalk.verifier.camera.framing import Framing, find_framing
-from framewalk.verifier.camera.view import CHUNK_BYTES, View
+from framewalk.verifier.camera.view import CHUNK_BYTES, SMALLEST_CELL, View
 from framewalk.verifier.judging import judge
 from framewalk.verifier.observation import Observation
-from framewalk.verifier.pixels import is_grey, to_grey
+from framewalk.verifier.pixels import Box, is_grey, to_grey
 from framewalk.verifier.referees.line import LineReferee
 from framewalk.verifier.referees.mark import MarkReferee
 from framewalk.verifier.referees.pieces import PieceReferee
@@ -58,6 +58,8 @@ class Verifier:
         is_colourless = is_grey(frame)
         picture = to_grey(self._picture, like=frame) if is_colourless else self._picture
         framing = find_framing(frame, picture)
+        if (np.divide(framing.size, self.level.board.size) < SMALLEST_CELL).any():  # it was found in noise
+            framing = Framing.filling(Box.of(frame))
         if (key := (framing, frame.shape, is_colourless)) not in self._referees:
             if is_colourless:
                 picture = to_grey(self._picture, like=frame[framing.window.area])

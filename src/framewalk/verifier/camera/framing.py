@@ -83,7 +83,9 @@ def search(frame: Pixels, picture: Pixels) -> Framing | None:
     if likeness < LEAST_LIKENESS:
         return None
     corner, size = _refine(frame[content.area], picture, corner - (content.left, content.top), coarse := size)
-    if (size < coarse / 2).any() or (size > 2 * coarse).any():  # on noise the fit can collapse, or turn over
+    # On noise the fit can collapse, turn over or leave the frame.
+    in_view = np.minimum(corner + size, inner) - np.maximum(corner, 0)
+    if not ((in_view > np.maximum(size / 2, 2)) & (size > coarse / 2) & (size < 2 * coarse)).all():
         return None
     edges = np.stack([corner, corner + size]) + np.array([content.left, content.top])
     edges = np.where(np.abs(edges - np.rint(edges)) < SNAP, np.rint(edges), edges)

@@ -29,6 +29,8 @@ from framewalk.verifier.verdict import OF_THE_PICTURE, Kind, Violation
 from framewalk.video import Pixels
 
 SAME_LABEL = 6
+LEAST_FILMED_CELL = 16
+"""In pixels. A smaller video is taken to have a fixed camera."""
 LIFTED = 0.1
 """A tile that has come this far out of its cell may be too blurred to read."""
 
@@ -93,15 +95,16 @@ class _Game:
         board, cells = self._cut(frame)
         as_given, weights, camera_pose = cells, self._weights, np.eye(3)
         if all(kind in OF_THE_PICTURE and kind != Kind.CAMERA_MOVED for kind in self._firsts):
-            steps, pose, finding = self._read(board, cells, weights)
+            steps, pose, is_legal = self._read(board, cells, weights)
             # The camera is looked for only once a frame cannot be read as it is.
-            if finding or self._camera:
+            if (self._camera or not is_legal) and self._grid.side >= LEAST_FILMED_CELL:
                 board, cells, weights, camera_pose = self._steady(frame, pose.state)
-                steps, pose, finding = self._read(board, cells, weights)
-            if finding:
-                self._firsts.setdefault(finding.kind, finding.at(len(self._track)))
-            else:
+                steps, pose, is_legal = self._read(board, cells, weights)
+            if is_legal:
                 self._advance(steps, pose)
+            elif not self._firsts:
+                finding = self._name_fault(board, cells, weights, pose)
+                self._firsts[finding.kind] = finding.at(len(self._track))
         self._kept.append(self._fidelity(as_given))
         self._track.append(self._pose.places(self._level)[:1])
         self._poses.append(camera_pose)
@@ -128,12 +131,10 @@ class _Game:
         moved = cv2.warpPerspective(frame, steadied.poses[0], frame.shape[1::-1], flags=flags)
         return self._grid.straighten(moved), self._cut(steadied.frames[0])[1], weights, steadied.poses[0]
 
-    def _read(self, board: Pixels, cells: Singles, weights: Singles) -> tuple[list[int], Pose, Finding | None]:
+    def _read(self, board: Pixels, cells: Singles, weights: Singles) -> tuple[list[int], Pose, bool]:
         steps, pose = self._poser.nearest(cells, weights, self._pose, self._tolerances.max_step if self._track else 0.2)
-        misfits = self._poser.misfits(cells, weights, pose)
-        if misfits.max() <= self._tolerances.scene_change and self._has_its_numbers(board, weights, pose):
-            return steps, pose, None
-        return steps, pose, self._name_fault(board, cells, weights, pose, misfits)
+        fits = self._poser.misfits(cells, weights, pose).max() <= self._tolerances.scene_change
+        return steps, pose, bool(fits and self._has_its_numbers(board, weights, pose))
 
     def _has_its_numbers(self, board: Pixels, weights: Singles, pose: Pose) -> bool:
         numbers, places = self._referee.numbers, pose.places(self._level)
@@ -149,9 +150,10 @@ class _Game:
                     return False
         return True
 
-    def _name_fault(self, board: Pixels, cells: Singles, weights: Singles, pose: Pose, misfits: Floats) -> Finding:
+    def _name_fault(self, board: Pixels, cells: Singles, weights: Singles, pose: Pose) -> Finding:
         """By what each cell holds, if all tiles are at rest, and else by how many cells are out of order."""
         nodes, numbers, limit = self._level.board.nodes, self._referee.numbers, self._tolerances.scene_change
+        misfits = self._poser.misfits(cells, weights, pose)
         expected, likeliest = np.argsort(pose.state).tolist(), self._poser.costs(cells, weights).argmin(axis=1).tolist()
         unrest = self._poser.misfits_of(cells, weights, likeliest)
         is_resting = unrest <= limit

@@ -1,0 +1,51 @@
+"""Videos from through a run. Each series keeps a bounded number of steps."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from framewalk.settings.config import validate
+from framewalk.storage.files import check_version, read_json, write_json
+from framewalk.storage.results import Outcome
+from framewalk.storage.runs import Run
+
+VERSION = 1
+MAX_STEPS = 16
+INDEX = "videos.json"
+
+
+class Page(BaseModel):
+    """One step's videos, by their captions. Each outcome's `video` is a file beside the index."""
+
+    version: int = VERSION
+    step: int
+    clips: dict[str, Outcome]
+
+
+class Album:
+    def __init__(self, run: Run, series: Literal["rollouts", "validation"]) -> None:
+        self.series, self._path = series, run.samples / "history" / series
+
+    def folder(self, step: int) -> Path:
+        return self._path / f"step-{step:08d}"
+
+    def steps(self) -> list[int]:
+        return sorted(int(index.parent.name[5:]) for index in self._path.glob(f"step-{'[0-9]' * 8}/{INDEX}"))
+
+    def pages(self) -> list[Page]:
+        pages = []
+        for index in (self.folder(step) / INDEX for step in self.steps()):
+            check_version(data := read_json(index), VERSION, index)
+            pages.append(validate(Page, data, index))
+        return pages
+
+    def add(self, page: Page) -> None:
+        """Once its videos are in its folder. Later steps are of a try that was not saved, and go."""
+        write_json(self.folder(page.step) / INDEX, page.model_dump(mode="json"))
+        kept = [step for step in self.steps() if step <= page.step]
+        while len(kept) > MAX_STEPS:
+            del kept[min(range(1, len(kept) - 1), key=lambda place: kept[place + 1] - kept[place - 1])]
+        for step in set(self.steps()) - set(kept):
+            shutil.rmtree(self.folder(step))
