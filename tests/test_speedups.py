@@ -84,6 +84,30 @@ def test_kept_blocks_are_not_computed_again_and_nothing_else_changes(ti2v, tmp_p
     assert torch.equal(gradients[0], gradients[2])
 
 
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_a_groups_shared_step_is_run_once_and_gives_the_same_videos_and_gradient(
+    ti2v, tmp_path, monkeypatch, batch_size
+):
+    rollout = f"rollout={{steps: 4, window: 2, window_latest: 1, shared_noise: true, batch_size: {batch_size}}}"
+    settings = rollout, f"update.batch_size={batch_size}", "objective.kl_weight=30"
+    rewards, gradients, passes = [], [], []
+    for is_shared in (True, False):
+        step, rows = wan_step(ti2v, tmp_path, *settings), []
+        step.model.policy.network.register_forward_hook(lambda _, __, output, rows=rows: rows.append(len(output)))
+        if not is_shared:
+            monkeypatch.setattr("framewalk.training.rl.is_worth_sharing", lambda *_: False)
+            monkeypatch.setattr("framewalk.training.rollout._first_gives", lambda _, velocity: velocity)
+        metrics, state = step(1), step.optimizer.state_dict()
+        assert metrics["replay_mismatch"] < 1e-5 < metrics["kl"]
+        rewards.append(metrics["reward"])
+        gradients.append(torch.cat([state[key].flatten() for key in state if key.startswith("exp_avg/")]))
+        passes.append(sum(rows) // 2)  # without guidance's second
+    assert rewards[0] == pytest.approx(rewards[1], abs=0.01)
+    assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[1].norm()
+    # Six videos are spared a pass in sampling and two in the update, where each of the two groups makes three.
+    assert passes[1] - passes[0] == 6 * (1 + 2) - 2 * 3
+
+
 def test_a_full_fine_tune_in_bf16_holds_no_rounded_copy_of_its_weights():
     model = random_model(dry_recipe("wan22-5b-sft", "model.lora=null"), META)
     with kernels_of_a_gpu(), DryMeter() as meter:

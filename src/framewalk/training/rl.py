@@ -22,6 +22,7 @@ from framewalk.training.rollout import Rollout, collect
 from framewalk.training.seeds import Purpose
 from framewalk.training.session import Metrics
 from framewalk.training.sft import BACKWARD_ADVICE, Imitation
+from framewalk.training.shared_start import SharedStart, is_worth_sharing
 from framewalk.training.weights import Weights
 
 Statistics = dict[str, list[float]]
@@ -93,6 +94,12 @@ class RlStep:
         """The gradient of the mean loss over the videos of every rank's hand."""
         device, spare = model.policy.device, model.spare(hand.rollout.rows[0])
         velocity = model.velocity if self.objective.needs.guidance else model.policy.velocity
+        groups = {row // self.recipe.rollout.group_size for row in hand.rows}
+        start = None
+        if self.objective.needs.transitions and is_worth_sharing(
+            self.recipe, len(hand.rows), len(groups), spare is not None
+        ):
+            start = SharedStart(self.recipe, hand, velocity, self.reference, device)
         seen: list[tuple[str, list[float]]] = []
         for rows, is_real in ranks.batches(hand.rows, self.recipe.update.batch_size, spare):
             condition, trajectory = hand.videos(rows)
@@ -105,9 +112,11 @@ class RlStep:
                 self.reference.frozen(velocity(condition)) if self.reference else None,
                 self.old.frozen(velocity(condition)) if self.old else None,
             )
-            for term in self.objective.terms(batch):
+            for term in self.objective.terms(start.serve(batch, rows) if start else batch):
                 (term.loss.sum() * is_real * ranks.count() / hand.dealt).backward()
                 seen += [(name, values.float().tolist()) for name, values in term.statistics.items() if is_real]
+        if start:
+            start.backward()
         statistics: Statistics = defaultdict(list)
         for name, values in ranks.gather(seen):
             statistics[name] += values

@@ -16,7 +16,7 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from framewalk.datasets import Task
-from framewalk.flow.sampler import Dynamics, Method, Trajectory, denoise, roll_out
+from framewalk.flow.sampler import Dynamics, Method, Trajectory, Velocity, denoise, roll_out
 from framewalk.flow.schedule import time_grid
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition
@@ -51,7 +51,7 @@ class RolloutConfig(Config):
     window_latest: int | None = Field(None, ge=0)
     """Each rollout's window starts at a random step from 0 to this. Unset, anywhere."""
     shared_noise: bool = False
-    """A group starts from one noise, so its steps before the window run once."""
+    """A group starts from one noise, so its steps before the window run once, and the window's first pass too."""
     batch_size: int = Field(64, ge=1)
     """Videos sampled at once, on each rank."""
     overlap: bool = False
@@ -170,12 +170,19 @@ def _sample(
             velocity = model.velocity(condition[places])
             noise = model.noise(condition, [(seed, Purpose.ROLLOUT, step, rows[place]) for place in places])
             if shared:
-                x = torch.stack([shared[groups[place]] for place in places]).to(model.policy.device)
+                x, known = torch.stack([shared[groups[place]] for place in places], dim=1).to(model.policy.device)
+                velocity = _first_gives(known, velocity)
             else:
                 x = denoise(velocity, noise(), prefix_times)
             trajectory = roll_out(velocity, x, noise, dynamics, keep)
             if is_real:
                 yield places, trajectory
+
+
+def _first_gives(known: Tensor, velocity: Velocity) -> Velocity:
+    """The same function, for a caller whose first question has been answered already."""
+    answers = [known]
+    return lambda x, t: answers.pop() if answers else velocity(x, t)
 
 
 def _shared_prefixes(
@@ -186,13 +193,18 @@ def _shared_prefixes(
     key: tuple[int, int],
     times: Sequence[float],
 ) -> dict[int, Tensor]:
-    """For each group, the latent (C, F, h, w) at the last of `times`, from which all its videos go on."""
+    """For each group, its videos' one latent at the last of `times`, and the velocity there: (2, C, F, h, w)."""
     seed, step = key
     one_place_a_group = list({group: place for place, group in enumerate(groups)}.values())
     prefixes: dict[int, Tensor] = {}
     for places, is_real in ranks.batches(one_place_a_group, config.batch_size, model.spare(0)):
         noise = model.noise(condition, [(seed, Purpose.SHARED_NOISE, step, groups[place]) for place in places])
-        latents = denoise(model.velocity(condition[places]), noise(), times).cpu()
+        velocity = model.velocity(condition[places])
+        x = denoise(velocity, noise(), times)
+        with torch.no_grad():
+            pairs = torch.stack(
+                [x, velocity(x, torch.full((len(x),), times[-1], device=x.device)).float()], dim=1
+            ).cpu()
         if is_real:
-            prefixes |= {groups[place]: latent for place, latent in zip(places, latents, strict=True)}
+            prefixes |= {groups[place]: pair for place, pair in zip(places, pairs, strict=True)}
     return prefixes
