@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -88,7 +88,11 @@ class LineReferee(Referee):
                 kept[-1] = min(kept[-1], float(np.interp(steadied.gains[index], fidelity.FADING, (0, 1))))
             poses.append(steadied.poses)
         track, violations = np.array(tips)[:, None], list(firsts.values())
-        return of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)
+        seen = of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)
+        if (broken := seen.played.violation) is None:
+            return seen
+        broken = replace(broken, message=broken.message.replace("the agent", "the line"))
+        return replace(seen, played=replace(seen.played, violation=broken))
 
     def _fidelity(self, frame: Pixels, is_judged: Mask) -> float:
         changes = difference(frame[None], self._scene.background)[0][is_judged]
