@@ -8,11 +8,11 @@ from scipy import ndimage
 
 from framewalk.pictures.doubt import Point, Unsure, most_helpful, spell
 from framewalk.pictures.extent import BEYOND, SIDES, Window, close_walls, drop_surroundings, reached, spread_field
-from framewalk.pictures.lattice import ODD, ODD_WARNING, Axis, Lattice
+from framewalk.pictures.lattice import ODD, ODD_WARNING, Axis, Lattice, Mask
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.marks import assign_marks
 from framewalk.pictures.search import WORKING_SIDE, find_lattices
-from framewalk.pictures.tiles import Mask, Tiles
+from framewalk.pictures.tiles import Tiles
 from framewalk.puzzles.grid import MAX_GRID
 from framewalk.puzzles.sketch import Sketch, roles_of
 from framewalk.video import Pixels
@@ -244,7 +244,10 @@ class _Board:
             if len(spots := np.argwhere(is_new if is_new.sum() > 0.3 * is_drawn.sum() else is_drawn)):
                 offsets.append((spots.mean(axis=0) + 0.5) / tiles.looks.shape[2] - 0.5)
         allowed = OFF_CENTRE / 2 if self.window.mask.sum() < FEW_CELLS else OFF_CENTRE
-        if len(offsets) < len(self.marks) - 1 or np.abs(offsets).mean(axis=0).max() > allowed:
+        is_crisp = self.window.mask.sum() >= FEW_CELLS and tiles.noise.max() < 0.1 * tiles.gap
+        # A printed maze may have no marks. On a rough board, it is likelier that the lattice has lost them.
+        is_lost = len(offsets) < len(self.marks) - 1 and not is_crisp
+        if is_lost or (offsets and np.abs(offsets).mean(axis=0).max() > allowed):
             raise _no_grid()
 
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from framewalk.pictures.lattice import Lattice
+from framewalk.pictures.lattice import Lattice, Mask
 from framewalk.pictures.margins import Area
-from framewalk.pictures.tiles import Mask
 
 SIDES = range(4)
 """Left, top, right and bottom."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from framewalk.puzzles.grid import Cell
 from framewalk.puzzles.schema import Placement
 
 Singles = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
 ODD = 0.15
 ODD_WARNING = "Neither the board nor its cells are square, so a row or a column may be missing."
@@ -83,7 +85,7 @@ class Lattice:
     def centre(self, cell: Cell) -> Point:
         return self.x.start + (cell[1] + 0.5) * self.x.pitch, self.y.start + (cell[0] + 0.5) * self.y.pitch
 
-    def centres_within(self, width: int, height: int) -> NDArray[np.bool_]:
+    def centres_within(self, width: int, height: int) -> Mask:
         """(rows, cols): which cells have their centres in a picture of this size."""
         x, y = (axis.start + (np.arange(axis.count) + 0.5) * axis.pitch for axis in (self.x, self.y))
         return ((y > 0) & (y < height))[:, None] & (x > 0) & (x < width)
@@ -100,16 +102,16 @@ class Lattice:
         left, top, across, down = (round(value, 1) + 0.0 for value in box)
         return Placement((width, height), (left, top, across, down))
 
-    def warp(self, pixels: NDArray[np.generic], across: int, down: int) -> Singles:
+    def warp(self, pixels: NDArray[Any], across: int, down: int) -> NDArray[Any]:
         """The board with cells of `across` by `down` pixels. It is sampled and not averaged, so keep near its scale."""
         step = np.array([self.x.pitch / across, self.y.pitch / down])
         back = np.column_stack([np.diag(step), np.array([self.x.start, self.y.start]) + (step - 1) / 2])
         size, flags = (self.x.count * across, self.y.count * down), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(pixels, back, size, flags=flags, borderMode=cv2.BORDER_REPLICATE), np.float32)
+        return cv2.warpAffine(pixels, back, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    def tiles(self, picture: NDArray[np.generic], side: int) -> Singles:
+    def tiles(self, picture: NDArray[Any], side: int) -> Singles:
         """Each cell averaged down to (rows, cols, side, side, 3)."""
         across, down = (side * math.ceil(axis.pitch / side) for axis in (self.x, self.y))
         rows, cols = self.shape
         board = cv2.resize(self.warp(picture, across, down), (cols * side, rows * side), interpolation=cv2.INTER_AREA)
-        return board.reshape(rows, side, cols, side, -1).swapaxes(1, 2)
+        return board.astype(np.float32).reshape(rows, side, cols, side, -1).swapaxes(1, 2)

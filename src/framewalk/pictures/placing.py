@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from framewalk.pictures.extent import Window
-from framewalk.pictures.lattice import Axis, Lattice, Singles
+from framewalk.pictures.lattice import Axis, Lattice, Mask, Singles
 from framewalk.pictures.lines import find_thin_walls
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.reading import SMALLEST_SIDE, read_picture
 from framewalk.pictures.search import WORKING_SIDE, find_lattices
-from framewalk.pictures.tiles import Mask
 from framewalk.puzzles import Level, parse_level
 from framewalk.puzzles.registry import stored_picture
 from framewalk.puzzles.sketch import THIN_MAZE, Sketch

@@ -127,9 +127,9 @@ def _marks(pixels: Pixels, pavement: Pavement, points: Sequence[Point]) -> list[
     is_rare = nearby[tuple((colours >> 4).transpose(2, 0, 1))] < allowed
     side = int(0.25 * pavement.width) | 1
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-    blobs = cv2.morphologyEx(
-        cv2.morphologyEx((is_rare & is_inner).view(np.uint8), cv2.MORPH_CLOSE, disc), cv2.MORPH_OPEN, disc
-    )
-    boxes = cv2.connectedComponentsWithStats(blobs)[2][1:, :4]
+    blobs = cv2.morphologyEx((is_rare & is_inner).view(np.uint8), cv2.MORPH_CLOSE, disc)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(blobs)
+    # Specks have no body. A blob that has one keeps its thin parts, such as a flag's pole.
+    boxes = stats[np.unique(labels[cv2.erode(blobs, disc) > 0]), :4]
     is_piece = (boxes[:, 2:].min(axis=1) > 0.35 * pavement.width) & (boxes[:, 2:].max(axis=1) < 1.25 * pavement.width)
     return [(left + across / 2, top + down / 2) for left, top, across, down in boxes[is_piece].tolist()]

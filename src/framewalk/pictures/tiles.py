@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from framewalk.pictures.lattice import Lattice, Singles
+from framewalk.pictures.lattice import Lattice, Mask, Singles
 from framewalk.pictures.search import split_in_two
 from framewalk.puzzles.grid import Cell
 from framewalk.video import Pixels
-
-Mask = NDArray[np.bool_]
 
 SIDE = 10
 """Samples across a cell. The outermost are left out, because neighbours bleed into them."""
