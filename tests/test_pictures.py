@@ -11,6 +11,7 @@ from random_pictures import is_same_level, sample
 from framewalk import Tolerances, load_level, verify_video
 from framewalk.pictures.doubt import Unsure
 from framewalk.pictures.reading import GAMES, read_level, read_picture
+from framewalk.puzzles.animation import paste
 from framewalk.video import VideoFile, read_image, write_image, write_video
 
 
@@ -79,6 +80,13 @@ def test_what_is_no_such_puzzle_is_refused(game):
         )
         with pytest.raises(Unsure):
             read_level(picture, game, hints)
+
+
+@pytest.mark.parametrize("seed", [1, 5, 10])
+def test_thin_walls_do_not_pass_for_an_open_floor(seed):
+    case = sample("thin_maze", seed, framed=True)
+    with pytest.raises(Unsure):
+        read_level(case.picture, "maze", case.hints)
 
 
 def test_an_unclear_cell_gives_a_draft_to_mend_and_no_state(cli):
@@ -152,6 +160,16 @@ def test_real_videos_are_exact_from_frame_0_and_two_points(reference_data, name,
     assert verify_video(frames, reading.level, frames[0]).exact
     for spoiled in (frames[::-1], frames[: len(frames) // 3]):
         assert not verify_video(spoiled, reading.level, frames[0]).solved
+    # The agent slides straight to the goal, over the scene that its first and last frames show between them.
+    (x, y), reach = np.divide(start, 2).astype(int), round(0.4 * reading.level.cell_pixels)
+    around = np.s_[y - reach - 6 : y + reach + 6, x - reach - 6 : x + reach + 6]
+    scene = frames[0].copy()
+    scene[around] = frames[-1][around]
+    agent = np.dstack([frames[0][y - reach : y + reach, x - reach : x + reach], np.full((2 * reach,) * 2, 255, np.uint8)])
+    straight = np.stack([frames[0], *[scene] * 40])
+    for frame, place in zip(straight[1:], np.linspace(start, goal, 40) / 2, strict=True):
+        paste(frame, agent, *place)
+    assert "off_path" in [violation.kind for violation in verify_video(straight, reading.level, frames[0]).violations]
 
 
 def test_real_thin_walls_and_a_drawn_line_are_read_as_labelled(reference_data):

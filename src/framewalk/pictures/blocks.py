@@ -1,6 +1,5 @@
 """Reading a board whose walls or traps are whole cells: maze, trapfield and sokoban."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -42,18 +41,21 @@ def read_blocks(picture: Pixels, game: str, hints: Mapping[str, Point]) -> tuple
         likely = [lattice for score, lattice in found if score > found[0][0] - RIVAL]
         # A chequered floor repeats every second cell.
         likely += [lattice.halved() for lattice in likely[:1] if max(lattice.shape) <= MANY_CELLS // 2]
-        for is_turned, lattice in itertools.product((False, True), likely):
+        for is_turned, lattice in [*((False, each) for each in likely), *((True, each) for each in likely[:2])]:
             try:
                 return _Board(picture, game, hints, nested, lattice, is_turned).read()
             except Unsure as refusal:
                 refusals.append(refusal)
-        if side == WORKING_SIDE and found and max(found[0][1].shape) > MANY_CELLS:
+        if (panel, side) == (nested[-1], WORKING_SIDE) and found and max(found[0][1].shape) > MANY_CELLS:
             searches = [(panel, 2 * WORKING_SIDE)]
     raise most_helpful([*refusals, _no_grid()])
 
 
 def _no_grid() -> Unsure:
-    reason = "no even grid of floor and wall cells was found. Check --game, or crop the picture to the board."
+    reason = (
+        "no even grid of floor and wall cells was found. Check --game (walls that are lines are a thin_maze), "
+        "crop the picture to the board, or type the level."
+    )
     return Unsure(reason, is_specific=False)
 
 
@@ -128,6 +130,7 @@ class _Board:
         sketch = self._sketch(window, floor)
         if max(sketch.shape) > MAX_GRID:
             raise Unsure(f"the grid has more than {MAX_GRID} cells a side, which is the limit.")
+        self._check_walls(sketch)
         self._check_marks(floor)
         if sketch.doubts:
             first = spell(window.of(self.lattice).centre(min(sketch.doubts)))
@@ -228,6 +231,13 @@ class _Board:
         doubts = frozenset((row, col) for row, col in np.argwhere(self._is_doubtful[window.cells]).tolist())
         placement = window.of(self.lattice).placement(self.picture.shape[1], self.picture.shape[0])
         return Sketch(self.game, self._walls(floor)[window.cells].copy(), marks, placement, doubts)
+
+    def _check_walls(self, sketch: Sketch) -> None:
+        """A maze of thin walls may pass for an open floor, with its margin for the wall."""
+        if not self.tiles.differ_inside() or (self.game == "maze" and not sketch.walls[1:-1, 1:-1].any()):
+            raise _no_grid()
+        if sketch.walls.size <= FEW_CELLS and self.tiles.noise.min() > 0.4 * self.tiles.gap:
+            raise _no_grid()
 
     def _check_marks(self, floor: bool) -> None:
         """Something must be drawn on each marked cell, and on average in its middle."""

@@ -51,11 +51,12 @@ def find_thin_walls(picture: Pixels, walls: Mask, agreement: float) -> Lattice |
     """The lattice on which this share of a typed maze's inner walls show, and this share of its open sides."""
     is_inner = _inner_sides(walls.shape)
     kinds = is_inner & walls, is_inner & ~walls
-    for panel in panels(picture, []):
+    for panel in reversed(panels(picture, [])):
         for lattice in _lattices(picture, panel):
             if lattice.shape == (len(walls) // 2, len(walls[0]) // 2):
-                is_wrong = (Sides(picture, lattice).wallness([]) > 0.5) != walls
-                if all(is_wrong[kind].sum() <= max((1 - agreement) * kind.sum(), 1) for kind in kinds):
+                sides = Sides(picture, lattice)
+                is_wrong = (sides.wallness([]) > 0.5) != walls
+                if sides.could_be_maze() and all(is_wrong[kind].sum() <= max((1 - agreement) * kind.sum(), 1) for kind in kinds):
                     return lattice
     return None
 

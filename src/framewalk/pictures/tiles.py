@@ -122,6 +122,11 @@ class Tiles:
             return False
         return bool(np.sqrt(np.mean((seen_colour - usual_colour) ** 2)) < 4 + 2 * self.noise[int(kind)])
 
+    def differ_inside(self) -> bool:
+        """Whether the kinds differ away from their sides, as cells with and without a thin wall do not."""
+        step = np.abs(self.means[1] - self.means[0]).mean(axis=2)
+        return bool(step[1:-1, 1:-1].max() > 0.2 * step.max())
+
     def is_bare(self, cell: Cell) -> bool:
         """Whether nothing is drawn on a cell."""
         return bool(self.is_clear[cell] and self.misfit[cell] < 1.5 * self.noise[int(self.is_second[cell])] + 2)
