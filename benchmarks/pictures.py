@@ -54,7 +54,7 @@ def try_case(case: Case) -> tuple[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=24, help="Levels of each game in each row.")
+    parser.add_argument("--count", type=int, default=32, help="Levels of each game in each row.")
     parser.add_argument("--seed", type=int, default=100_000, help="The first level's seed.")
     parser.add_argument("--game", action="append", choices=GAMES)
     parser.add_argument("--dataset", type=Path, help="Take the levels of this folder instead.")

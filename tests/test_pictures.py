@@ -165,7 +165,9 @@ def test_real_videos_are_exact_from_frame_0_and_two_points(reference_data, name,
     around = np.s_[y - reach - 6 : y + reach + 6, x - reach - 6 : x + reach + 6]
     scene = frames[0].copy()
     scene[around] = frames[-1][around]
-    agent = np.dstack([frames[0][y - reach : y + reach, x - reach : x + reach], np.full((2 * reach,) * 2, 255, np.uint8)])
+    agent = np.dstack(
+        [frames[0][y - reach : y + reach, x - reach : x + reach], np.full((2 * reach,) * 2, 255, np.uint8)]
+    )
     straight = np.stack([frames[0], *[scene] * 40])
     for frame, place in zip(straight[1:], np.linspace(start, goal, 40) / 2, strict=True):
         paste(frame, agent, *place)

@@ -56,7 +56,9 @@ def find_thin_walls(picture: Pixels, walls: Mask, agreement: float) -> Lattice |
             if lattice.shape == (len(walls) // 2, len(walls[0]) // 2):
                 sides = Sides(picture, lattice)
                 is_wrong = (sides.wallness([]) > 0.5) != walls
-                if sides.could_be_maze() and all(is_wrong[kind].sum() <= max((1 - agreement) * kind.sum(), 1) for kind in kinds):
+                if sides.could_be_maze() and all(
+                    is_wrong[kind].sum() <= max((1 - agreement) * kind.sum(), 1) for kind in kinds
+                ):
                     return lattice
     return None
 
