@@ -97,6 +97,19 @@ def test_the_diagnostics():
     assert found["top_changed"].tolist() == [1, 0]
 
 
+def test_raw_answers_are_averaged_over_the_orders_and_unasked_pairs_are_ties(cli):
+    raw = [[None, 0.8, None, 0.9], [0.4, 0.5, 0.6, 0.5], [None, 0.4, 0.5, 0.5], [None, 0.5, 0.5, 0.5]]
+    meant = [[0.5, 0.7, 0.5, 0.9], [0.3, 0.5, 0.6, 0.5], [0.5, 0.4, 0.5, 0.5], [0.1, 0.5, 0.5, 0.5]]
+    Path("graphs.json").write_text(json.dumps([{"pairwise": raw}, {"pairwise": meant}]))
+    done = cli("advantages", "graphs.json", "--json")
+    first, second = done.json()
+    assert first["advantages"] == pytest.approx(second["advantages"])
+    assert (first["order_disagreement"], first["unasked"], second["unasked"]) == pytest.approx((0.2 / 4, 1 / 6, 0))
+    assert "disagree by 0.050" in done.err and "17% of the pairs were never asked" in done.err
+    with pytest.raises(FramewalkError, match=r"pairwise\[0\]\[1\] is 0.8, and \[1\]\[0\] is 0.21: not reciprocal"):
+        rap_walk([[0.5, 0.8], [0.21, 0.5]])
+
+
 def test_json_and_json_lines_in_any_spelling_give_the_same(cli):
     rounded = [[0, 0.667], [0.334, None]]
     groups = [{"id": "a", "pairwise": ORDERED}, {"id": 2, "pairwise": rounded}, {"id": "c", "pairwise": ORDERED}]
@@ -116,7 +129,6 @@ def test_json_and_json_lines_in_any_spelling_give_the_same(cli):
     [
         ("[[0.5, 0.8, 0.1], [0.2, 0.5, 0.1]]", "not square"),
         ("[[0.5, 0.8], [0.2]]", "not square: row 1"),
-        ("[[0.5, 0.8], [0.21, 0.5]]", "pairwise[0][1] is 0.8, and [1][0] is 0.21: not reciprocal"),
         ("[[0.5, 1.2], [-0.2, 0.5]]", "pairwise[0][1] is 1.2, out of range"),
         ("[[0.5, 0.5], [NaN, 0.5]]", "pairwise[1][0] is NaN"),
         ('[[0.5, "high"], [0.5, 0.5]]', "pairwise[0][1] is 'high'"),

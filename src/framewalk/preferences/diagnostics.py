@@ -25,6 +25,19 @@ def diagnose(w: Array, advantages: Array) -> dict[str, Array]:
     }
 
 
+def diagnose_answers(answers: Array) -> dict[str, Array]:
+    """Each is (...), for raw answers (..., G, G) that are NaN where they were not asked.
+
+    `order_disagreement` is the mean of |A_ij + A_ji - 1| over the pairs that were asked in both orders.
+    """
+    gaps = abs(answers + answers.mT - 1)
+    both_orders = (~np.isnan(gaps)).sum(axis=(-2, -1))
+    return {
+        "order_disagreement": np.nansum(gaps, axis=(-2, -1)) / np.maximum(both_orders, 1),
+        "unasked": mean_of_pairs((np.isnan(answers) & np.isnan(answers.mT)).astype(float)),
+    }
+
+
 def reaches(w: Array, margin: float = 0.0) -> NDArray[np.bool_]:
     """[..., i, j] is whether a chain of wins, each above 0.5 + margin, leads from i to j."""
     chains = w > 0.5 + margin + ROUNDING

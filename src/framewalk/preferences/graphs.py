@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from framewalk.preferences.matrix import MAX_GROUP, Array, check_matrix
+from framewalk.preferences.matrix import MAX_GROUP, Array, average_orders, read_answers
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import check_version, read_records
 
@@ -22,6 +22,8 @@ class Graph:
     pairwise: Array | None
     scores: Array | None = None
     """Each video's own score, for the pointwise baseline."""
+    answers: Array | None = None
+    """Of a graph from a file: `pairwise` before its two orders were averaged, with NaN for what was not asked."""
 
     def to_record(self, **more: Any) -> dict[str, Any]:
         arrays = {"pairwise": self.pairwise, "scores": self.scores}
@@ -49,16 +51,17 @@ def _parse(record: Any, path: Path, place: str) -> Graph:
         check_version(fields, VERSION, path)
     if fields.get("pairwise") is None and fields.get("scores") is None:
         raise FramewalkError(f'{source}: the key `pairwise` is missing. Write {{"id": ..., "pairwise": [[...]]}}.')
-    pairwise = None if fields.get("pairwise") is None else check_matrix(fields["pairwise"], source)
+    answers = None if fields.get("pairwise") is None else read_answers(fields["pairwise"], source)
+    pairwise = None if answers is None else average_orders(answers)
     if pairwise is not None and pairwise.ndim != 2:
         raise FramewalkError(f"{source}: pairwise is nested too deeply. Give G rows of G numbers.")
     if (scores := fields.get("scores")) is None:
-        return Graph(name, pairwise)
+        return Graph(name, pairwise, None, answers)
     sizes = range(2, MAX_GROUP + 1) if pairwise is None else [len(pairwise)]
     is_list = isinstance(scores, list) and len(scores) in sizes
     if not (is_list and all(isinstance(score, int | float) and abs(score) < MAX_SCORE for score in scores)):
         raise FramewalkError(f"{source}: scores is {scores!r:.60}. Give one finite number for each video.")
-    return Graph(name, pairwise, np.array(scores, dtype=np.float64))
+    return Graph(name, pairwise, np.array(scores, dtype=np.float64), answers)
 
 
 def stack_graphs(graphs: Sequence[Graph]) -> tuple[Array | None, Array | None]:

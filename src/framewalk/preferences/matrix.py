@@ -19,6 +19,28 @@ EPSILON = 1e-8
 
 def check_matrix(pairwise: Any, source: str = "The preferences") -> Array:
     """(..., G, G), made exactly reciprocal. The diagonal takes no part: any probability or None becomes 0.5."""
+    given = _read_square(pairwise, source)
+    is_diagonal = np.eye(given.shape[-1], dtype=bool)
+    _check_probabilities(given, is_diagonal & _is_absent(pairwise, given), source)
+    is_unbalanced = (abs(given + given.mT - 1) > RECIPROCITY) & ~is_diagonal
+    _refuse(given, is_unbalanced, source, "and [{j}][{i}] is {other:g}: not reciprocal, as they must add up to 1")
+    return np.where(is_diagonal, 0.5, 0.5 + (given - given.mT) / 2)
+
+
+def read_answers(pairwise: Any, source: str) -> Array:
+    """A judge's raw answers (..., G, G), with NaN where a pair was not asked in that order, and on the diagonal."""
+    given = _read_square(pairwise, source)
+    _check_probabilities(given, _is_absent(pairwise, given), source)
+    return np.where(np.eye(given.shape[-1], dtype=bool), np.nan, given)
+
+
+def average_orders(answers: Array) -> Array:
+    """W_ij = (A_ij + 1 - A_ji) / 2. A pair that was asked in one order keeps that answer; in neither, it gets 0.5."""
+    complete = np.nan_to_num(np.where(np.isnan(answers), 1 - answers.mT, answers), nan=0.5)
+    return 0.5 + (complete - complete.mT) / 2
+
+
+def _read_square(pairwise: Any, source: str) -> Array:
     try:
         given = np.array(pairwise, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -29,27 +51,26 @@ def check_matrix(pairwise: Any, source: str = "The preferences") -> Array:
         )
     if not 2 <= (size := given.shape[-1]) <= MAX_GROUP:
         raise FramewalkError(f"{source}: a group of {size} cannot be ranked. Give 2 to {MAX_GROUP} videos.")
-    diagonal = ..., np.arange(size), np.arange(size)
-    if np.isnan(given[diagonal]).any():
-        given[diagonal] = np.where(np.array(pairwise, dtype=object)[diagonal] == None, 0.5, given[diagonal])  # noqa: E711
-    with np.errstate(all="ignore"):
-        flaws = {
-            "which is not a number": np.isnan(given),
-            "out of range: a probability lies in 0..1": (given < 0) | (given > 1),
-            "and [{j}][{i}] is {other:g}: not reciprocal, as they must add up to 1": (
-                abs(given + given.mT - 1) > RECIPROCITY
-            )
-            & ~np.eye(size, dtype=bool),
-        }
-    for reason, where in flaws.items():
-        if where.any():
-            *group, i, j = np.argwhere(where)[0].tolist()
-            place, matrix = "".join(f"[{index}]" for index in (*group, i, j)), given[tuple(group)]
-            shown = f"{matrix[i, j]:g}".replace("nan", "NaN")
-            raise FramewalkError(
-                f"{source}: pairwise{place} is {shown}, {reason.format(i=i, j=j, other=matrix[j, i])}."
-            )
-    return 0.5 + (given - given.mT) / 2
+    return given
+
+
+def _is_absent(pairwise: Any, given: Array) -> NDArray[np.bool_]:
+    """None and NaN are both NaN in `given`, but only None is written on purpose."""
+    is_nan = np.isnan(given)
+    return np.array(pairwise, dtype=object) == None if is_nan.any() else is_nan  # noqa: E711
+
+
+def _check_probabilities(given: Array, may_be_absent: NDArray[np.bool_], source: str) -> None:
+    _refuse(given, np.isnan(given) & ~may_be_absent, source, "which is not a number")
+    _refuse(given, (given < 0) | (given > 1), source, "out of range: a probability lies in 0..1")
+
+
+def _refuse(given: Array, where: NDArray[np.bool_], source: str, reason: str) -> None:
+    if where.any():
+        *group, i, j = np.argwhere(where)[0].tolist()
+        place, matrix = "".join(f"[{index}]" for index in (*group, i, j)), given[tuple(group)]
+        shown = f"{matrix[i, j]:g}".replace("nan", "NaN")
+        raise FramewalkError(f"{source}: pairwise{place} is {shown}, {reason.format(i=i, j=j, other=matrix[j, i])}.")
 
 
 def _find_flaw(pairwise: Any) -> str:
