@@ -5,6 +5,7 @@ import sys
 import types
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -17,7 +18,7 @@ from framewalk.kinds import Dataset
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, to_metres
 from framewalk.navigation.geometric import Geometric
 from framewalk.navigation.vggt import Vggt
-from framewalk.video import read_image, resize, write_video
+from framewalk.video import read_image, resize, write_image, write_video
 
 AHEAD = [[0, y] for y in range(5)]
 POINTS = [[0, -1.125], [0, 0], [0.25, 1.5]]
@@ -118,6 +119,23 @@ def test_a_frozen_clip_stays_at_the_start_and_a_cut_says_where(world):
         Geometric()([picture, picture, np.zeros_like(picture)], earlier)
     with pytest.raises(DecodingError, match="does not move"):
         Geometric()([picture] * 4, None)
+
+
+def test_a_still_camera_is_a_path_of_no_length_and_counts_in_the_mean(cli, world):
+    segment = read_segments(world / "Benchmark")[0][0]
+    picture = read_image(segment.item.image)
+    camera = np.array([[188, 0, 144], [0, 188, 81], [0, 0, 1.0]])
+    turns = (camera @ cv2.Rodrigues(np.array([0, 0.02 * step, 0]))[0] @ np.linalg.inv(camera) for step in range(4))
+    write_video(Path("videos/turns.mp4"), (cv2.warpPerspective(picture, turn, (288, 162)) for turn in turns))
+    for name in ("alone_current_frame", "unrelated"):
+        write_video(Path(f"videos/{name}.mp4"), [picture] * 4)
+    write_image(Path("other.png"), np.zeros_like(picture))
+    Path("path.csv").write_text("x,y\n0,0\n0,2\n")
+    rows = "alone,Go,path.csv,,\nturns,Go,path.csv,,\nunrelated,Go,path.csv,other.png,1\nabsent,Go,path.csv,,"
+    Path("logs.csv").write_text(f"id,prompt,trajectory,earlier_image,distance\n{rows}")
+    results = cli("nav", "score", "logs.csv", "videos", "--out", "out", "--json").json()
+    assert [(row["scale"], row["fde"]) for row in results["segments"]] == [("still camera", 2)] * 3 + [("", None)]
+    assert "With the 1 failed and missing videos counted as 0" in results["notes"][-1]
 
 
 def test_supplied_paths_are_scored_under_each_presets_truth(cli, world):

@@ -12,7 +12,7 @@ import numpy as np
 from framewalk.datasets.folder import walk
 from framewalk.datasets.segments import Segment
 from framewalk.datasets.trajectory import read_trajectory, without_gaps
-from framewalk.navigation.decoder import DecodingError, PathDecoder, to_metres
+from framewalk.navigation.decoder import PATH_POINTS, PathDecoder, StillCameraError, is_frozen, to_metres
 from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, length, navigation_metrics, resample
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
@@ -22,6 +22,9 @@ from framewalk.video import VideoFile, is_video_file
 
 DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}
 GIVEN = "paths"
+STILL = "still camera"
+PICTURE_ENDING = "_current_frame"
+"""Some services name a video after the picture that it starts from."""
 METRICS = [field.name for field in fields(NavigationMetrics)]
 DRAWN_POINTS = 60
 
@@ -40,8 +43,9 @@ def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Sub
     for folder, files in walk(root):
         for file in (folder / name for name in files):
             kind = "video" if is_video_file(file) else file.suffix.lower()
-            if file.stem.lower() in names:
-                found[file.stem.lower(), kind].append(file)
+            stem = file.stem.lower()
+            if (name := stem if stem in names else stem.removesuffix(PICTURE_ENDING)) in names:
+                found[name, kind].append(file)
             elif kind == "video":
                 unmatched.append(str(file))
     for (_, kind), own in found.items():
@@ -103,12 +107,18 @@ def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submiss
 
 
 def _decode(decoder: PathDecoder, video: Path, scale: tuple[Any, float] | None, truth: Floats) -> tuple[Floats, str]:
-    centres, earlier = decoder(VideoFile(video), scale and scale[0])
+    """The path in metres, and where its scale came from."""
+    standing = np.zeros((PATH_POINTS, 2)), STILL
+    try:
+        centres, earlier = decoder(VideoFile(video), scale and scale[0])
+    except StillCameraError:
+        return standing
+    if not (own := length(path := np.asarray(centres)[:, [0, 2]])):
+        return standing
     if scale and earlier is not None:
         return to_metres(np.asarray(centres), np.asarray(earlier), scale[1]), "earlier picture"
-    if not (own := length(path := np.asarray(centres)[:, [0, 2]])) > 0:
-        raise DecodingError("The camera does not move, and there is no earlier picture to give a scale.")
-    return path * length(truth) / own, "true length"
+    # A decoder's mere noise must not be blown up to the truth's length.
+    return standing if is_frozen(VideoFile(video)) else (path * length(truth) / own, "true length")
 
 
 def _drawn(path: Floats) -> list[list[float]]:

@@ -7,13 +7,19 @@ import numpy as np
 
 from framewalk.navigation.metrics import Floats
 from framewalk.runtime.errors import FramewalkError
-from framewalk.video import Pixels
+from framewalk.video import Pixels, resize
 
 PATH_POINTS = 9
+CODEC_NOISE = 2.0
+"""The mean change, of 255, in a thumbnail of a video that does not move."""
 
 
 class DecodingError(FramewalkError):
     """This clip gives no path. It is a result: scoring lists it, and goes on."""
+
+
+class StillCameraError(DecodingError):
+    """The camera stays where it is. That gives no scale, but needs none: scoring takes it as a path of no length."""
 
 
 class PathDecoder(Protocol):
@@ -31,6 +37,11 @@ def benchmark_frames(length: int, count: int = PATH_POINTS) -> list[int]:
 
 def pick(video: Iterable[Pixels], indices: Sequence[int]) -> Iterable[Pixels]:
     return (frame for index, frame in enumerate(video) if index in indices)
+
+
+def is_frozen(video: Iterable[Pixels]) -> bool:
+    first, *later = (resize(frame, 64, 36).astype(int) for frame in video)
+    return all(np.abs(thumbnail - first).mean() < CODEC_NOISE for thumbnail in later)
 
 
 def to_metres(centres: Floats, earlier: Floats, distance: float) -> Floats:

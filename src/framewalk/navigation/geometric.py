@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from framewalk.navigation.bundle import Bundle, adjust
-from framewalk.navigation.decoder import DecodingError, benchmark_frames, pick
+from framewalk.navigation.decoder import DecodingError, StillCameraError, benchmark_frames, pick
 from framewalk.navigation.features import find_tracks
 from framewalk.navigation.metrics import Floats
 from framewalk.runtime.errors import FramewalkError
@@ -21,6 +22,7 @@ FEWEST_TO_START = 25
 MIN_PARALLAX = math.radians(1.0)
 MAX_ERROR = 3.0
 ADJUST_EVERY = 3
+STILL_SHARE = 0.25
 
 
 class Geometric:
@@ -41,15 +43,35 @@ class Geometric:
         views = [resize(view, *size.tolist()) for part in (before, pick(video, indices)) for view in part]
         names = ["the earlier picture"] * len(before) + [f"frame {index}" for index in indices]
         focal = size[0] / 2 / math.tan(math.radians(self.fov) / 2)
-        scene = _Reconstruction(find_tracks(views) - (size - 1) / 2, float(focal), names)
+        tracks = find_tracks(views) - (size - 1) / 2
+        scene = _Reconstruction(tracks, float(focal), names)
         try:
             scene.build()
-        except (cv2.error, np.linalg.LinAlgError):
+        except (DecodingError, cv2.error, np.linalg.LinAlgError) as error:
+            if _stays_in_place(tracks[len(before) :], float(focal)):
+                raise StillCameraError("The camera does not move from its place.") from None
+            if isinstance(error, DecodingError):
+                raise
             raise DecodingError("The points that were followed fit no camera motion.") from None
         rotations, centres = scene.rotations, -(scene.rotations.mT @ scene.translations[..., None])[..., 0]
         centres = (centres - centres[len(before)]) @ rotations[len(before)].T
         chosen = [len(before) + indices.index(index) for index in benchmark_frames(length)]
         return centres[chosen], centres[0] if before else None
+
+
+def _stays_in_place(tracks: Floats, focal: float) -> bool:
+    """Whether every view is the first one, at most turned. `tracks` are (views, points, 2), from the centre."""
+    rays = np.concatenate([tracks, np.full_like(tracks[..., :1], focal)], axis=2)
+    rays /= np.linalg.norm(rays, axis=2, keepdims=True)
+    for later in rays[1:]:
+        shared = ~np.isnan(rays[0, :, 0] + later[:, 0])
+        # A watermark stays in place too, so a fair share of the view must.
+        if shared.sum() < max(FEWEST_POINTS, STILL_SHARE * (~np.isnan(later[:, 0])).sum()):
+            return False
+        turn, _ = Rotation.align_vectors(later[shared], rays[0, shared])
+        if np.median(np.linalg.norm(turn.apply(rays[0, shared]) - later[shared], axis=1)) > MIN_PARALLAX:
+            return False
+    return True
 
 
 class _Reconstruction:

@@ -7,6 +7,7 @@ from framewalk.datasets.segments import read_segments
 from framewalk.evaluation.paths import (
     DECODERS,
     GIVEN,
+    STILL,
     build_decoder,
     match_submissions,
     score_submissions,
@@ -73,5 +74,14 @@ def _notes(decoder: str, with_lead_in: bool, rows: list[dict[str, Any]]) -> list
     if count := sum(row["scale"] == "true length" for row in rows):
         notes.append(
             f"{count} paths had no earlier picture and were scaled to the truth's length, which flatters them."
+        )
+    if count := sum(row["scale"] == STILL for row in rows):
+        notes.append(f"In {count} videos the camera stays in place. Each is scored as a path of no length.")
+    counted = summarise_rows(rows)
+    if counted["scored"] and (lost := counted["failed"] + counted["missing"]):
+        notes.append(
+            f"With the {lost} failed and missing videos counted as 0, the overall score is "
+            f"{counted['mean_with_failures']['overall']:.3f}. The benchmark leaves them out, which gives "
+            f"{counted['mean']['overall']:.3f}."
         )
     return notes
