@@ -196,6 +196,28 @@ def test_a_thinking_model_is_refused_before_training_and_can_be_told_not_to_thin
     assert [body.get("chat_template_kwargs") for *_, body in server.requests[1:]] == [None, {"enable_thinking": False}]
 
 
+@pytest.mark.parametrize(
+    ("before", "finish_reason", "is_usable"),
+    [
+        (["A", " is dim", "</", "think>", "\n\n", "**"], "length", True),
+        (["\n"], "stop", True),  # a server that leaves the thoughts out
+        (["A", " is dim", ", and"], "length", False),
+    ],
+)
+def test_a_thinking_model_is_read_after_its_thoughts(server, before, finish_reason, is_usable):
+    [choice] = (body := tokens(A=0.2, B=0.8))["choices"]
+    thoughts = [{"token": token, "top_logprobs": [{"token": token, "logprob": 0}]} for token in before]
+    choice["logprobs"]["content"][:0], choice["finish_reason"] = thoughts, finish_reason
+    server.script = [{"body": body}]
+    judge = judge_at(server, thinking_tokens=99, request={"top_logprobs": None})
+    if is_usable:
+        assert compare_once(judge) == pytest.approx(0.2)
+    else:
+        with pytest.raises(FramewalkError, match=r"still thinking.*raise thinking_tokens"):
+            compare_once(judge)
+    assert (server.requests[0][-1]["max_tokens"], "top_logprobs" in server.requests[0][-1]) == (100, False)
+
+
 def test_a_local_qwen_needs_no_torchvision(tmp_path):
     from tiny_qwen import save_qwen
 

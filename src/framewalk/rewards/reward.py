@@ -10,6 +10,7 @@ from framewalk.datasets import Task
 from framewalk.rewards.needs import name_of
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
+from framewalk.runtime.stopping import waiting_for
 from framewalk.video import Pixels
 
 
@@ -32,7 +33,9 @@ class Reward(Protocol):
 
 def score_group(reward: Reward, videos: Sequence[Pixels], task: Task) -> list[Score]:
     """Call a reward, and refuse an answer that would train on nonsense."""
-    name, answer = name_of(reward), reward(videos, task)
+    name = name_of(reward)
+    with waiting_for(f"The reward {name}"):
+        answer = reward(videos, task)
     try:
         scores = [_plain(item if isinstance(item, Score) else Score(item), name) for item in answer]
     except (AttributeError, RuntimeError, TypeError, ValueError):

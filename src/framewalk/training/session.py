@@ -1,7 +1,5 @@
 """What the SFT and RL loops share: the step count, logging, validation, checkpoints and stopping."""
 
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +9,7 @@ from typing import Any, Protocol
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError, SharedError, Stopped
 from framewalk.runtime.progress import note, progress, warn
+from framewalk.runtime.stopping import deferred_signals
 from framewalk.storage.checkpoints import State, load_checkpoint, save_checkpoint
 from framewalk.storage.runs import Run
 from framewalk.training.health import Health
@@ -85,9 +84,10 @@ class Session:
         cpu_seconds = self.run.cpu_seconds()
         for earlier in self.run.metrics():
             health.warnings(earlier)
+        advice = f"Continue from the last checkpoint with: out={self.run.path} --resume"
         with (
-            ranks.noticing_a_lost_rank(f"Continue from the last checkpoint with: out={self.run.path} --resume"),
-            _deferred_signals() as signals,
+            ranks.noticing_a_lost_rank(advice),
+            deferred_signals(advice) as signals,
             progress(label, steps, self.step) as advance,
             tracking(recipe.trackers, self.run, self.step) as track,
         ):
@@ -138,7 +138,7 @@ class Session:
         attempts = self.optimizer.attempts
         try:
             yield
-        except Exception as error:
+        except (Exception, Stopped) as error:
             all_ranks_are_here = ranks.count() == 1 or isinstance(error, SharedError)
             if all_ranks_are_here and self.optimizer.attempts == attempts and self.step != self._saved_step:
                 self._save()
@@ -151,23 +151,3 @@ class Session:
             state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data.to_values())
             save_checkpoint(self.run.checkpoints, self.step, state, self.recipe.keep_checkpoints)
             self._saved_step = self.step
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Note Ctrl-C and SIGTERM in a list, so that the step can finish. A second Ctrl-C stops at once."""
-    received: list[int] = []
-
-    def remember(number: int, _frame: object) -> None:
-        if number == signal.SIGINT and number in received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    # A handler that Python did not install could not be put back.
-    before = {number: signal.signal(number, remember) for number in numbers if signal.getsignal(number) is not None}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

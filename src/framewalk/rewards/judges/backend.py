@@ -9,6 +9,8 @@ Question = Sequence[str | Pixels]
 """Text and pictures (H, W, 3), in reading order."""
 Answer = Sequence[tuple[str, float]]
 """The likeliest first tokens, with their probabilities."""
+DECORATION = " \t\n(*▁ĠĊ"
+"""What may stand around a letter. The last three are how some tokenizers write a space and a new line."""
 
 
 class Backend(Protocol):

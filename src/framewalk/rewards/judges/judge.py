@@ -9,6 +9,7 @@ import numpy as np
 from framewalk.datasets import Task
 from framewalk.preferences.matrix import Array
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.stopping import waiting_for
 from framewalk.video import Pixels
 
 
@@ -37,7 +38,8 @@ def ask_pairs(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:
     first, second = np.nonzero(~np.eye(len(excerpts), dtype=bool))
     pairs = [(excerpts[i], excerpts[j]) for i, j in zip(first.tolist(), second.tolist(), strict=True)]
     shown_first = np.zeros((len(excerpts), len(excerpts)))
-    shown_first[first, second] = _checked(judge, judge.compare(pairs, task), len(pairs))
+    with waiting_for(f"The judge {type(judge).__name__}"):
+        shown_first[first, second] = _checked(judge, judge.compare(pairs, task), len(pairs))
     if shown_first.min() < 0 or shown_first.max() > 1:
         raise FramewalkError(f"The judge {type(judge).__name__} gave a probability outside 0..1. Mend it.")
     return 0.5 + (shown_first - shown_first.T) / 2
@@ -46,7 +48,8 @@ def ask_pairs(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:
 def ask_ratings(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:
     if not hasattr(judge, "rate"):
         raise FramewalkError(f"The judge {type(judge).__name__} has no method `rate`. Use a pairwise method.")
-    return _checked(judge, judge.rate(excerpts, task), len(excerpts))
+    with waiting_for(f"The judge {type(judge).__name__}"):
+        return _checked(judge, judge.rate(excerpts, task), len(excerpts))
 
 
 def _checked(judge: Judge, answer: Any, count: int) -> Array:

@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import cv2
 import httpx
 import tenacity
 
-from framewalk.rewards.judges.backend import Answer, Question
+from framewalk.rewards.judges.backend import DECORATION, Answer, Question
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
@@ -25,6 +26,7 @@ TOP_TOKENS = 20
 MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 3600
 JPEG_QUALITY = 92
+END_OF_THOUGHTS = "</think>"
 
 
 class _PassingError(Exception):
@@ -60,11 +62,12 @@ class Server:
         body = {
             "model": settings.model,
             "messages": [{"role": "user", "content": [_content(part) for part in question]}],
-            "max_tokens": 1,
+            "max_tokens": settings.thinking_tokens + 1,
             "logprobs": True,
             "top_logprobs": TOP_TOKENS,
             **settings.request,
         }
+        body = {field: value for field, value in body.items() if value is not None}
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_is_worth_retrying),
             stop=tenacity.stop_after_attempt(settings.retries + 1) | tenacity.stop_when_event_set(is_over),
@@ -103,7 +106,12 @@ class Server:
 
     def _read(self, response: httpx.Response) -> Answer:
         with suppress(ValueError, LookupError, TypeError, OverflowError):
-            tokens = response.json()["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+            choice = response.json()["choices"][0]
+            written = choice["logprobs"]["content"]
+            place = _end_of_thinking(written, choice.get("finish_reason")) if self._settings.thinking_tokens else 0
+            if place is None:
+                return [("<still thinking>", 1.0)]
+            tokens = written[place]["top_logprobs"]
             if answer := [(self._hide_key(str(token["token"])), math.exp(token["logprob"])) for token in tokens]:
                 return answer
         raise FramewalkError(
@@ -117,6 +125,16 @@ class Server:
 
 
 _ADVICE = "Check the url and the model's name, and that the server allows twice `frames` images in a prompt."
+
+
+def _end_of_thinking(written: Sequence[dict[str, Any]], finish_reason: object) -> int | None:
+    """The place of the answer's first token. Some servers list the thoughts' tokens too, and others leave them out."""
+    tokens = [str(token["token"]) for token in written]
+    thoughts, mark, answer = "".join(tokens).rpartition(END_OF_THOUGHTS)
+    if not mark and finish_reason == "length":
+        return None
+    start = len(thoughts + mark + answer) - len(answer.lstrip(DECORATION))
+    return next((place for place, end in enumerate(accumulate(map(len, tokens))) if end > start), None)
 
 
 def _is_worth_retrying(error: BaseException) -> bool:

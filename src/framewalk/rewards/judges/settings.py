@@ -44,6 +44,8 @@ class VlmSettings(Config):
     """The folder of stored answers. Unset, framewalk/judge in the user's cache folder."""
     key_variable: str = "JUDGE_API_KEY"
     """Server: the environment variable that holds the API key, if it needs one."""
+    thinking_tokens: int = Field(0, ge=0, le=1_000_000, exclude_if=lambda tokens: not tokens)
+    """Server: let the model think for up to this many tokens, and read the first letter after `</think>`."""
     concurrency: int = Field(8, ge=1, le=512)
     """Server: requests at once, per rank."""
     timeout: float = Field(120, gt=0)
@@ -73,6 +75,8 @@ class VlmSettings(Config):
             raise ValueError(f"request.{min(own)} is set by the judge itself. Remove it.")
         if self.url is None and (unused := self.request.keys() - {"chat_template_kwargs"}):
             raise ValueError(f"request.{min(unused)} is for a server. Remove it, or set url.")
+        if self.url is None and self.thinking_tokens:
+            raise ValueError("thinking_tokens is for a server. Serve the model, and set url.")
         if not isinstance(self.request.get("chat_template_kwargs", {}), dict):
             raise ValueError("request.chat_template_kwargs must hold keys and values.")
         if "trust_remote_code" in self.processor:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from framewalk.datasets import Task
-from framewalk.rewards.judges.backend import Answer, Backend, Question
+from framewalk.rewards.judges.backend import DECORATION, Answer, Backend, Question
 from framewalk.rewards.judges.judge import UnusableAnswerError
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.runtime.errors import FramewalkError
@@ -86,7 +86,7 @@ class VlmJudge:
         settings = self.settings
         parts = [p if isinstance(p, str) else [p.shape, hashlib.sha256(p.tobytes()).hexdigest()] for p in question]
         asked = [CACHE_VERSION, settings.model, settings.url, settings.processor, parts]
-        key = json.dumps([*asked, settings.request] if settings.request else asked, sort_keys=True)
+        key = json.dumps([*asked, *filter(None, (settings.request, settings.thinking_tokens))], sort_keys=True)
         name = hashlib.sha256(key.encode()).hexdigest()
         return self._cache / name[:2] / f"{name}.json"
 
@@ -96,13 +96,13 @@ def read_letters(answer: Answer, letters: str, min_mass: float) -> np.ndarray:
 
     A letter that is not listed gets the most that it can have: the last listed probability, or all that is left.
     """
-    chances = np.array([sum(p for token, p in answer if token.strip(" \t\n(*▁Ġ") == letter) for letter in letters])
+    chances = np.array([sum(p for token, p in answer if token.strip(DECORATION) == letter) for letter in letters])
     if not chances.sum() >= min_mass:
         likeliest = ", ".join(f"{token!r:.20}" for token, _ in sorted(answer, key=lambda item: -item[1])[:3])
         raise UnusableAnswerError(
             f"The judge's first token is not one of {', '.join(letters)}: it favours {likeliest or 'nothing'}. "
-            "Use a prompt that asks for one letter, and a model that does not think first. Some stop thinking under "
-            "request={chat_template_kwargs: {enable_thinking: false}}."
+            "Use a prompt that asks for one letter. If the model thinks first, stop that with "
+            "request={chat_template_kwargs: {enable_thinking: false}}, or let it finish: raise thinking_tokens."
         )
     listed = [p for _, p in answer]
     unlisted = min(*listed, max(1 - sum(listed), 0))
