@@ -1,6 +1,7 @@
 """Data in the shapes that other tools give it."""
 
 import json
+import shutil
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import pytest
 from helpers import tiny
 from PIL import Image
 
-from framewalk import FramewalkError
+from framewalk import FramewalkError, load_level
 from framewalk.datasets import DataConfig, LevelsConfig
 from framewalk.datasets.demonstrations import DemonstrationsConfig
+from framewalk.datasets.overlap import describe_overlap
 from framewalk.datasets.writer import write_dataset
 from framewalk.kinds import Dataset, Demonstrations, read_items
 from framewalk.video import Clip, VideoFile, evenly_spaced, evenly_timed, read_image, retime, write_image, write_video
@@ -179,3 +181,17 @@ def test_the_reference_files_are_read_as_they_should_be(reference_data, capsys):
     assert evenly_timed(VideoFile(files / "edit-list/trimmed.mp4")) == list(range(107))
     read(files / "portrait-stretched")
     assert "2 of 2 tasks" in capsys.readouterr().err
+
+
+def test_training_warns_of_test_levels_that_it_has_seen(cli):
+    config = LevelsConfig(width=84, height=84, frames=13)
+    train, test = (write_dataset(Path("data"), config, split, 0, 3).folder / "states" for split in ("train", "eval"))
+    command = "sft", "smoke-sft", "data.path=data", "data.size=null", "data.frames=13", "steps=1", "validation.levels=1"
+    assert describe_overlap(read(train), read(test), ("a", "b")) is None
+    shutil.copy(train / "easy_0001.json", test / "easy_0002.json")
+    level = load_level(train / "easy_0003.json")
+    level.start = (level.solution[1],)
+    (test / "easy_0003.json").write_text(json.dumps(level.to_state()))
+    warnings = cli(*command, "out=run").err
+    assert "Of the 3 tasks in its held-out splits, 1 are also in the training data of" in warnings
+    assert "(eval/maze/1/easy_0002 is train/maze/1/easy_0001) and 1 have the layout of a level" in warnings

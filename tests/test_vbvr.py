@@ -100,7 +100,7 @@ def test_train_sample_and_score(cli, bench):
     assert sorted(path.as_posix() for path in Path("videos").rglob("*.mp4")) == [f"videos/{key}.mp4" for key in KEYS]
 
     shutil.copy(bench / KEYS[0] / "ground_truth.mp4", f"videos/{KEYS[0]}.mp4")
-    shutil.rmtree("videos/Out-of-Domain_50")
+    shutil.copytree(f"videos/Out-of-Domain_50/{SQUARES}", f"videos/In-Domain_50/{SQUARES}")
     scored = cli("score", bench, "videos", "--out", "scores")
     assert "1 instances in" in scored.err
     outcomes = load_results(Path("scores/results.json")).outcomes

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import framewalk
-from framewalk.cli import analysis, levels, models, navigation, pictures, training
+from framewalk.cli import analysis, data, levels, models, navigation, pictures, training
 from framewalk.runtime.errors import FramewalkError, describe_os_error, training_libraries
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 _COMMANDS: list[Callable[..., None]] = [
     training.demo,
+    data.download,
     levels.generate,
     pictures.level,
     levels.verify,

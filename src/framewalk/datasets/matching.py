@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from framewalk.datasets.folder import game_name, walk
+from framewalk.datasets.instances import is_in_another_task
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.runtime.progress import warn
 from framewalk.storage.table import column_key, read_table
@@ -89,6 +90,7 @@ def _by_name(entries: Sequence[Wanted], root: Path, found: Sequence[Path]) -> It
         folders, stem = path.relative_to(root).parent.parts, _stem(path)
         start, stop = _find_name(stem, by_name, path)
         named = by_name.get(stem[start:stop] if stop else _words("".join(folders[-1:])), [])
+        named = [entry for entry in named if not is_in_another_task(path, entry.key)]
         before_name = ["_".join(stem[first:start]) for first in range(start)]
         prefix = next((words for words in before_name if "game" in _clues([words], splits, skins)), "")
         fitting = _narrow(named, _clues([*folders, prefix], splits, skins))

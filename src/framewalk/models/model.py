@@ -35,6 +35,8 @@ class Card(Config):
 
     def check_start(self, has_picture: bool) -> None:
         """Refuse a task that the model cannot generate from."""
+        if self.data.frames == 1 and not self.model.takes_text_alone:
+            raise FramewalkError(f"{self.model.label} continues a first picture, so data.frames cannot be 1. Raise it.")
         starts_from_picture = has_picture and not self.data.from_text
         if starts_from_picture and not self.model.takes_picture:
             raise FramewalkError(f"{self.model.label} generates from text alone. Set data.from_text=true.")

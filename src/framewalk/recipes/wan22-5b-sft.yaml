@@ -1,4 +1,5 @@
-# Wan2.2-TI2V-5B on VR-Bench, with the LoRA, size, rate and epochs of VR-Bench's own SFT.
+# Wan2.2-TI2V-5B on VR-Bench, with the LoRA, size and rate of VR-Bench's own SFT. First: framewalk download vr-bench
+# Its command repeats the data 100 times in each of its 5 epochs, and keeps each video's pace; this does neither.
 # The batch size and the weight decay are our own.
 steps: 1000000
 epochs: 5

@@ -36,6 +36,7 @@ def check_init(recipe: Recipe) -> None:
 def check_data(recipe: Recipe, dataset: Dataset, label: str | None = None) -> int:
     """Read every task that RL will draw, so that a broken one stops the run now. Returns the steps to train."""
     source = dataset.source("train", recipe.seed)
+    dataset.warn_of_overlap()
     recipe.card.check_start(has_picture=source.task(0).image is not None)
     if not isinstance(recipe, RlRecipe):
         return _steps(recipe, len(Demonstrations(dataset, recipe.card.demonstrations)) / recipe.videos_per_step)
