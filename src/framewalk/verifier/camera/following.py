@@ -20,6 +20,8 @@ POOR_FIT = 0.35
 CLEARLY_BETTER = 0.85
 STILL = 0.1
 """In pixels. A pose that moves nothing further than this is not worth undoing."""
+LEAST_SEARCHED = 64
+"""In pixels. A smaller frame that has lost its board is a tiny model's noise, and is not worth a search."""
 LEAST_DRIFT = 0.01
 CUT_FLOOR = 0.02
 """As a share of the board: a step that is no cut, even if no shake is allowed."""
@@ -86,7 +88,7 @@ class Camera:
     def _follow(self, frame: Pixels, age: int) -> None:
         fitter, before = self.fitter, self._fit
         fit, misfit, gain = fitter.fit(frame, before, self._veil)
-        if misfit > POOR_FIT and age >= self._next_search:
+        if misfit > POOR_FIT and age >= self._next_search and self._size.max() >= LEAST_SEARCHED:
             # The search is costly, so a video that has lost its board is searched less and less often.
             self._next_search = 2 * age + 4
             if found := framing.search(frame, fitter.background):
