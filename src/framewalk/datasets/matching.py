@@ -155,6 +155,8 @@ def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterato
     columns = [column_key(column) for column in table.columns]
     if missing := {"video", "level"} - set(columns):
         raise FramewalkError(f"{mapping}: the column '{missing.pop()}' is missing. Begin with `video,level`.")
+    if not table.rows:
+        raise FramewalkError(f"{mapping}: it has no rows. Add one for each video.")
     by_ending, lines = defaultdict(list), dict[Path, int]()
     for entry in entries:
         parts = entry.key.lower().split("/")
@@ -163,13 +165,13 @@ def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterato
     for line, cells in table.rows:
         video, level = (cells[columns.index(column)].replace("\\", "/") for column in ("video", "level"))
         if not video or not (path := root / video).exists():
-            raise FramewalkError(f"{mapping}: line {line}: there is no video '{video}' in {root}. Check its name.")
+            raise FramewalkError(f"{mapping}: line {line}: there is no video {video!r} in {root}. Check its name.")
         if (earlier := lines.setdefault(path.resolve(), line)) != line:
             raise FramewalkError(f"{mapping}: lines {earlier} and {line} both name {video}. Remove one.")
         fitting = by_ending.get(level.lower().strip("/"), [])
         if not fitting:
             choices = suggest(level, [entry.key for entry in entries[:1000]])
-            raise FramewalkError(f"{mapping}: line {line}: there is no level '{level}'. {choices:.300}")
+            raise FramewalkError(f"{mapping}: line {line}: there is no level {level!r}. {choices:.300}")
         if len(fitting) > 1:
             raise FramewalkError(
                 f"{mapping}: line {line}: '{level}' could be {fitting[0].key} or {fitting[1].key}. Write it in full."
