@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from framewalk.flow.grpo import FlowGrpo
 from framewalk.kinds import Dataset
 from framewalk.models.store import load_model
+from framewalk.rewards import Score
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer
@@ -68,6 +69,10 @@ def redness(videos, task=None):
 def redness_of_odd_levels(videos, task):
     """Every other group has no signal."""
     return redness(videos) if int(task.key[-1]) % 2 else [0.5] * len(videos)
+
+
+def odd_levels_succeed(videos, task):
+    return [Score(red, {"exact": int(task.key[-1]) % 2}) for red in redness(videos)]
 
 
 def nan_on_the_sixth_level(videos, task):

@@ -3,17 +3,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import flat, redness, rl_step, smoke, untimed_metrics, weights
+from helpers import flat, odd_levels_succeed, rl_step, smoke, untimed_metrics, weights
 
 from framewalk import FramewalkError
 from framewalk.rewards import Score
 from framewalk.training.train import train
 
 POOLED = ("objective.name=self-imitation", "rollout.group_size=1", "rollout.levels=4", "pool.size=6", "pool.updates=2")
-
-
-def odd_levels_succeed(videos, task):
-    return [Score(red, {"exact": int(task.key[-1]) % 2}) for red in redness(videos)]
 
 
 def test_only_successes_are_kept_and_the_oldest_leave(sft_run):
@@ -50,7 +46,7 @@ def test_failed_levels_are_retried_by_the_starting_model(sft_run):
 def test_a_resumed_run_has_the_same_pool_of_several_sizes(tmp_path):
     looped = ["model.repeats=2", "model.reach=1", "data.chain=2", "validation.levels=1", "demonstrations.count=8"]
     stages = ["curriculum.stages=[{size: 9, width: 54, height: 54}]", "curriculum.patience=1"]
-    settings = [*POOLED, *looped, *stages, "pool.retries=2", "reward.name=test_pool:odd_levels_succeed"]
+    settings = [*POOLED, *looped, *stages, "pool.retries=2", "reward.name=helpers:odd_levels_succeed"]
     train(smoke("rl", *settings, "steps=4"), tmp_path / "whole")
     train(smoke("rl", *settings, "steps=2"), tmp_path / "halves")
     train(smoke("rl", *settings, "steps=4"), tmp_path / "halves", resume=True)

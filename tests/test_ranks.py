@@ -55,6 +55,13 @@ def commands(sft_run, ti2v, a14b):
             "anchor.weight=0.5",
             "objective.name=diffusion-nft",
         ],
+        "a pool with retries": [
+            *nano,
+            "rollout.group_size=1",
+            "objective.name=self-imitation",
+            "pool={size: 9, updates: 2, batch_size: 3, retries: 3}",
+            "reward.name=helpers:odd_levels_succeed",
+        ],
         "sharded lora": [*wan, *silent, "memory.shard=true"],
         "sharded experts": [
             *("sft", "wan22-5b-sft", "batch_size=4", "memory.shard=true"),

@@ -147,6 +147,8 @@ class RlRecipe(Recipe):
             raise ValueError("update.per_rollout is more than rollout.levels, so a part would have no group.")
         if not self.pool.size and self.pool != PoolConfig():
             raise ValueError("`pool` has no effect at size 0. Set pool.size.")
+        if self.pool.size and (self.update.per_rollout, self.update.passes) != (1, 1):
+            raise ValueError("with a pool, pool.updates counts the updates. Set update.per_rollout and passes to 1.")
         if self.judge is None and self.preferences != PreferencesConfig():
             raise ValueError("`preferences` has no effect without a judge. Set judge.name.")
         if self.reward_schedule and not all(self.reward_schedule.values()):

@@ -23,7 +23,7 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
 from framewalk.settings.config import check_number
 from framewalk.storage.files import PathLike, check_version, read_json, write_json
-from framewalk.storage.results import Results
+from framewalk.storage.results import Results, Screened
 from framewalk.storage.runs import RUNS, Run, free_path
 from framewalk.verifier.settings import VERSION as VERIFIER_VERSION
 from framewalk.workflows.continuing import continuing
@@ -93,8 +93,14 @@ def evaluate(
             ranks.on_main(lambda: _set_aside_other_verdicts(run))
         results = score(model.loaded, label="Scoring", out=file, journal=run.journal)
         about = f"The {test_set.name} split." if tasks is None else "The tasks were given from Python."
-        ranks.on_main(lambda: write_report(run.report, model.name, [about], [Arm(test_set.name, file)]))
+        notes = [about, *(_describe(k, screened) for k, screened in results.summary.screened.items())]
+        ranks.on_main(lambda: write_report(run.report, model.name, notes, [Arm(test_set.name, file)]))
         return results
+
+
+def _describe(k: int, screened: Screened) -> str:
+    scores = ", ".join(f"{name} {score:.3f}" for name, score in screened.scores.items())
+    return f"Chosen from {k} by their scores after {screened.steps} denoising steps: {scores}. All below is one-shot."
 
 
 def _set_aside_other_verdicts(run: Run) -> None:
