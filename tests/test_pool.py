@@ -7,6 +7,7 @@ from helpers import flat, odd_levels_succeed, rl_step, smoke, untimed_metrics, w
 
 from framewalk import FramewalkError
 from framewalk.rewards import Score
+from framewalk.training import sft
 from framewalk.training.train import train
 
 POOLED = ("objective.name=self-imitation", "rollout.group_size=1", "rollout.levels=4", "pool.size=6", "pool.updates=2")
@@ -52,6 +53,15 @@ def test_a_resumed_run_has_the_same_pool_of_several_sizes(tmp_path):
     train(smoke("rl", *settings, "steps=4"), tmp_path / "halves", resume=True)
     assert weights(tmp_path / "whole") == weights(tmp_path / "halves")
     assert untimed_metrics(tmp_path / "whole") == untimed_metrics(tmp_path / "halves")
+
+
+def test_an_anchor_can_keep_to_low_noise(sft_run, monkeypatch):
+    anchor = ["anchor.weight=1", "anchor.max_time=0.25", "demonstrations.count=8"]
+    step, _ = rl_step(sft_run / "model", odd_levels_succeed, *POOLED, *anchor)
+    times, loss = [], sft.flow_matching_loss
+    monkeypatch.setattr(sft, "flow_matching_loss", lambda *given: times.append(given[3]) or loss(*given))
+    step(1)
+    assert 0.4 < torch.cat(times).max() <= 0.5  # 0.25, after the shift of 3
 
 
 @pytest.mark.parametrize(("override", "cause"), [("pool.size=9", "does not train on"), ("pool.retries=2", "size 0")])

@@ -14,6 +14,7 @@ arms:
   self-imitation:
     rollout: {levels: 32, group_size: 1, steps: 5, noise_level: 0, batch_size: 32}
     objective: {name: self-imitation, success: on_course, target: data, old_decay: 0.7, min_time: 0.3}
+    anchor: {weight: 1, batch_size: 4, target: data, max_time: 0.3} # or the goal fades, as the model copies its own blur
     pool: {size: 800, updates: 10, batch_size: 16, retries: 3, retry_copies: 2}
     optimizer: {name: muon, learning_rate: 4.0e-3, warmup: 10, weight_decay: 0.01, max_grad_norm: 0.3, average_decay: 0.97}
   flow-grpo:

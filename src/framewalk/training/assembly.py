@@ -92,7 +92,9 @@ class _RlAssembly(Assembly):
         if recipe.anchor.weight:
             latents = self._encode_demonstrations(model, run, label)
             batch_size, micro_batch = recipe.anchor.batch_size, recipe.update.batch_size
-            anchor = Imitation(model, latents, recipe.seed, batch_size, micro_batch, recipe.anchor.target)
+            anchor = Imitation(
+                model, latents, recipe.seed, batch_size, micro_batch, recipe.anchor.target, recipe.anchor.max_time
+            )
             prompts |= set(latents.prompts)
         kind_of_step = PooledStep if recipe.pool.size else RlStep
         return kind_of_step(recipe, model, optimizer, self._objective, feedback, curriculum, anchor), prompts

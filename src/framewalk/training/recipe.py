@@ -125,6 +125,8 @@ class AnchorConfig(Config):
     """At 0 there is none."""
     batch_size: int = Field(8, ge=1, le=65536)
     target: Target = "velocity"
+    max_time: float = Field(1.0, gt=0, le=1)
+    """Train only below this noise, before the time shift. Low noise holds the look, and leaves the route to RL."""
 
 
 class RlRecipe(Recipe):

@@ -23,10 +23,17 @@ class Imitation:
     """The SFT loss on an endless series of shuffled epochs. Batch n does not depend on the number of ranks."""
 
     def __init__(
-        self, model: Model, latents: Latents, seed: int, batch_size: int, micro_batch: int, target: Target
+        self,
+        model: Model,
+        latents: Latents,
+        seed: int,
+        batch_size: int,
+        micro_batch: int,
+        target: Target,
+        max_time: float = 1.0,
     ) -> None:
         self.model, self.latents, self.seed, self.target = model, latents, seed, target
-        self.batch_size, self.micro_batch = batch_size, micro_batch
+        self.batch_size, self.micro_batch, self.max_time = batch_size, micro_batch, max_time
 
     def backward(self, number: int, weight: float = 1.0) -> float:
         """Add the gradient of batch `number`, counted from 1, and return its loss."""
@@ -48,10 +55,10 @@ class Imitation:
         return int(shuffled(len(self.latents), self.seed, epoch)[place])
 
     def _times(self, number: int) -> Tensor:
-        """One from each equal slice of 0..1, which lowers the gradient's variance, and then shifted: (B,)."""
+        """One from each equal slice of 0..max_time, which lowers the gradient's variance, and then shifted: (B,)."""
         rng, size = np.random.default_rng([self.seed, Purpose.SFT_TIMES, number]), self.batch_size
         uniform = torch.from_numpy((rng.permutation(size) + rng.random(size)) / size).float()
-        return shift_time(uniform, self.model.card.sampler.shift)
+        return shift_time(self.max_time * uniform, self.model.card.sampler.shift)
 
 
 class SftStep:
