@@ -17,6 +17,7 @@ from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.datasets.overlap import describe_overlap
 from framewalk.datasets.writer import write_dataset
 from framewalk.kinds import Dataset, Demonstrations, read_items
+from framewalk.storage.table import whole_number
 from framewalk.video import Clip, VideoFile, evenly_spaced, evenly_timed, read_image, retime, write_image, write_video
 
 GREYS = np.arange(5, dtype=np.uint8).repeat(32 * 32 * 3).reshape(5, 32, 32, 3) * 50
@@ -195,3 +196,19 @@ def test_training_warns_of_test_levels_that_it_has_seen(cli):
     warnings = cli(*command, "out=run").err
     assert "Of the 3 tasks in its held-out splits, 1 are also in the training data of" in warnings
     assert "(eval/maze/1/easy_0002 is train/maze/1/easy_0001) and 1 have the layout of a level" in warnings
+    sampled = cli("sample", "run", "--dataset", "data/eval", "--out", "videos", "sampler.steps=1")
+    assert "1 are also in the training data of" in sampled.err
+
+
+def test_levels_from_files_are_compared_with_generated_training_levels(tmp_path, capsys):
+    data = DataConfig(width=84, height=84, frames=13)
+    for split in ("eval", "train"):
+        Dataset(data).warn_if_trained_on(read(write_dataset(tmp_path, data.levels, split, 5, 1).folder), "files", 5)
+        assert ("1 are also in the first 300 generated" in capsys.readouterr().err) == (split == "train")
+
+
+def test_numbers_and_accents_as_spreadsheets_and_macos_write_them(tmp_path):
+    write_video(tmp_path / "a.mp4", GREYS)
+    (tmp_path / "m.csv").write_text("id;prompt;video;lead_in\ncafe\u0301;go;a.mp4;1,2E+01\n", encoding="utf-8")
+    assert [(item.key, item.clips[0].start) for item in read(tmp_path / "m.csv")] == [("caf\u00e9", 12)]
+    assert [whole_number(text) for text in ("3.0", "1,200", "1.5", "-1", "1e99")] == [3, None, None, None, None]

@@ -10,6 +10,7 @@ from framewalk.datasets.items import Item
 from framewalk.puzzles import GAMES
 from framewalk.puzzles.registry import game_of_generator
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn_once
 from framewalk.storage.files import read_json, read_text
 from framewalk.video import Clip
 
@@ -92,8 +93,10 @@ def _game_and_difficulty(file: Path, key: str) -> tuple[str, str]:
     """Both are empty for a task that we have no rules for."""
     try:
         metadata: Any = read_json(file)
-    except FramewalkError:
-        metadata = {"generator": key}  # if its folder names a game, loading the level will say what is wrong
+    except FramewalkError as error:
+        metadata = {"generator": key}
+        if game_of_generator(key) is None:  # otherwise loading the level says what is wrong
+            warn_once(f"{error} Until then it counts as a plain clip.")
     game = game_of_generator(str(metadata.get("generator"))) if isinstance(metadata, dict) else None
     if game is None:
         return "", ""

@@ -1,6 +1,7 @@
 """A user's own tasks: a CSV or JSON Lines manifest, or a text file of prompts."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from framewalk.datasets.stream import parse_split
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn_once
 from framewalk.storage.files import read_records, read_text
-from framewalk.storage.table import MAX_TABLE_BYTES, column_key, read_table
+from framewalk.storage.table import MAX_TABLE_BYTES, column_key, read_table, whole_number
 from framewalk.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Clip
 
 COLUMNS = {
@@ -82,12 +83,12 @@ def _item(row: Any, default_key: str, manifest: Path, where: str) -> Item:
         split = parse_split(fields["split"]) if "split" in fields else ""
     except FramewalkError as error:
         raise FramewalkError(f"{where}: {error}") from None
-    key = re.sub(r"[^\w.-]+|^\.", "_", fields.get("id", default_key))
+    key = re.sub(r"[^\w.-]+|^\.", "_", unicodedata.normalize("NFC", fields.get("id", default_key)))
     if len(key.encode()) > MAX_KEY_BYTES:
         raise FramewalkError(f"{where}: the id is longer than the limit, {MAX_KEY_BYTES} bytes. Shorten it.")
-    if not (lead_in := re.fullmatch(r"(\d{1,9})([.,]0+)?", fields.get("lead_in", "0"))):
+    if (lead_in := whole_number(fields.get("lead_in", "0"))) is None:
         raise FramewalkError(f"{where}: lead_in is '{fields['lead_in']:.20}'. Write a number of frames.")
-    clips = [Clip(video, int(lead_in[1]))] if video else []
+    clips = [Clip(video, lead_in)] if video else []
     return Item(key, fields["prompt"], image, state, clips, split, extra, origin=where)
 
 

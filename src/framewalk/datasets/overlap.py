@@ -19,7 +19,7 @@ class _Identity:
     """A level's walls, without its start and goal."""
 
 
-def describe_overlap(train: Sequence[Item], test: Sequence[Item | Task], names: tuple[str, str]) -> str | None:
+def describe_overlap(train: Iterable[Item | Task], test: Sequence[Item | Task], names: tuple[str, str]) -> str | None:
     """A warning, if any task of `test` is in `train` or has the layout of one that is. `names` are what they are."""
     tested = list(_identities(test))
     trained = list(_identities(train)) if tested else []
@@ -40,7 +40,7 @@ def describe_overlap(train: Sequence[Item], test: Sequence[Item | Task], names: 
     return f"Of the {len(test)} tasks in {names[1]}, {' and '.join(findings)}. Their scores may measure memory."
 
 
-def _identities(tasks: Sequence[Item | Task]) -> Iterable[_Identity]:
+def _identities(tasks: Iterable[Item | Task]) -> Iterable[_Identity]:
     for task in tasks:
         try:
             level = task.level if isinstance(task, Task) else load_level(task.state) if task.state else None

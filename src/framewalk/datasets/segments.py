@@ -11,12 +11,12 @@ from framewalk.datasets.folder import walk
 from framewalk.datasets.instances import is_instance
 from framewalk.datasets.items import Item
 from framewalk.datasets.manifest import locate, read_manifest
-from framewalk.datasets.trajectory import read_trajectory, without_gaps
+from framewalk.datasets.trajectory import NUMBER, read_trajectory, without_gaps
 from framewalk.navigation.metrics import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
 from framewalk.storage.files import read_json, read_text
-from framewalk.storage.table import column_key, read_table
+from framewalk.storage.table import column_key, read_table, whole_number
 from framewalk.video import Clip, Pixels, read_image
 
 METADATA = "_metadata.json"
@@ -24,7 +24,7 @@ MARKS = (METADATA, "_current_frame.png")
 """Either file makes a segment, so that one without the other is reported."""
 PROMPT_KINDS = "im_ex_test_only.csv"
 SPLITS = {"benchmark": "eval", "eval": "eval", "test": "eval", "validation": "validation", "train": "train"}
-TRUTHS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
 class _Metadata(BaseModel):
@@ -122,19 +122,22 @@ def _segment(folder: Path, name: str, files: dict[str, Path], is_explicit: bool 
 
 def from_manifest_row(item: Item, manifest: Path) -> Segment:
     """The columns trajectory, earlier_image, distance and is_explicit are read from the item's extras."""
-    where = f"{manifest}: {item.key}"
+    where = item.origin or f"{manifest}: {item.key}"
     own: dict[str, Any] = {column_key(k): str(v).strip() for k, v in item.extra.items() if v not in (None, "")}
     earlier: Path | Clip | None = locate(own.get("earlier_image"), manifest, where)
-    try:
-        distance = float(own["distance"].replace(",", ".")) if "distance" in own else None
-    except ValueError:
-        distance = math.nan
-    if bool(earlier) != (distance is not None) or not 0 < (1 if distance is None else distance) < math.inf:
+    distance = _metres(own["distance"], where) if "distance" in own else None
+    if bool(earlier) != (distance is not None):
         raise FramewalkError(f"{where}: earlier_image needs a distance in metres, above 0, and the other way round.")
     current = item.clips[0].start if item.clips else 0
     earlier = earlier or (replace(item.clips[0], start=0) if current else None)
     is_explicit = _truth(own["is_explicit"], where) if "is_explicit" in own else None
     return Segment(item, locate(own.get("trajectory"), manifest, where), current, None, earlier, distance, is_explicit)
+
+
+def _metres(text: str, where: str) -> float:
+    if not (NUMBER.fullmatch(text) and 0 < (distance := float(text.replace(",", "."))) < math.inf):
+        raise FramewalkError(f"{where}: distance is '{text:.20}'. Write a number of metres above 0, as 1.25.")
+    return distance
 
 
 def _prompt_kinds(root: Path) -> dict[str, bool]:
@@ -147,6 +150,6 @@ def _prompt_kinds(root: Path) -> dict[str, bool]:
 
 
 def _truth(text: str, where: str) -> bool:
-    if text.lower() not in TRUTHS:
+    if (number := TRUTHS.get(text.lower(), whole_number(text))) not in (0, 1):
         raise FramewalkError(f"{where}: is_explicit is '{text:.20}'. Write 1 or 0.")
-    return TRUTHS[text.lower()]
+    return bool(number)

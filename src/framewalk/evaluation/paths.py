@@ -1,5 +1,6 @@
 """Scoring navigation videos: each one's camera path against the true one."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -39,11 +40,11 @@ class Submission:
 
 def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Submission], list[str]]:
     """S.mp4 and S.csv belong to the segment S. Returns every segment's, and the videos that belong to none."""
-    names, found, unmatched = {segment.item.key.lower() for segment in segments}, defaultdict(list), []
+    names, found, unmatched = {_folded(segment.item.key) for segment in segments}, defaultdict(list), []
     for folder, files in walk(root):
         for file in (folder / name for name in files):
             kind = "video" if is_video_file(file) else file.suffix.lower()
-            stem = file.stem.lower()
+            stem = _folded(file.stem)
             if (name := stem if stem in names else stem.removesuffix(PICTURE_ENDING)) in names:
                 found[name, kind].append(file)
             elif kind == "video":
@@ -55,9 +56,14 @@ def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Sub
         raise FramewalkError(f"{root}: nothing in it is named after a segment, as in {segments[0].item.key}.mp4.")
 
     def first(segment: Segment, kind: str) -> Path | None:
-        return next(iter(found[segment.item.key.lower(), kind]), None)
+        return next(iter(found[_folded(segment.item.key), kind]), None)
 
     return [Submission(segment, first(segment, "video"), first(segment, ".csv")) for segment in segments], unmatched
+
+
+def _folded(name: str) -> str:
+    """macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name.lower())
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,7 @@
 """A recipe's `data` in its splits, whether it is generated or lies in files."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -14,6 +14,7 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
 
 MOST_HELD_OUT = 16
+MOST_GENERATED_SEARCHED = 300
 STAND_INS = {"train": ("eval", "validation"), "validation": ("train", "eval"), "eval": ("validation", "train")}
 
 
@@ -31,21 +32,27 @@ class Dataset:
 
     def items(self, split: Split) -> list[Item]:
         """The split's items. If the files have none, the nearest stand in, with a warning."""
-        used = next(name for name in (split, *STAND_INS[split]) if self._splits[name])
-        if used != split:
+        if (used := self._stand_in(split)) != split:
             self.warn(f"{self.config.path} has no {split} split, so its {used} split is used. Scores are not held out.")
         return self._splits[used]
 
-    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str) -> None:
-        """Generated levels are split by their layout, so only files are searched."""
-        if self.config.path and self._splits["train"]:
-            names = f"the training data of {self.config.path}", name
-            if text := describe_overlap(self._splits["train"], test, names):
-                self.warn(text)
+    def _stand_in(self, split: Split) -> str:
+        return next(name for name in (split, *STAND_INS[split]) if self._splits[name])
+
+    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str, seed: int = 0) -> None:
+        """`name` says what the test tasks are. Of generated training levels, only the first are searched."""
+        trained: Iterable[Item | Task]
+        if self.config.path:
+            trained, where = self._splits[self._stand_in("train")], f"the training data of {self.config.path}"
+        else:
+            trained = map(self.source("train", seed).task, range(MOST_GENERATED_SEARCHED))
+            where = f"the first {MOST_GENERATED_SEARCHED} generated training levels"
+        if text := describe_overlap(trained, test, (where, name)):
+            self.warn(text)
 
     def warn_of_overlap(self) -> None:
-        """Between its own splits."""
-        if self.config.path:
+        """Between its own splits. Generated ones are split by their layout, and share none."""
+        if self.config.path and self._splits["train"]:
             self.warn_if_trained_on([*self._splits["validation"], *self._splits["eval"]], "its held-out splits")
 
     @cached_property

@@ -36,7 +36,7 @@ def load_skin(folder: Path, roles: list[str]) -> Skin:
     words = {}
     if file := files.get("description.json"):
         words = _by_role(_mapping(_mapping(read_json(file), file).get("visual_description", {}), file))
-    return Skin({role: str(words.get(role, role)) for role in roles}, lambda: pictures)
+    return Skin({role: str(words.get(role) or "").strip() or role for role in roles}, lambda: pictures)
 
 
 def _by_role(named: dict[str, Any]) -> dict[str, Any]:

@@ -32,6 +32,14 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
+def whole_number(text: str) -> int | None:
+    """Up to a billion, as a spreadsheet may write it: 12, 12.0, 12,0 or 1.2E+01. None if it is anything else."""
+    if not re.fullmatch(r"\d{1,9}([.,]\d+)?(e[-+]?\d{1,2})?", text, re.IGNORECASE):
+        return None
+    value = float(text.replace(",", "."))
+    return int(value) if value.is_integer() and value < 1e9 else None
+
+
 def read_table(path: Path, known: Collection[str], example: str, max_bytes: int = MAX_TABLE_BYTES) -> Table:
     """The header is the first row that names a `known` column; titles above it and blank rows are passed over."""
     text = read_text(path, max_bytes)

@@ -77,6 +77,8 @@ def _notes(decoder: str, with_lead_in: bool, rows: list[dict[str, Any]]) -> list
         )
     if count := sum(row["scale"] == STILL for row in rows):
         notes.append(f"In {count} videos the camera stays in place. Each is scored as a path of no length.")
+    if 0 < (count := sum(row["is_explicit"] is None for row in rows)) < len(rows):
+        notes.append(f"{count} segments are not listed as explicit or implicit, and count only among all.")
     counted = summarise_rows(rows)
     if counted["scored"] and (lost := counted["failed"] + counted["missing"]):
         notes.append(

@@ -40,7 +40,9 @@ class _Task:
 def score_by_reward(dataset: Path, videos: Path, out: Path, config: RewardConfig, mapping: Path | None) -> Results:
     """A video that is missing or unreadable has no reward, since no number is known to be low enough."""
     make_reward = config.check()
-    matches = match_videos([_Task.of(item) for item in read_items(DataConfig(path=dataset))], videos, mapping)
+    matches = match_videos(
+        [_Task.of(item) for item in read_items(DataConfig(path=dataset, fit="stretch"))], videos, mapping
+    )
     check_needs(config.needs, next(iter(matches.videos)).item.task())
     with claim_results(out, "score", FILES), progress("Scoring", len(matches.videos)) as advance:
         reward, outcomes = make_reward(), list[Outcome]()

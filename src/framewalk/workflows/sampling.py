@@ -77,6 +77,7 @@ def sample_dataset(
     ranks.start(model.device)
     items = read_items(model.settings.data)
     items = [item for item in items if item.split == "eval"] or items
+    model.warn_if_trained_on(items, str(model.settings.data.path))
     scorer = scorer_to_choose_by(model.settings.reward, map(Item.task, items) if best_of > 1 else [])
     source = ItemList(items, 0)
     identity = (

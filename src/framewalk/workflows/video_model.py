@@ -1,20 +1,24 @@
 """From the MODEL that a user names to a model that samples. Nothing is loaded until all is checked."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from framewalk.datasets import Task
+from framewalk.datasets import Item, Task
 from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
 from framewalk.evaluation.screening import check_screening
+from framewalk.kinds import Dataset
 from framewalk.models import foreign
 from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig
 from framewalk.models.store import StoredModel, find_model, has_model
 from framewalk.rewards import RewardConfig
 from framewalk.rewards.registry import FROM_PYTHON
+from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import check_number
 from framewalk.settings.overrides import Overrides, apply_overrides, configure
@@ -66,6 +70,13 @@ class VideoModel:
         # Every rank samples on its own, so the network is never sharded.
         memory = self.settings.memory.model_copy(update={"shard": False})
         return replace(self.stored, card=self.settings).load(self.device, memory)
+
+    def warn_if_trained_on(self, tasks: Sequence[Item | Task], name: str) -> None:
+        """Its training data is that of its last run. If that is not on this machine, nothing can be said."""
+        card = self.stored.card
+        if ranks.is_main() and not card.is_base and (card.data.path or self.settings.data.path):
+            with suppress(FramewalkError, OSError):
+                Dataset(card.data).warn_if_trained_on(tasks, name, card.demonstrations.seed or 0)
 
     @property
     def identity(self) -> dict[str, Any]:
