@@ -89,6 +89,12 @@ def test_thin_walls_do_not_pass_for_an_open_floor(seed):
         read_level(case.picture, "maze", case.hints)
 
 
+def test_a_goal_painted_like_the_thin_walls_is_not_walled_in():
+    case = sample("thin_maze", 255)
+    with pytest.raises(Unsure, match="neither open nor walled"):
+        read_level(case.picture, "thin_maze", case.hints)
+
+
 def test_an_unclear_cell_gives_a_draft_to_mend_and_no_state(cli):
     case = sample("maze", 5, "1", framed=True)
     write_image(Path("maze.png"), paint_cell(case, case.level.solution[2], (140, 150, 160)))

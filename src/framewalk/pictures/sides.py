@@ -152,4 +152,5 @@ class _Way:
         shares = (limits - nearest) / np.maximum(limits - wall_gap, 0.2)
         # Beside paint of the walls' own colour, only the far half of a wall shows that it is there.
         is_whole = gaps[:, :, self._half - 1 : self._half + 1].max(axis=2) <= LIKE_WALL
+        is_whole &= nearest < 0.5 * paint + 0.08
         return np.where(is_painted & (paint <= LIKE_WALL) & ~is_whole, shares.clip(max=(OPEN + CLOSED) / 2), shares)
