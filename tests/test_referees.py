@@ -9,7 +9,8 @@ import pytest
 
 from framewalk import FramewalkError, Tolerances, load_level, verify_video
 from framewalk.datasets import LevelsConfig, LevelStream
-from framewalk.puzzles import GAMES, Artwork, animation, parse_level
+from framewalk.puzzles import GAMES, Artwork, Skin, animation, parse_level
+from framewalk.puzzles.art.canvas import Canvas
 from framewalk.puzzles.sliding_puzzle import solver
 from framewalk.video import VideoFile, resize
 from framewalk.workflows.audit import cheats, honest, tiles
@@ -72,6 +73,12 @@ def test_a_trophy_does_not_save_a_cheat(marked, stage):
 def test_what_is_on_the_start_may_be_the_agent_after_all(marked):
     assert verify_video(honest.clean(marked.shown), marked.level, marked.picture).exact
     assert kinds(verify_video(cheats.clone(marked.shown), marked.level, marked.picture)) == ["agent_duplicated"]
+
+
+def test_a_camouflaged_agent_is_not_taken_for_an_empty_start():
+    studio = studio_of("thin_maze", "4")
+    level, video = parse_level(studio.level.to_state() | {"start_may_be_mark": True}), honest.clean(studio)
+    assert verify_video(video, level, video[0]).exact
 
 
 def drawn(studio, *ways, width=0.25):
@@ -199,3 +206,22 @@ def test_whatever_an_untrained_model_makes_gets_a_verdict(game):
         video = np.stack([cv2.addWeighted(task.image, 0.4, frame, 0.6, 0) for frame in noise])
         for frames in (video, np.stack([task.image, *video])):
             assert not verify_video(frames, task.level, task.image).solved
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_an_agent_and_a_box_that_are_plain_squares_are_kept_apart(index):
+    colours = {"wall": "#000000", "floor": "#f3f8ee", "goal": "#fe7e7d", "box": "#8e7938", "player": "#a0d438"}
+    stream = LevelStream(LevelsConfig(game="sokoban"), "train", 0)
+    stream.skin = Skin(colours, lambda: {role: Canvas(colour).pixels() for role, colour in colours.items()})
+    task = stream.task(index)
+    assert verify_video(np.stack(list(task.solutions[0])), task.level, task.image).exact
+
+
+def test_an_untrained_models_videos_do_not_all_tie():
+    task = LevelStream(LevelsConfig(width=42, height=42), "train", 0).task(0)
+    noise = np.random.default_rng(0).normal(size=(6, 42, 42, 3))
+    videos = (
+        np.stack([task.image, *(task.image + spread * noise).clip(0, 255).astype(np.uint8)]) for spread in (40, 90)
+    )
+    better, worse = (verify_video(video, task.level, task.image).reward for video in videos)
+    assert better > worse > 0

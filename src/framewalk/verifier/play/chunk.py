@@ -61,12 +61,12 @@ class Chunk:
                 changes *= scene.view.veil != HIDDEN
             kept[which] = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
         # A pale scene can fade away without any pixel changing by much.
-        return np.minimum(kept, np.interp(self.steadied.gains, fidelity.FADING, (0, 1)))
+        return np.minimum(kept, np.interp(self.steadied.gains, fidelity.FADING, (fidelity.RUINED, 1)))
 
     def _likeness(self) -> Floats:
         """The least of the pieces'. One that is partly hidden is given the benefit of the doubt."""
         is_seen = ~np.isnan(self.corners[..., 0])
-        likeness = is_seen.astype(float)
+        likeness = np.where(is_seen, 1, fidelity.RUINED)
         for number, piece in enumerate(self._scene.pieces):
             which = np.flatnonzero(is_seen[:, number] & ~self._is_obstructed[:, number])
             if len(which):

@@ -89,7 +89,7 @@ class Search:
             if not len(which):
                 return
             noise = self._noise_at(which, spots)
-            found = [piece.search(self._erased(), which, spots, noise, self._max_tint) for piece in pieces]
+            found = [p.search(self._erased(), which, spots, noise, self._max_tint, len(pieces) > 1) for p in pieces]
             qualities = np.array([np.where(seen.is_there, seen.quality, -np.inf) for seen in found])
             best = np.where(np.isfinite(qualities.max(axis=0)), qualities.argmax(axis=0), -1)
             for number, seen in enumerate(found):

@@ -85,7 +85,7 @@ class LineReferee(Referee):
                     firsts.setdefault(found.kind, found.at(len(tips)))
                 tips.append(last.tip)
                 kept.append(self._fidelity(steadied.originals.get(index, frames[index]), is_open & ~last.line))
-                kept[-1] = min(kept[-1], float(np.interp(steadied.gains[index], fidelity.FADING, (0, 1))))
+                kept[-1] = min(kept[-1], float(np.interp(steadied.gains[index], fidelity.FADING, (fidelity.RUINED, 1))))
             poses.append(steadied.poses)
         track, violations = np.array(tips)[:, None], list(firsts.values())
         seen = of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)

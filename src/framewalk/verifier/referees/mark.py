@@ -31,6 +31,7 @@ INTERIOR = 0.85
 WIDTHS = (0.2, 1.0)
 """These five are in cells."""
 CHANGE = 30
+FAINTEST_MARK = 2.0
 MARK_KEPT = 0.85
 SAME_COLOUR = 40
 
@@ -59,7 +60,7 @@ class MarkReferee(PieceReferee):
     def _find_agent(self, chunks: Iterator[Pixels]) -> Piece | None:
         """The first thing that shows clear of the start, if it is not what the picture has there."""
         ground, [on_start] = self._empty.background, self._scene.pieces
-        has_mark = on_start.contrast > CHANGE and on_start.salience > 2
+        has_mark = on_start.salience > FAINTEST_MARK
         camera = Camera(self._empty.fitter, self.view.cell, self.tolerances, self.view.veil)
         first = None
         for age, frame in enumerate(itertools.islice(itertools.chain.from_iterable(chunks), MAX_WAIT)):

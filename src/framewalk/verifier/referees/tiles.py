@@ -114,7 +114,7 @@ class _Game:
         drawn = self._poser.draw(self._pose)
         is_kept = np.abs(cells - drawn).max(axis=3) <= self._tolerances.fidelity_threshold
         contrast = cells.std(axis=(0, 1, 2)).sum() / (drawn.std(axis=(0, 1, 2)).sum() + 1e-3)
-        unfaded = np.interp(contrast, fidelity.FADING, (0, 1))
+        unfaded = np.interp(contrast, fidelity.FADING, (fidelity.RUINED, 1))
         return float(min(np.average(is_kept, weights=self._weights[..., 0] + 1e-6), unfaded))
 
     def _steady(self, frame: Pixels, state: State) -> tuple[Pixels, Singles, Singles, Floats]:

@@ -11,7 +11,9 @@ from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
 FADING = (0.6, 0.85)
-"""A scene with the first share of its contrast has no fidelity, and from the second on it may have all."""
+"""A scene with the first share of its contrast is RUINED, and from the second on it may have all its fidelity."""
+RUINED = 0.15
+"""What is left to a frame that is faded, scribbled over or without a piece. At 0, an untrained model's videos would all tie."""
 SHAPE_MISFITS = (0.06, 0.17)
 """A piece has all of its likeness up to the first, and only SHAPELESS from the second."""
 SHAPELESS = 0.35
@@ -30,7 +32,7 @@ def share_of_ways_clear(scene: Scene, marks: Ints) -> float:
     marked = np.zeros(scene.is_way.shape, np.uint8)
     marked.ravel()[marks] = 1
     spread = cv2.dilate(marked, np.ones(2 * np.floor(WAY * scene.view.cell[::-1]).astype(int) + 1, np.uint8))
-    return 1 - np.count_nonzero(spread.view(bool) & scene.is_way) / np.count_nonzero(scene.is_way)
+    return max(1 - np.count_nonzero(spread.view(bool) & scene.is_way) / np.count_nonzero(scene.is_way), RUINED)
 
 
 def shape_misfit(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:

@@ -24,6 +24,7 @@ BLENDS_IN = 0.15
 """Of the piece's energy at the start."""
 MAX_MISFIT = 0.35
 """Of the squared difference between the piece and the ground. More, and it is some other thing."""
+PLAIN = 25.0
 FAINTEST = 3.0
 """A piece must differ from the ground by more than this to be seen at all."""
 
@@ -97,19 +98,25 @@ class Piece:
             shifted[:, column : column + self.box.width] = kernel
         return kernels.reshape(len(kernels), -1).T
 
-    def search(self, frames: Pixels, which: Ints, spots: Ints, noise: Floats, max_tint: float) -> Sightings:
+    def search(
+        self, frames: Pixels, which: Ints, spots: Ints, noise: Floats, max_tint: float, has_rival: bool
+    ) -> Sightings:
         """Look for the piece in frames[which], near spots (N, 2).
 
         With F the frame, B the background, T the piece and w its weights, the best place maximises
 
             sum w (F - B)^2 - sum w (F - T)^2 = sum w B (B - 2F) + 2 sum w T F + a constant.
+
+        A plain piece would slide onto a rival that stands out more, so its (F - B)^2 is then capped at (T - B)^2.
         """
         origins = self._origins(spots)
         crops, grounds = self.cut(frames, which, origins, self._reach)
         features = cv2.cvtColor(crops.reshape(-1, self._reach[0], 3), cv2.COLOR_RGB2RGBA).reshape(len(which), -1)
-        features[:, 3::4] = ((grounds * (grounds - 2 * crops)).reshape(-1, 3) @ np.ones(3, np.float32)).reshape(
-            len(which), -1
-        )
+        changes = (grounds * (grounds - 2 * crops)) @ np.ones(3, np.float32)
+        if has_rival and self.colours.spread < PLAIN:
+            caps = ((self.colours.mean - grounds) ** 2 - crops**2) @ np.ones(3, np.float32)
+            changes = np.minimum(changes, caps)
+        features[:, 3::4] = changes.reshape(len(which), -1)
         bands = sliding_window_view(features, len(self._kernels), axis=1)[:, :: 4 * self._reach[0]]
         gains = np.stack([bands[:, row] @ self._kernels for row in range(self._places[1])], axis=1)
         rows, columns = np.divmod(gains.reshape(len(which), -1).argmax(axis=1), self._places[0])
