@@ -198,6 +198,7 @@ def test_training_warns_of_test_levels_that_it_has_seen(cli):
     assert "(eval/maze/1/easy_0002 is train/maze/1/easy_0001) and 1 have the layout of a level" in warnings
     sampled = cli("sample", "run", "--dataset", "data/eval", "--out", "videos", "sampler.steps=1")
     assert "1 are also in the training data of" in sampled.err
+    assert "in this evaluation, 1 are also in" in cli("eval", "run", "sampler.steps=1").err
 
 
 def test_levels_from_files_are_compared_with_generated_training_levels(tmp_path, capsys):

@@ -68,6 +68,7 @@ def evaluate(
     ranks.start(model.device)
     test_set = _own_tasks(model, split, levels, seed) if tasks is None else _given_tasks(model, tasks)
     check_held_out(test_set.tasks, model.settings, config)
+    model.warn_if_trained_on(test_set.tasks, "this evaluation")
     for task in test_set.tasks if max(draws) > 1 else ():
         check_can_choose(config, task)
     score = partial(
