@@ -146,7 +146,9 @@ def test_a_later_stage_is_checked_before_anything_is_written(cli, command, stage
 def test_a_setting_with_no_effect_is_named(cli, overrides, idle):
     as_yaml = [text if "helpers" in text else text.replace(":", ": ") for text in overrides.split()]
     notes = cli("plan", "smoke-rl", *as_yaml, "--json").json()["notes"]
-    assert [note.partition(" has no effect, as ")[0] for note in notes] == ([idle] if idle else [])
+    assert [note.partition(" has no effect, as ")[0] for note in notes if "--probe" not in note] == (
+        [idle] if idle else []
+    )
 
 
 def test_training_warns_of_such_a_setting_too(cli):
@@ -238,7 +240,7 @@ def test_checkpoints_and_validations_come_at_their_steps(cli, sft_run):
     run = Run(framewalk.train("smoke-sft", "run", settings | {"validation": {"levels": 1, "every": 2}}).path)
     assert sorted(int(path.name[5:]) for path in run.checkpoints.iterdir()) == [3, 6, 7]
     assert [row["step"] for row in run.metrics() if "validation/score" in row] == [2, 4, 6]
-    assert sorted(path.name for path in run.samples.iterdir()) == ["final", "latest", "start"]
+    assert sorted(path.name for path in run.samples.iterdir()) == ["final", "history", "latest", "start"]
     assert json.loads((run.best / "validation.json").read_text())["step"] == 7  # of equal scores, the later
     assert run.report.is_file()
 

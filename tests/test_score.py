@@ -68,8 +68,11 @@ def test_files_that_score_did_not_write_are_not_replaced(cli, benchmark_folders)
 @pytest.mark.parametrize("tracker", ["ncc", "csrt", "optical_flow"])
 def test_vrbenchs_protocol_leaves_errors_and_missing_videos_out(cli, benchmark_folders, tracker):
     dataset, videos = benchmark_folders
-    arguments = (dataset / "eval/trapfield", videos / "trapfield", "--protocol", "vrbench", "--tracker", tracker)
-    assert cli("score", *arguments, "--out", "out").status == 0
+    arguments = (dataset / "eval/trapfield", "videos", "--protocol", "vrbench", "--tracker", tracker)
+    shutil.copytree(videos / "trapfield", "videos")
+    Path("videos/easy_0001_<b>#.mp4").rename("videos/easy_0001_7.mp4")  # no ground truth has that number
+    done = cli("score", *arguments, "--out", "out")
+    assert ("--tracker csrt" in done.err) == (tracker == "ncc")
     content = json.loads(Path("out/easy/evaluation_results.json").read_text())
     assert [row["status"] for row in content["results"]] == ["success", "error"]
     assert (content["summary"]["successful"], content["summary"]["failed"]) == (1, 1)
