@@ -59,7 +59,8 @@ class Chunk:
                 changes[:, *unknown.box.area] = 0
             if scene.view.veil is not None:
                 changes *= scene.view.veil != HIDDEN
-            kept[which] = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
+            as_given = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
+            kept[which] = np.maximum(as_given, fidelity.RUINED * kept[which])
         # A pale scene can fade away without any pixel changing by much.
         return np.minimum(kept, np.interp(self.steadied.gains, fidelity.FADING, (fidelity.RUINED, 1)))
 

@@ -13,7 +13,7 @@ from framewalk.video import Pixels
 FADING = (0.6, 0.85)
 """A scene with the first share of its contrast is RUINED, and from the second on it may have all its fidelity."""
 RUINED = 0.15
-"""Of a frame that is faded, scribbled over or lacks a piece. At 0, an untrained model's videos would all tie."""
+"""Of a frame that is faded, recoloured, scribbled over or without a piece. At 0, untrained videos would all tie."""
 SHAPE_MISFITS = (0.06, 0.17)
 """A piece has all of its likeness up to the first, and only SHAPELESS from the second."""
 SHAPELESS = 0.35
