@@ -264,8 +264,9 @@ def test_a_shared_prefix_runs_once_for_a_group(sft_run):
     for number in range(1, 13):
         passes.clear()
         assert step(number)["replay_mismatch"] == 0
-        starts.add(start := passes.count(2))
-        assert passes == [2] * start + [8] * (6 - start) + [8]
+        starts.add(start := step.recipe.rollout.window_start(step.recipe.seed, number))
+        # The window's first step is shared too. The update runs it once to look up, and once for the summed gradient.
+        assert passes == [2] * (start + 1) + [8] * (5 - start) + [2, 2]
     assert len(starts) > 2
 
 
