@@ -29,7 +29,9 @@ class DataConfig(Config):
     frames_per_cell: float | None = None
     """For generated levels: the agent's pace; it waits at the end. Unset, the route fills the frames."""
     width: int = Field(512, ge=16, le=MAX_SIDE)
+    """Of the videos, in pixels."""
     height: int = Field(512, ge=16, le=MAX_SIDE)
+    """The same."""
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
     fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)

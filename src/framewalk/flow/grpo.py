@@ -22,6 +22,7 @@ class FlowGrpo(Config):
     """Flow-GRPO."""
 
     name: Literal["flow-grpo"] = "flow-grpo"
+    """Policy gradients through a noisy sampler."""
     log_prob: Reduction = "mean"
     """Average or add a step's log-probability, and its KL, over the latent's values."""
     guard: bool = False

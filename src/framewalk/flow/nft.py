@@ -19,6 +19,7 @@ class DiffusionNft(Config):
     """DiffusionNFT. It needs only the clean latents, so rollouts may be deterministic."""
 
     name: Literal["diffusion-nft"] = "diffusion-nft"
+    """Regression towards a group's better videos, and away from its worse ones."""
     beta: float = Field(1.0, gt=0)
     """How far the implied positive and negative policies lie from the old one."""
     old_decay: float = Field(0.5, ge=0, lt=1)

@@ -28,6 +28,7 @@ class SamplerConfig(Config):
     guidance: float = Field(1.0, ge=1)
     """The scale of classifier-free guidance, in rollouts and Flow-GRPO's replay too. Above 1 it doubles the cost."""
     negative_prompt: str = ""
+    """What guidance steers away from. It has no effect at a guidance of 1."""
     batch_size: int = Field(64, ge=1)
     """Videos sampled at once."""
 

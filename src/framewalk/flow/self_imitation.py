@@ -14,6 +14,7 @@ class SelfImitation(Config):
     """Training on the model's own verified successes. Every level that has one weighs the same."""
 
     name: Literal["self-imitation"] = "self-imitation"
+    """SFT on the model's own verified successes."""
     success: str = "exact"
     """The part of the reward that must be 1."""
     target: Target = "velocity"

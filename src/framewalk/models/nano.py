@@ -36,10 +36,15 @@ class NanoConfig(Family):
     """The size of nano and of its codec."""
 
     name: Literal["nano"] = "nano"
+    """A tiny Wan that is trained from scratch."""
     width: int = Field(64, ge=8, le=2048)
+    """Of each token's vector. It is a multiple of `heads`."""
     layers: int = Field(4, ge=1, le=64)
+    """Transformer blocks."""
     heads: int = Field(4, ge=1)
+    """Attention heads in each block."""
     feed_forward: int = Field(128, ge=1, le=16384)
+    """The width inside each block's feed-forward layer."""
     repeats: int = Field(1, ge=1, le=256, exclude_if=lambda repeats: repeats == 1)
     """The layers are run this many times over, with the same weights."""
     patches_per_repeat: int | None = Field(None, ge=4, exclude_if=lambda patches: patches is None)

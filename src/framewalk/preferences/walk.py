@@ -26,7 +26,9 @@ class WalkSettings(Config):
     solver: Literal["linear", "iteration"] = "linear"
     """`iteration` is the paper's, and fails on some sharp preferences."""
     tolerance: float = Field(1e-10, gt=0)
+    """With `iteration`: it stops once a step moves no probability by more than this."""
     max_iterations: int = Field(10_000, ge=1, le=10_000_000)
+    """With `iteration`: past this many steps, the run stops with an error."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

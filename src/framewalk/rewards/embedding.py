@@ -42,7 +42,9 @@ class EmbeddingSettings(Config):
     frames: int | None = Field(None, ge=1)
     """Embed only this many evenly spaced frames of each clip. Unset, all."""
     batch_size: int = Field(32, ge=1)
+    """Frames that are embedded at once."""
     device: str = "auto"
+    """Where the encoder runs: auto, cpu or a GPU such as cuda:0."""
 
 
 class EmbeddingReward:

@@ -28,12 +28,15 @@ class OptimizerConfig(Config):
     name: Literal["adamw", "muon"] = "adamw"
     """`muon` takes the matrices of the transformer's blocks, and leaves the rest to AdamW."""
     learning_rate: float = Field(1e-4, gt=0)
+    """Its value after the warm-up, from which on it is constant."""
     warmup: int = Field(0, ge=0)
     """The rate rises linearly over this many updates, and then stays."""
     weight_decay: float = Field(0.0, ge=0)
+    """Each update also shrinks the weights by this times the learning rate."""
     epsilon: float = Field(1e-8, gt=0)
     """AdamW's. Gradients of a mean log-probability are tiny: keep it well under them."""
     max_grad_norm: float = Field(1.0, gt=0)
+    """A longer gradient is scaled down to this length."""
     average_decay: float = Field(0.0, ge=0, lt=1)
     """Validation and the final model use a moving average of the weights with this decay. 0 is none."""
 

@@ -43,6 +43,7 @@ class Recipe(Config):
     kind: ClassVar[str]
 
     version: int = Field(VERSION, ge=1, le=VERSION)
+    """Of this file's format. Leave it out."""
     out: Path | None = None
     """The run folder. Unset, the first free one of runs/NAME, runs/NAME-2 and so on."""
     init: Path | None = None
@@ -53,7 +54,9 @@ class Recipe(Config):
     epochs: float | None = Field(None, gt=0, le=1e9)
     """Stop after this many passes over the data, if that comes before `steps`."""
     seed: int = Field(0, ge=0, lt=2**32)
+    """Of the first weights, the order of the data and all noise. The same seed gives the same run."""
     checkpoint_every: int = Field(100, ge=1)
+    """Steps between checkpoints. One is also saved on Ctrl-C or SIGTERM, and at the end."""
     keep_checkpoints: int = Field(2, ge=2)
     """The newest few are kept; at least two, in case the newest is damaged."""
     device: str = "auto"
@@ -124,6 +127,7 @@ class AnchorConfig(Config):
     weight: float = Field(0.0, ge=0)
     """At 0 there is none."""
     batch_size: int = Field(8, ge=1, le=65536)
+    """Demonstrations in each update."""
     target: Target = "velocity"
     max_time: float = Field(1.0, gt=0, le=1)
     """Train only below this noise, before the time shift. Low noise holds the look, and leaves the route to RL."""

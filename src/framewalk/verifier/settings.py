@@ -47,10 +47,15 @@ class RewardWeights(Config):
     """`default` ranks by solving, then progress, then keeping the rules, then the picture; with any weight set, the
     others are those of `v1`. `paper` is 0.3 exact + 0.5 precision + 0.2 fidelity. `v1` is half of that + 0.5 solved."""
     solved: float | None = Field(None, ge=0)
+    """For a video that breaks no rule and ends solved."""
     exact: float | None = Field(None, ge=0)
+    """For solving by a shortest route."""
     precision: float | None = Field(None, ge=0)
+    """Times the share of a shortest route that was covered before the first wrong move."""
     fidelity: float | None = Field(None, ge=0)
+    """Times how well the picture is kept."""
     progress: float | None = Field(None, ge=0)
+    """Times the share of the distance that legal moves gained."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

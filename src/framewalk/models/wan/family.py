@@ -31,6 +31,7 @@ class LoraConfig(Config):
     """A low-rank adapter on every attention and feed-forward matrix."""
 
     rank: int = Field(32, ge=1, le=4096)
+    """Of each matrix's update. More can learn more, and takes more memory."""
     alpha: float | None = Field(None, gt=0)
     """The adapter is scaled by alpha / rank. Unset, by 1."""
 
@@ -43,6 +44,7 @@ class WanConfig(Family):
     """A published Wan model."""
 
     name: Literal["wan"] = "wan"
+    """A pretrained Wan2.1 or Wan2.2."""
     base: str = "Wan-AI/Wan2.2-TI2V-5B-Diffusers"
     """A hub id or a folder, in diffusers' layout or Wan's own; or a transformer's single safetensors file."""
     parts: str | None = Field(None, exclude_if=lambda parts: parts is None)

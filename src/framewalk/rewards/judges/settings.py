@@ -24,6 +24,7 @@ class VlmSettings(Config):
     """A vision-language model: local, through transformers, or behind an OpenAI-compatible server."""
 
     name: Literal["vlm"] = "vlm"
+    """A vision-language model."""
     model: str
     """A hub id or a folder; with `url`, the name that the server knows it by."""
     url: str | None = None

@@ -19,6 +19,7 @@ class Simulation(Config):
     """A simulated judge: the verifier's reward parts, weighed differently in each comparison, so that cycles arise."""
 
     name: Literal["simulated"] = "simulated"
+    """A noisy judge that is made of a reward, for studies."""
     sharpness: float = Field(4.0, gt=0)
     """Log-odds per unit of reward."""
     concentration: float = Field(0.5, gt=0)

@@ -37,24 +37,31 @@ class Group(Config):
 
 class Study(Config):
     version: int = Field(VERSION, ge=1, le=VERSION)
+    """Of this file's format. Leave it out."""
     title: str
+    """The heading of its page."""
     about: str = ""
     """What is compared, and the paper's figures."""
     seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0], min_length=1, max_length=100)
+    """Every arm is trained once with each."""
     cpu_seconds: float | None = Field(None, gt=0)
     """For each arm and for the control. Unset, arms run their steps, and the control gets the longest one's time."""
     checkpoint: Literal["best", "final"] = "best"
     """Which model of each run is tested. `best` is chosen on validation levels."""
     test_levels: int = Field(400, ge=1, le=100_000)
+    """Held-out levels in each test."""
     best_of: list[Annotated[int, Field(ge=1, le=1024)]] = Field([1], min_length=1)
+    """Each K for which the best of K samples is reported."""
     pretraining: Changes | None = None
     """An SFT recipe that comes first. `sft` starts from its model."""
     sft: Changes
+    """The SFT recipe that every arm starts from."""
     controls: dict[str, Changes] = {}  # noqa: RUF012
     """More controls, as changes to `sft`. Each starts from the SFT's model, and gets the control's time."""
     rl: Changes
     """What the arms share."""
     arms: dict[str, Changes]
+    """The variants to compare: by name, what each changes in the RL recipe."""
     groups: dict[str, Group] = {}  # noqa: RUF012
     """Every arm is run in each."""
     tests: dict[str, Changes] = {}  # noqa: RUF012
