@@ -1,4 +1,4 @@
-title: The five games
+title: Every game
 about: >-
   nano on the demo's set-up, where half of the demonstrations stop short, on small levels of each game. From SFT to
   RL, Wan-R1's exact match goes from 33.3 to 61.1 (regular maze), 56.9 to 47.9 (irregular), 65.3 to 94.4 (3D), 38.9
@@ -38,3 +38,15 @@ groups:
       demonstrations: {count: 2500}
       validation: {levels: 48}
     rl: {validation: {levels: 48}}
+  thin_maze:
+    test_levels: 200
+    sft:
+      model: {patch: 8}
+      data: {game: thin_maze, width: 32, height: 32}
+  sliding_puzzle:
+    test_levels: 120
+    sft:
+      model: {width: 64, layers: 4, heads: 4, feed_forward: 128, patch: 8, stride: 3, channels: 24}
+      data: {game: sliding_puzzle, width: 24, height: 24, frames: 4, chain: 4}
+      validation: {levels: 64}
+    rl: {validation: {levels: 64}}
