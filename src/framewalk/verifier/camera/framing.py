@@ -84,10 +84,11 @@ def search(frame: Pixels, picture: Pixels) -> Framing | None:
         return None
     corner, size = _refine(frame[content.area], picture, corner - (content.left, content.top), coarse := size)
     # On noise the fit can collapse, turn over or leave the frame.
-    in_view = np.minimum(corner + size, inner) - np.maximum(corner, 0)
+    corner = corner + np.array([content.left, content.top])
+    in_view = np.minimum(corner + size, whole) - np.maximum(corner, 0)
     if not ((in_view > np.maximum(size / 2, 2)) & (size > coarse / 2) & (size < 2 * coarse)).all():
         return None
-    edges = np.stack([corner, corner + size]) + np.array([content.left, content.top])
+    edges = np.stack([corner, corner + size])
     edges = np.where(np.abs(edges - np.rint(edges)) < SNAP, np.rint(edges), edges)
     (left, top), (right, bottom) = edges.tolist()
     found = Framing((left, top), (right - left, bottom - top), Box.of(frame))

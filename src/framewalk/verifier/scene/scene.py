@@ -163,7 +163,10 @@ class Scene:
         is_own = gaps > max(ground.FOREIGN, 0.5 * gaps.max())
         if self.level.goal in self.level.start or not is_own.any():
             return None
-        return Palette(marker.reshape(-1, 3)[is_own], 6, least_share=0.08)
+        colours = marker.reshape(-1, 3)[is_own]
+        if self.level.pieces_float:  # the grey of a cube or a ladder before the goal is not the goal's
+            colours = colours[np.ptp(colours, axis=1) >= 0.4 * np.ptp(colours, axis=1).max()]
+        return Palette(colours, 6, least_share=0.08)
 
     @cached_property
     def wall_colours(self) -> Palette | None:
