@@ -201,7 +201,10 @@ class Inspection:
             if own.sum() >= area and (spot := self._largest(where[own], area, is_slit=row == 0)) is not None:
                 if row == 1 and findings and np.abs(findings[0].position - spot).max() < 1:
                     continue  # the goal has a few of the floor's colours
-                is_wall = row and (misfit(scene.wall_colours) < misfits[row] + TIE)[own].mean() > 0.7
+                as_scenery = misfit(scene.wall_colours)
+                if row == 1:
+                    as_scenery = np.minimum(as_scenery, misfit(scene.floor_colours))
+                is_wall = row and (as_scenery < misfits[row] + TIE)[own].mean() > 0.7
                 findings.append(Finding(*(Kind.SCENE_CHANGED, "the scene changes") if is_wall else name, spot))
         return findings
 
