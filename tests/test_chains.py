@@ -113,19 +113,39 @@ def test_the_commands_take_chain(cli, sft_run):
 
 
 @pytest.mark.parametrize("steps", [1, 3])
-def test_screening_finishes_the_candidate_whose_estimate_is_best(sft_run, monkeypatch, steps):
+@pytest.mark.parametrize(
+    ("finished", "kept"),
+    [
+        ([(True, 1)], 1),
+        ([(None, 0)], 1),  # a task with no level
+        ([(False, 0.9), (True, 0.5)], 2),
+        ([(False, 0.1), (False, 0.2), (False, 0.3)], 0),
+        ([(False, 0.3), (False, 0.2), (False, 0.1)], 1),
+    ],
+)
+def test_screening_finishes_the_promising_until_one_is_solved(sft_run, monkeypatch, steps, finished, kept):
     model, task = framewalk.load_model(sft_run).loaded, framewalk.generate_levels(count=1, frames=13)[0]
     candidates = list(policy.generate(model, [(task, (5, draw)) for draw in range(3)]))
-    merits, passes, velocity = iter([0.1, 0.9, 0.5]), [], model.policy.velocity
-    scorer = SimpleNamespace(measure=lambda *_: [SimpleNamespace(solved=False, measures={}, reward=next(merits))])
+    scores = [(False, 0.1), (False, 0.9), (False, 0.5), *finished]
+    outcomes = (SimpleNamespace(solved=solved, measures={}, reward=reward) for solved, reward in scores)
+    passes, velocity = [], model.policy.velocity
     monkeypatch.setattr(
         model.policy, "velocity", lambda condition: lambda x, t: passes.append(t) or velocity(condition)(x, t)
     )
-    screening = Screening(3, steps, scorer)
+    screening = Screening(3, steps, SimpleNamespace(measure=lambda *_: [next(outcomes)]))
     [chosen] = policy.generate(model, [(task, (5,))], screening=screening)
-    differences = [np.abs(chosen.astype(int) - video).max() for video in candidates]
-    assert differences[1] <= 1 < min(differences[0], differences[2])
-    assert len(torch.cat(passes)) == pytest.approx(screening.cost(4) * 3 * 4)
+    assert [np.abs(chosen.astype(int) - video).max() <= 1 for video in candidates] == [n == kept for n in range(3)]
+    assert len(torch.cat(passes)) == 3 * steps + len(finished) * (4 - steps)
+    assert len(torch.cat(passes)) == pytest.approx(screening.cost((5,), 4) * 3 * 4)
+
+
+@pytest.mark.parametrize(("violations", "finished"), [([], 1), (["jump"], 3)])
+def test_screening_keeps_an_early_clip_that_breaks_no_rule(sft_run, violations, finished):
+    model, task = framewalk.load_model(sft_run, ["data.chain=2"]).loaded, framewalk.generate_levels(count=1)[0]
+    outcome = SimpleNamespace(solved=False, measures={}, reward=0.5, violations=violations)
+    screening = Screening(3, 1, SimpleNamespace(measure=lambda *_: [outcome]))
+    screening.next_clips(model, [Chain(task, (5,))])
+    assert screening.cost((5,), 4) == (3 + 3 * finished) / 12
 
 
 def test_screened_results_stand_apart_from_one_shot_ones(cli, sft_run):
@@ -134,7 +154,7 @@ def test_screened_results_stand_apart_from_one_shot_ones(cli, sft_run):
     assert "Screened best of 4" in shown
     [file] = Path("scores").rglob("results.json")
     summary = load_results(file).summary
-    assert (summary.videos, summary.reward, summary.screened[4].cost) == (2, plain["reward"], 7 / 16)
+    assert (summary.videos, summary.reward, summary.screened[4].cost) == (2, plain["reward"], 1)  # none is solved
     assert "screened" not in plain
     assert cli("sample", sft_run, "--best-of", 3, "--screen", 1, "--json").json()["screen"] == 1
 

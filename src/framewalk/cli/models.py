@@ -32,7 +32,7 @@ Chain = Annotated[
 ]
 Screen = Annotated[
     int | None,
-    Option(min=1, metavar="STEPS", help="With --best-of: score after so many steps, and finish only the best."),
+    Option(min=1, metavar="STEPS", help="With --best-of: score after so many steps, and finish the promising first."),
 ]
 
 

@@ -42,7 +42,7 @@ def best_videos(
 ) -> list[Best]:
     """For each job: the first video that is verified as solved, or else the best of `best_of`.
 
-    With `screen`, it is the one that looks best after so many denoising steps.
+    With `screen`, they are tried in the order of how they look after so many denoising steps.
     """
     if screen:
         videos = generate(model, jobs, scorer=scorer, screening=Screening(best_of, screen, scorer))

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from statistics import fmean
 from urllib.parse import quote
 
 from framewalk.datasets import Task
@@ -94,7 +95,7 @@ def evaluate(
         own_journal = journal and journal / f"screened-{k}-after-{screen}"
         chosen = _outcomes(model, tasks, scorer, seed, 1, own_journal, label and f"Screening {k}", screening=screening)
         scores = summarise(chosen, [1], ranks_rewards).best_of.get(1, {})
-        cost = screening.cost(model.card.sampler.steps)
+        cost = fmean(outcome.screening_cost or 0 for outcome in chosen)
         summary.screened[k] = Screened(steps=screening.steps, cost=cost, scores=scores)
     settings = model.card.model_dump(mode="json", include={"data", "sampler"}) | {"seed": seed} | scorer.settings
     results = Results(name=name, settings=settings, summary=summary, outcomes=outcomes)
@@ -129,7 +130,8 @@ def _outcomes(
                 if out and index < KEPT_VIDEOS and draw == 0:
                     file = f"{quote(tasks[index].key, safe='')}.webm"
                     save_sample(out.parent / file, video)
-                outcomes.append(outcome.model_copy(update={"sample": draw, "video": file}))
+                cost = screening and screening.cost((seed, index), model.card.sampler.steps)
+                outcomes.append(outcome.model_copy(update={"sample": draw, "video": file, "screening_cost": cost}))
                 if journal:
                     _append(journal, outcomes[-1])
             advance(len(draws))

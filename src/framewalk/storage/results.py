@@ -66,6 +66,8 @@ class Outcome(BaseModel):
     route: list[Point] = []
     optimal: list[Point] = []
     measures: Measures = {}
+    screening_cost: Annotated[float | None, Field(exclude_if=lambda cost: cost is None)] = None
+    """Of a video that was screened: its denoising steps, as a share of those of a plain best of K."""
 
     def value(self, metric: str) -> float | None:
         return getattr(self, metric) if metric in (*METRICS, "reward") else self.measures.get(metric)
@@ -76,7 +78,7 @@ class Screened(BaseModel):
 
     steps: int
     cost: float
-    """Denoising steps, as a share of those of a plain best of K."""
+    """The mean of the videos' `screening_cost`."""
     scores: dict[str, float]
 
 

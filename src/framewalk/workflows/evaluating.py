@@ -55,7 +55,7 @@ def evaluate(
     """Sample a model that `load_model` gave, and score its videos.
 
     Without `tasks`, it takes at most `levels` from that `split` of the model's own data. `best_of` is one K or
-    several; with `screen`, the K are scored after that many denoising steps, and only the best is finished.
+    several; with `screen`, the K are scored after that many denoising steps, and the promising are finished first.
     `reward` is a function that takes the place of the run's own. `out` is a folder for the results, some
     videos and a page; the same call continues it, unless it has a `reward`, which may have changed. A pretrained
     model's videos are dear, so on its own data it gets such a folder in runs/ even without `out`.

@@ -55,7 +55,7 @@ class VideoModel:
         """A video of the task, uint8 (T, H, W, 3). The same seed gives the same video.
 
         With `best_of`, it is the first of that many that is verified as solved, or else the best. With `screen` too,
-        all are scored after that many denoising steps, and only the best is finished. `data.chain` joins several clips.
+        they are tried in the order of their scores after that many denoising steps. `data.chain` joins several clips.
         """
         task = checked_task(task)
         seed, best_of = check_number("seed", seed, 0, MAX_SEED), check_number("best_of", best_of, 1, MAX_BEST_OF)
