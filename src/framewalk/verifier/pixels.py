@@ -83,6 +83,11 @@ def to_grey(picture: Pixels, like: Pixels) -> Pixels:
     return min(greys, key=lambda grey: cv2.norm(grey, target, cv2.NORM_L1))
 
 
+def largest_channel(values: NDArray[Any]) -> NDArray[Any]:
+    """(..., 3) -> (...), many times faster than `max` over so short an axis."""
+    return np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
+
+
 def difference(frames: Pixels, picture: Pixels) -> Pixels:
     """The largest difference over the channels: (N, H, W, 3) and (H, W, 3) -> (N, H, W)."""
     count, height, width, _ = frames.shape

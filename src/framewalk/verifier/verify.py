@@ -45,7 +45,7 @@ class Verifier:
 
     def group(self, videos: Sequence[Pixels]) -> list[Verdict]:
         """The verdict of each video (T, H, W, 3). Small ones are read in one go, which is faster."""
-        if len({video.shape for video in videos}) == 1 and len(videos) * videos[0].nbytes < 4 * CHUNK_BYTES:
+        if len({video.shape for video in videos}) == 1 and len(videos) * videos[0].nbytes < 2 * CHUNK_BYTES:
             referee, *others = {self._referee(first) for first in {v[0].tobytes(): v[0] for v in videos}.values()}
             if not others:
                 return [self._judge(seen, referee) for seen in referee.watch_group(videos)]

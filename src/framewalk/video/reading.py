@@ -111,14 +111,14 @@ class VideoFile:
                 check_size(self.path, stream.width, stream.height)
                 self._check_length(stream.frames)
                 stream.thread_count = 1
-                packets, end = 0, 0.0
+                packets, end = 0, 0
                 for packet in container.demux(stream):
                     if packet.size:
                         packets += not packet.is_corrupt
                         self._check_length(packets)
-                        end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base))
+                        end = max(end, (packet.pts or 0) + (packet.duration or 0))
                     yield from packet.decode()
-                if _is_cut_short(container, file, packets, end):
+                if _is_cut_short(container, file, packets, float(end * (stream.time_base or 0))):
                     raise FramewalkError(
                         f"{self.path}: the video is truncated after {packets} frames. Write or copy it again."
                     )

@@ -37,9 +37,11 @@ class Fitter:
         across, down = (cv2.Sobel(picture, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
         rows, columns = _sites(cv2.cvtColor(np.abs(across) + np.abs(down), cv2.COLOR_RGB2GRAY))
         self._sites = np.stack([columns, rows], axis=1).astype(np.float32)
-        self._steep = slice(len(rows) // 3, None)
-        self._spread = np.maximum(self._sites[self._steep].std(axis=0), 0.2 * self._last)
-        moves = _moves(2 * self._sites / self._last - 1)
+        moves, steep = _moves(2 * self._sites / self._last - 1), slice(len(rows) // 3, None)
+        self._pans = moves[:, steep].mean(axis=1)
+        spread = np.maximum(self._sites[steep].std(axis=0), 0.2 * self._last)
+        warps = ((moves[:, steep] - self._pans[:, None]) / spread).transpose(2, 0, 1)
+        self._warp_grams = warps @ warps.transpose(0, 2, 1) / warps.shape[2]
         self._moves, self._corner_moves = moves.reshape(8, -1), _moves(_CORNERS).reshape(8, -1)
         self._values = picture[rows, columns].ravel()
         self._contrast = float(np.abs(picture[rows, columns] - picture[rows, columns].mean(axis=0)).mean()) + 1
@@ -108,9 +110,8 @@ class Fitter:
 
     def drift(self, fit: Singles) -> tuple[Floats, Floats]:
         """The pan (2,) in pixels, and the zoom and warp (2,) as shares, where the picture has something to see."""
-        shifts = (fit[POSE] @ self._moves).reshape(-1, 2)[self._steep]
-        pan = shifts.mean(axis=0)
-        return pan, np.sqrt(((shifts - pan) ** 2).mean(axis=0)) / self._spread
+        pose = fit[POSE]
+        return pose @ self._pans, np.sqrt(np.abs(self._warp_grams @ pose @ pose))
 
     def pose(self, fit: Singles) -> Floats:
         corners = (_CORNERS + 1) / 2 * self._last

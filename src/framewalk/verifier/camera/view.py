@@ -17,7 +17,7 @@ from framewalk.video import Pixels, VideoFile, halve, resize
 SMALLEST_CELL = 3
 # Frames are handled in chunks: enough to spread the cost of each call, few enough to stay in the cache.
 CHUNK_FRAMES = 128
-CHUNK_BYTES = 3 * 2**20
+CHUNK_BYTES = 6 * 2**20
 HIDDEN = 255
 """In a veil (H, W): a pixel of the board that the video does not show."""
 UNJUDGED = 1

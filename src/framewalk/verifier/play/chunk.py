@@ -62,7 +62,7 @@ class Chunk:
             as_given = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
             kept[which] = np.maximum(as_given, fidelity.RUINED * kept[which])
         # A pale scene can fade away without any pixel changing by much.
-        return np.minimum(kept, np.interp(self.steadied.gains, fidelity.FADING, (fidelity.RUINED, 1)))
+        return np.minimum(kept, fidelity.unfaded(self.steadied.gains))
 
     def _likeness(self) -> Floats:
         """The least of the pieces'. One that is partly hidden is given the benefit of the doubt."""

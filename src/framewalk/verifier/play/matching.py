@@ -9,6 +9,7 @@ import numpy as np
 
 from framewalk.puzzles import Board, Level
 from framewalk.puzzles.board import Floats
+from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.verdict import Kind, Violation
 
 AS_NEAR = 0.2
@@ -18,6 +19,7 @@ BLOCK = 128
 ON_EDGE = 0.22
 """In cells. Between two places this near to the edges, the agent is taken to have gone round the corner."""
 SWEEP_SAMPLES = 13
+MOVERS = {"walk": "the agent", "line": "the line"}
 
 
 class Spot(NamedTuple):
@@ -51,13 +53,13 @@ class _Reading:
     previous: "_Reading | None"
 
 
-def match(level: Level, track: Floats, max_step: float) -> tuple[list[tuple[int, Spot]], Violation | None]:
+def match(level: Level, track: Floats, tolerances: Tolerances) -> tuple[list[tuple[int, Spot]], Violation | None]:
     """The agent's spot in each frame of track (T, 2) in which it moves, up to the first violation.
 
     Only edges that the agent is on are candidates, and only steps within `max_step` that sweep no forbidden
     ground join them. Cost picks among such readings; it never bridges a gap between them.
     """
-    board, start = level.board, level.start[0]
+    board, start, max_step = level.board, level.start[0], tolerances.max_step
     readings = [_Reading(0.0, 0, Spot(start, start, 0.0, 0.0), None)]
     violation, points, last_gap = None, track.tolist(), 0.0
     for frame, candidates in _candidates(board, track):
@@ -71,7 +73,7 @@ def match(level: Level, track: Floats, max_step: float) -> tuple[list[tuple[int,
                 cost, previous = min(options, key=lambda option: option[0])
                 following.append(_Reading(cost + GAP_COST * gap**2, frame, spot, previous))
         if not following:
-            violation = _explain(level, track, frame, is_far=stride > max_step)
+            violation = _explain(level, track, frame, MOVERS[tolerances.answer], is_far=stride > max_step)
             break
         readings, last_gap = following, least_gap
     spots = []
@@ -109,8 +111,8 @@ def _furthest_off(board: Board, ends: Floats) -> Floats | None:
     return line[gaps.argmax()] if gaps.max() > board.lane else None
 
 
-def _explain(level: Level, track: Floats, frame: int, is_far: bool) -> Violation:
+def _explain(level: Level, track: Floats, frame: int, mover: str, is_far: bool) -> Violation:
     x, y = track[frame].tolist()
     if not is_far and (point := _furthest_off(level.board, track[frame - 1 : frame + 1])) is not None:
-        return Violation(Kind.OFF_PATH, frame, f"the agent {level.trespass(point)}", (x, y))
-    return Violation(Kind.JUMP, frame, "the agent jumps", (x, y))
+        return Violation(Kind.OFF_PATH, frame, f"{mover} {level.trespass(point)}", (x, y))
+    return Violation(Kind.JUMP, frame, f"{mover} jumps", (x, y))

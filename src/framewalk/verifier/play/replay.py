@@ -31,7 +31,7 @@ class Replay:
 
 def replay(level: Level, track: Floats, tolerances: Tolerances) -> Replay:
     """Play a track (T, pieces, 2), in which every piece is seen in every frame."""
-    spots, violation = match(level, track[:, 0], tolerances.max_step)
+    spots, violation = match(level, track[:, 0], tolerances)
     end = violation.frame if violation else len(track)
     play, commitment = _Play(level), max(level.board.longest_edge, WAYPOINT_SPACING) / 2 + WOBBLE
     for (frame, spot), (following, _) in zip(spots, [*spots[1:], (end, None)], strict=True):

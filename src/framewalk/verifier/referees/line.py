@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -17,8 +17,7 @@ from framewalk.verifier.play.search import noise_of
 from framewalk.verifier.play.stroke import Stroke, trace
 from framewalk.verifier.referees.referee import Referee
 from framewalk.verifier.scene import fidelity
-from framewalk.verifier.scene.cast import Cast
-from framewalk.verifier.scene.changes import NOISE_ALLOWANCE, Finding
+from framewalk.verifier.scene.changes import CAMERA_CUT, NOISE_ALLOWANCE, Finding
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.scene.watermark import find_veil
@@ -48,8 +47,7 @@ class LineReferee(Referee):
 
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
         super().__init__(level, picture, view, tolerances)
-        ground = view.reduce_picture(picture)
-        self._scene = Scene(level, view, tolerances, Cast(ground, ground))
+        self._scene = Scene.without_pieces(level, view, tolerances, view.reduce_picture(picture))
         self._start, self._goal = level.board.nodes[[level.start[0], level.goal]]
         self._start_mark, self._goal_mark = self._mark(self._start), self._mark(self._goal)
 
@@ -80,19 +78,14 @@ class LineReferee(Referee):
                 ink = (changes[index] > INK + NOISE_ALLOWANCE * noise) & is_open
                 if last is None or not np.array_equal(ink, last.ink):
                     last = self._read(steadied.frames[index], changes[index], ink, is_open, noise)
-                cut = [Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", last.tip)]
-                for found in cut if steadied.has_left[index] else last.findings:
+                for found in [CAMERA_CUT] if steadied.has_left[index] else last.findings:
                     firsts.setdefault(found.kind, found.at(len(tips)))
                 tips.append(last.tip)
                 kept.append(self._fidelity(steadied.originals.get(index, frames[index]), is_open & ~last.line))
-                kept[-1] = min(kept[-1], float(np.interp(steadied.gains[index], fidelity.FADING, (fidelity.RUINED, 1))))
+                kept[-1] = min(kept[-1], float(fidelity.unfaded(steadied.gains[index])))
             poses.append(steadied.poses)
         track, violations = np.array(tips)[:, None], list(firsts.values())
-        seen = of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)
-        if (broken := seen.played.violation) is None:
-            return seen
-        broken = replace(broken, message=broken.message.replace("the agent", "the line"))
-        return replace(seen, played=replace(seen.played, violation=broken))
+        return of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)
 
     def _fidelity(self, frame: Pixels, is_judged: Mask) -> float:
         changes = difference(frame[None], self._scene.background)[0][is_judged]

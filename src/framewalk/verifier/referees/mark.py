@@ -1,20 +1,21 @@
 """Watching an agent that the picture does not show. It grows out of a start mark, and may become a trophy."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
+from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.following import Camera, Steadied
 from framewalk.verifier.camera.view import UNJUDGED, View
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.pixels import Box, Ints, Mask, box_around, difference
 from framewalk.verifier.play.search import COPY_QUALITY, Search
 from framewalk.verifier.play.tracker import PLAIN_QUALITY, Tracker
-from framewalk.verifier.referees.pieces import PieceReferee
+from framewalk.verifier.referees.pieces import watch_pieces
 from framewalk.verifier.referees.referee import Referee
 from framewalk.verifier.scene.cast import Cast
 from framewalk.verifier.scene.piece import Cutout, Piece
@@ -36,32 +37,30 @@ MARK_KEPT = 0.85
 SAME_COLOUR = 40
 
 
-class MarkReferee(PieceReferee):
+class MarkReferee(Referee):
     """If what is on the start walks off, or what leaves it has its colours, that was the agent after all."""
 
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
         super().__init__(level, picture, view, tolerances)
-        self._empty = Scene(level, view, tolerances, Cast(self._scene.picture, self._scene.picture))
+        self._scene = Scene(level, view, tolerances, Cast.cut_out(level, picture, view))
+        self._fitter = Fitter(self._scene.picture, view.cell, tolerances.max_gain)
         self._start = level.board.nodes[level.start[0]] * view.cell
-
-    def watch_group(self, videos: Sequence[Pixels]) -> list[Observation]:
-        return Referee.watch_group(self, videos)
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         chunks, ahead = itertools.tee(chunks)
         agent = self._find_agent(ahead)
         del ahead
         if agent is None:
-            return super().watch(chunks)
-        ground = self._empty.background
+            return watch_pieces(self._scene, Tracker(self._scene), chunks)
+        ground = self._scene.picture
         scene = Scene(self.level, self.view, self.tolerances, Cast(ground, ground, [agent]))
-        return self._watch(scene, _EmergingTracker(scene), chunks)
+        return watch_pieces(scene, _EmergingTracker(scene), chunks)
 
     def _find_agent(self, chunks: Iterator[Pixels]) -> Piece | None:
         """The first thing that shows clear of the start, if it is not what the picture has there."""
-        ground, [on_start] = self._empty.background, self._scene.pieces
+        ground, [on_start] = self._scene.picture, self._scene.pieces
         has_mark = on_start.salience > FAINTEST_MARK
-        camera = Camera(self._empty.fitter, self.view.cell, self.tolerances, self.view.veil)
+        camera = Camera(self._fitter, self.view.cell, self.tolerances, self.view.veil)
         first = None
         for age, frame in enumerate(itertools.islice(itertools.chain.from_iterable(chunks), MAX_WAIT)):
             frames = camera.steady(frame[None].copy(), np.array([age])).frames
@@ -83,7 +82,7 @@ class MarkReferee(PieceReferee):
             centre, sides = np.array([left + width / 2, top + height / 2]), (np.array([width, height]) - 2) / cell
             is_clear = np.abs((centre - self._start) / cell).max() > CLEAR_OF_MARK
             if is_clear and WIDTHS[0] < sides.min() and sides.max() <= WIDTHS[1]:
-                box = box_around(centre, self.level.piece_size * cell, self._empty.background)
+                box = box_around(centre, self.level.piece_size * cell, self._scene.picture)
                 return Cutout(box, centre, np.zeros(2))
         return None
 

@@ -14,16 +14,15 @@ from framewalk.verifier.play.chunk import Chunk
 from framewalk.verifier.play.search import Search
 from framewalk.verifier.play.tracker import Tracker
 from framewalk.verifier.play.watch import Watch
-from framewalk.verifier.referees.referee import Referee
+from framewalk.verifier.referees.referee import Referee, peek
 from framewalk.verifier.scene.cast import Cast
-from framewalk.verifier.scene.changes import Finding, second
+from framewalk.verifier.scene.changes import CAMERA_CUT, NOWHERE, Finding, second
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
 from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.verdict import Kind, Violation
 from framewalk.video import Pixels
 
-NOWHERE = np.full(2, np.nan)
 PARTING = 1.5
 """In cells. A copy that is still parting from the agent first shows as a change this near to it."""
 
@@ -34,18 +33,22 @@ class PieceReferee(Referee):
         self._scene = Scene(level, view, tolerances, Cast.cut_out(level, picture, view))
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
-        return self._watch(self._scene, Tracker(self._scene), chunks)
-
-    def _watch(self, scene: Scene, tracker: Tracker, chunks: Iterator[Pixels]) -> Observation:
-        opening = next(chunks)
-        [seen] = _observe(scene, tracker, itertools.chain([opening], chunks), find_veil(scene, opening))
-        return seen
+        return watch_pieces(self._scene, Tracker(self._scene), chunks)
 
     def watch_group(self, videos: Sequence[Pixels]) -> list[Observation]:
         if self.view.cell.min() >= SMALLEST_CELL:  # each may have a watermark of its own
             return super().watch_group(videos)
         chunks = self.view.chunks(np.concatenate(videos))
         return _observe(self._scene, Tracker(self._scene), chunks, self.view.veil, len(videos[0]))
+
+
+def watch_pieces(scene: Scene, tracker: Tracker, chunks: Iterator[Pixels]) -> Observation:
+    """One video of the scene's pieces."""
+    opening, chunks = peek(chunks)
+    veil = find_veil(scene, opening)
+    del opening  # or it would be held to the end
+    [seen] = _observe(scene, tracker, chunks, veil)
+    return seen
 
 
 def _observe(
@@ -64,6 +67,7 @@ def _observe(
                 logs.append(_Log(scene))
             logs[-1].add(chunk, start, stop)
         done += len(frames)
+        del frames, steadied, search, chunk  # before the next ones are made
     return [log.observation() for log in logs]
 
 
@@ -97,7 +101,7 @@ class _Log:
         changes = self._watch.look_into(chunk, index, is_lenient=not self._firsts) if chunk.has_changes[index] else []
         is_widespread = any(finding.is_widespread for finding in changes)
         if chunk.steadied.has_left[index]:
-            yield Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", NOWHERE)
+            yield CAMERA_CUT
         for number, (place, copy) in enumerate(zip(places, copies, strict=True)):
             if np.isnan(place[0]):
                 where = changes[0].position if changes else NOWHERE

@@ -1,5 +1,6 @@
 """What every way of reading a video has in common."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,12 @@ from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels
+
+
+def peek(chunks: Iterator[Pixels]) -> tuple[Pixels, Iterator[Pixels]]:
+    """The first chunk, and all of them."""
+    opening = next(chunks)
+    return opening, itertools.chain(iter([opening]), chunks)
 
 
 class Referee(ABC):

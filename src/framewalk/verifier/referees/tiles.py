@@ -1,6 +1,5 @@
 """Watching a sliding puzzle: the board's state is read in each frame, and must follow from the one before."""
 
-import itertools
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
@@ -13,12 +12,11 @@ from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation
-from framewalk.verifier.pixels import Singles
+from framewalk.verifier.pixels import Singles, largest_channel
 from framewalk.verifier.play.replay import Replay
-from framewalk.verifier.referees.referee import Referee
+from framewalk.verifier.referees.referee import Referee, peek
 from framewalk.verifier.scene import fidelity
-from framewalk.verifier.scene.cast import Cast
-from framewalk.verifier.scene.changes import Finding
+from framewalk.verifier.scene.changes import CAMERA_CUT, Finding
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
 from framewalk.verifier.settings import Tolerances
@@ -28,7 +26,8 @@ from framewalk.verifier.tiles.poses import Pose, Poser
 from framewalk.verifier.verdict import OF_THE_PICTURE, Kind, Violation
 from framewalk.video import Pixels
 
-SAME_LABEL = 6
+SAME_CELL = 3
+"""A tile whose coarse cell has changed by no more than this is not read again."""
 LEAST_FILMED_CELL = 16
 """In pixels. A smaller video is taken to have a fixed camera."""
 LIFTED = 0.1
@@ -40,9 +39,8 @@ class TileReferee(Referee):
         super().__init__(level, picture, view, tolerances)
         self.reduced = view.reduce_picture(picture)
         self.grid = Grid(self.reduced, round(level.board.size[0]), view)
-        board = self.grid.straighten(self.reduced)
-        self.poser = Poser(level, self.grid, board)
-        self.numbers = Numbers(board, level.board.nodes[list(level.start[1:])], self.grid.side)
+        self.poser = Poser(level, self.grid, self.reduced)
+        self.numbers = Numbers(self.reduced, level.board.nodes[list(level.start[1:])], self.grid)
         self.fitter_for = lru_cache(maxsize=4)(self._fitter_for)
 
     def _fitter_for(self, state: State) -> Fitter:
@@ -52,14 +50,16 @@ class TileReferee(Referee):
 
     @cached_property
     def _scene(self) -> Scene:
-        return Scene(self.level, self.view, self.tolerances, Cast(self.reduced, self.reduced))
+        return Scene.without_pieces(self.level, self.view, self.tolerances, self.reduced)
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
-        opening = next(chunks)
+        opening, chunks = peek(chunks)
         has_room = self.view.cell.min() >= 3 * SMALLEST_CELL
         game = _Game(self, find_veil(self._scene, opening[:1]) if has_room else self.view.veil)
-        for frame in itertools.chain(opening, itertools.chain.from_iterable(chunks)):
-            game.see(frame)
+        del opening
+        for frames in chunks:
+            for frame, cells in zip(frames, self.grid.glance(frames, self.poser.side), strict=True):
+                game.see(frame, cells)
         return game.observation()
 
 
@@ -74,36 +74,35 @@ class _Game:
         self._pose = Pose(self._level.start)
         self._route, self._frames, self._touched_goal = [self._level.start[0]], [0], False
         self._firsts: dict[Kind, Violation] = {}
-        self._labels: dict[int, Pixels] = {}
-        """By tile: how it looked when its number was last read."""
+        self._last_read: dict[int, Singles] = {}
+        """By tile: its coarse cell when its number was last read."""
         self._track: list[Floats] = []
         self._poses: list[Floats] = []
         self._kept: list[float] = []
 
     def _weights_of(self, veil: Pixels | None) -> Singles:
-        """1 where the coarse cells are judged, (cells, s, s, 1)."""
+        """1 where the coarse cells are judged, (cells, s, s, 3)."""
         side = self._poser.side
         if veil is None:
-            return np.ones((self._grid.size**2, side, side, 1), np.float32)
-        return (self._grid.cells(self._grid.straighten(255 * (veil > 0).view(np.uint8)), side) == 0).astype(np.float32)
+            return np.ones((self._grid.size**2, side, side, 3), np.float32)
+        veiled = cv2.cvtColor(cv2.compare(veil, 0, cv2.CMP_GT), cv2.COLOR_GRAY2RGB)
+        return (self._grid.glance(veiled[None], side)[0] == 0).astype(np.float32)
 
-    def _cut(self, frame: Pixels) -> tuple[Pixels, Singles]:
-        board = self._grid.straighten(frame)
-        return board, self._grid.cells(board, self._poser.side).astype(np.float32)
-
-    def see(self, frame: Pixels) -> None:
-        board, cells = self._cut(frame)
-        as_given, weights, camera_pose = cells, self._weights, np.eye(3)
+    def see(self, frame: Pixels, as_given: Singles) -> None:
+        """`as_given` are its coarse cells."""
+        cells, weights, camera_pose = as_given, self._weights, np.eye(3)
         if all(kind in OF_THE_PICTURE and kind != Kind.CAMERA_MOVED for kind in self._firsts):
-            steps, pose, is_legal = self._read(board, cells, weights)
+            steps, pose = self._nearest(cells, weights)
+            is_legal = not self._camera and self._is_shown(frame, cells, weights, pose)
             # The camera is looked for only once a frame cannot be read as it is.
-            if (self._camera or not is_legal) and self._grid.side >= LEAST_FILMED_CELL:
-                board, cells, weights, camera_pose = self._steady(frame, pose.state)
-                steps, pose, is_legal = self._read(board, cells, weights)
+            if not is_legal and self._grid.side >= LEAST_FILMED_CELL:
+                frame, cells, weights, camera_pose = self._steady(frame, pose.state)
+                steps, pose = self._nearest(cells, weights)
+                is_legal = self._is_shown(frame, cells, weights, pose)
             if is_legal:
                 self._advance(steps, pose)
             elif not self._firsts:
-                finding = self._name_fault(board, cells, weights, pose)
+                finding = self._name_fault(frame, cells, weights, pose)
                 self._firsts[finding.kind] = finding.at(len(self._track))
         self._kept.append(self._fidelity(as_given))
         self._track.append(self._pose.places(self._level)[:1])
@@ -112,10 +111,10 @@ class _Game:
     def _fidelity(self, cells: Singles) -> float:
         """The background is the board as it should stand in that frame."""
         drawn = self._poser.draw(self._pose)
-        is_kept = np.abs(cells - drawn).max(axis=3) <= self._tolerances.fidelity_threshold
-        contrast = cells.std(axis=(0, 1, 2)).sum() / (drawn.std(axis=(0, 1, 2)).sum() + 1e-3)
-        unfaded = np.interp(contrast, fidelity.FADING, (fidelity.RUINED, 1))
-        return float(min(np.average(is_kept, weights=self._weights[..., 0] + 1e-6), unfaded))
+        is_kept = largest_channel(np.abs(cells - drawn)) <= self._tolerances.fidelity_threshold
+        judged = self._weights[..., 0] + 1e-6
+        seen_spread, spread = (cv2.meanStdDev(part.reshape(1, -1, 3))[1].sum() for part in (cells, drawn))
+        return float(min((is_kept * judged).sum() / judged.sum(), fidelity.unfaded(seen_spread / (spread + 1e-3))))
 
     def _steady(self, frame: Pixels, state: State) -> tuple[Pixels, Singles, Singles, Floats]:
         fitter = self._referee.fitter_for(state)
@@ -123,34 +122,35 @@ class _Game:
         self._camera.fitter = fitter
         steadied = self._camera.steady(frame[None].copy(), np.array([len(self._track)]))
         if steadied.has_left[0]:
-            cut = Violation(Kind.CAMERA_MOVED, len(self._track), "the camera cuts, or moves too far")
-            self._firsts.setdefault(cut.kind, cut)
+            self._firsts.setdefault(CAMERA_CUT.kind, CAMERA_CUT.at(len(self._track)))
         weights = self._weights_of(steadied.veils.get(0))
         # Undoing a blur paints the expected numbers in, so they are read from a frame that is only moved back.
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         moved = cv2.warpPerspective(frame, steadied.poses[0], frame.shape[1::-1], flags=flags)
-        return self._grid.straighten(moved), self._cut(steadied.frames[0])[1], weights, steadied.poses[0]
+        return moved, self._grid.glance(steadied.frames, self._poser.side)[0], weights, steadied.poses[0]
 
-    def _read(self, board: Pixels, cells: Singles, weights: Singles) -> tuple[list[int], Pose, bool]:
-        steps, pose = self._poser.nearest(cells, weights, self._pose, self._tolerances.max_step if self._track else 0.2)
+    def _nearest(self, cells: Singles, weights: Singles) -> tuple[list[int], Pose]:
+        return self._poser.nearest(cells, weights, self._pose, self._tolerances.max_step if self._track else 0.2)
+
+    def _is_shown(self, frame: Pixels, cells: Singles, weights: Singles, pose: Pose) -> bool:
         fits = self._poser.misfits(cells, weights, pose).max() <= self._tolerances.scene_change
-        return steps, pose, bool(fits and self._has_its_numbers(board, weights, pose))
+        return bool(fits and self._has_its_numbers(frame, cells, weights, pose))
 
-    def _has_its_numbers(self, board: Pixels, weights: Singles, pose: Pose) -> bool:
+    def _has_its_numbers(self, frame: Pixels, cells: Singles, weights: Singles, pose: Pose) -> bool:
         numbers, places = self._referee.numbers, pose.places(self._level)
         middle = weights.shape[1] // 2
         for tile, cell in list(enumerate(pose.state))[1:]:
-            label = numbers.cut(board, places[tile])
-            is_same = tile in self._labels and cv2.norm(label, self._labels[tile], cv2.NORM_INF) <= SAME_LABEL
+            last = self._last_read.get(tile)
+            is_same = last is not None and cv2.norm(cells[cell], last, cv2.NORM_INF) <= SAME_CELL
             if not is_same and weights[cell, middle - 1 : middle + 1, middle - 1 : middle + 1].all():
-                number = numbers.read(label, tile)
+                number = numbers.read(numbers.cut(frame, places[tile]), tile)
                 if number == tile:
-                    self._labels[tile] = label
+                    self._last_read[tile] = cells[cell].copy()
                 elif number is not None or not (cell == pose.toward and LIFTED < pose.share < 1 - LIFTED):
                     return False
         return True
 
-    def _name_fault(self, board: Pixels, cells: Singles, weights: Singles, pose: Pose) -> Finding:
+    def _name_fault(self, frame: Pixels, cells: Singles, weights: Singles, pose: Pose) -> Finding:
         """By what each cell holds, if all tiles are at rest, and else by how many cells are out of order."""
         nodes, numbers, limit = self._level.board.nodes, self._referee.numbers, self._tolerances.scene_change
         misfits = self._poser.misfits(cells, weights, pose)
@@ -158,7 +158,7 @@ class _Game:
         unrest = self._poser.misfits_of(cells, weights, likeliest)
         is_resting = unrest <= limit
         shown = [
-            numbers.read(numbers.cut(board, nodes[cell]), expected[cell]) if likeliest[cell] else 0
+            numbers.read(numbers.cut(frame, nodes[cell]), expected[cell]) if likeliest[cell] else 0
             for cell in range(len(cells))
         ]
         is_sliding = np.isin(np.arange(len(cells)), [] if pose.toward is None else [pose.state[0], pose.toward])

@@ -52,6 +52,10 @@ class Finding:
         return Violation(self.kind, frame, self.message, None if np.isnan(x) else (x, y))
 
 
+NOWHERE = np.full(2, np.nan)
+CAMERA_CUT = Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", NOWHERE)
+
+
 def mark_level(scene: Scene, noise: float) -> float:
     return min(max(0.7 * scene.threshold, MARK_RANGE[0]), MARK_RANGE[1]) + NOISE_ALLOWANCE * noise
 

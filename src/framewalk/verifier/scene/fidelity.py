@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Ints
@@ -17,6 +18,11 @@ RUINED = 0.15
 SHAPE_MISFITS = (0.06, 0.17)
 """A piece has all of its likeness up to the first, and only SHAPELESS from the second."""
 SHAPELESS = 0.35
+
+
+def unfaded(contrast: ArrayLike) -> Floats:
+    """The most fidelity that a scene may have with that share of its contrast."""
+    return np.asarray(np.interp(np.asarray(contrast), FADING, (RUINED, 1)))
 
 
 def share_kept(changes: Pixels, unjudged: Floats, threshold: int) -> Floats:

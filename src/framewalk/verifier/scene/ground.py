@@ -89,6 +89,11 @@ class Unknown:
 
     def nearest(self, seen: Pixels, guess: Pixels) -> Pixels:
         """For the box in N frames (N, h, w, 3): the allowed ground that is most like what is seen."""
+        # Once a piece has left its start, a video mostly repeats what it showed there.
+        is_new = np.r_[True, (seen[1:] != seen[:-1]).any(axis=(1, 2, 3))]
+        return self._nearest(seen[is_new], guess)[is_new.cumsum() - 1]
+
+    def _nearest(self, seen: Pixels, guess: Pixels) -> Pixels:
         pixels = seen.reshape(len(seen), -1, 3).astype(np.float32)
         allowed, is_way = np.empty_like(pixels), self.is_way.ravel()
         for palette, where in ((self.on_way, is_way), (self.off_way, ~is_way)):

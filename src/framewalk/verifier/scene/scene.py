@@ -1,6 +1,7 @@
 """What a level's picture says of its videos: the colours of its parts, and how much change is too much."""
 
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from framewalk.puzzles import Level
 from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.view import View
-from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference
+from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference, largest_channel
 from framewalk.verifier.scene import ground
 from framewalk.verifier.scene.barriers import Barriers
 from framewalk.verifier.scene.cast import Cast
@@ -48,6 +49,11 @@ class Scene:
         detail = difference(self.background[None], cv2.GaussianBlur(self.background, (3, 3), 0))
         [self.allowance] = DETAIL_ALLOWANCE * self.patch_means(detail)
         """How much each patch may differ from the background before that counts at all, (H', W')."""
+
+    @classmethod
+    def without_pieces(cls, level: Level, view: View, tolerances: Tolerances, reduced: Pixels) -> Self:
+        """All of the reduced picture is ground."""
+        return cls(level, view, tolerances, Cast(reduced, reduced))
 
     def _contrast(self) -> float:
         """How little an obstacle or the goal differs from the ground: the least change that must be caught."""
@@ -93,9 +99,7 @@ class Scene:
             if len(which):
                 seen = frames[which, *area]
                 allowed = unknown.nearest(seen, self.background[area])
-                gaps[which, *area] = (
-                    cv2.absdiff(seen.reshape(-1, 1, 3), allowed.reshape(-1, 1, 3)).max(axis=2).reshape(seen.shape[:3])
-                )
+                gaps[which, *area] = largest_channel(np.maximum(seen, allowed) - np.minimum(seen, allowed))
         return gaps
 
     def ground_in(self, frame: Pixels) -> Pixels:

@@ -3,7 +3,9 @@
 import cv2
 import numpy as np
 
+from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.view import View
+from framewalk.verifier.pixels import Singles
 from framewalk.video import Pixels, resize
 
 MAX_MARGIN = 0.12
@@ -18,15 +20,33 @@ class Grid:
     def __init__(self, picture: Pixels, size: int, view: View) -> None:
         self.size = size
         self.side = min(round(float(view.cell.max())), MAX_SIDE)
-        lengths = size * view.cell
-        margins = np.array([find_margin(picture, axis, size) for axis in (1, 0)])
-        zoom = (lengths - 2 * margins) / (size * self.side)
-        self._move = np.column_stack([np.diag(zoom), margins + (zoom - 1) / 2])
+        self._margins = np.array([find_margin(picture, axis, size) for axis in (1, 0)])
+        self._cell = view.cell - 2 * self._margins / size
+        self.width_in_frame = float(self._cell.mean())
+        self._move = self._move_at(self.side)
+
+    def _move_at(self, side: int) -> Floats:
+        """From a board with cells that wide to the frame, (2, 3)."""
+        zoom = self._cell / side
+        return np.column_stack([np.diag(zoom), self._margins + (zoom - 1) / 2])
 
     def straighten(self, frame: Pixels) -> Pixels:
         """The board alone, (size * side, size * side, ...)."""
-        flags, width = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, self.size * self.side
-        return cv2.warpAffine(frame, self._move, (width, width), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return _sample(frame, self._move, self.size * self.side)
+
+    def glance(self, frames: Pixels, side: int) -> Singles:
+        """Frames (N, H, W, 3) -> their cells (N, cells, side, side, 3), without straightening them at full size."""
+        factor = 4 if self.side > 6 * side else 2 if self.side > side else 1
+        move, width = self._move_at(factor * side), self.size * side
+        boards = np.concatenate([_sample(frame, move, factor * width) for frame in frames])
+        small = resize(boards, width, len(frames) * width).reshape(-1, self.size, side, self.size, side, 3)
+        return small.swapaxes(2, 3).reshape(len(frames), -1, side, side, 3).astype(np.float32)
+
+    def square(self, frame: Pixels, centre: Floats, span: int) -> Pixels:
+        """The part of the straightened board that is `span` pixels wide around `centre` (2,), given in cells."""
+        move = self._move.copy()
+        move[:, 2] += move.diagonal() * (centre * self.side - span / 2)
+        return _sample(frame, move, span)
 
     def unstraighten(self, board: Pixels, picture: Pixels) -> Pixels:
         """The picture, with that board in place of its own."""
@@ -41,6 +61,11 @@ class Grid:
     def join(self, cells: Pixels) -> Pixels:
         side = cells.shape[1]
         return cells.reshape(self.size, self.size, side, side, -1).swapaxes(1, 2).reshape(self.size * side, -1, 3)
+
+
+def _sample(frame: Pixels, move: Floats, width: int) -> Pixels:
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    return cv2.warpAffine(frame, move, (width, width), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def find_margin(picture: Pixels, axis: int, size: int) -> float:

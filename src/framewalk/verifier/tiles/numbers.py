@@ -6,6 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Singles
+from framewalk.verifier.scene.palette import lengths
+from framewalk.verifier.tiles.grid import Grid
 from framewalk.video import Pixels, resize
 
 FACE = 0.68
@@ -26,43 +28,40 @@ MAX_SLOPE = 0.3
 
 
 class Numbers:
-    def __init__(self, board: Pixels, centres: Floats, side: int) -> None:
-        """`centres` (tiles, 2) are those of tiles 1, 2, 3... in a straightened board, in cells."""
-        self._side = side
-        self._span = 2 * round(FACE * side / 2)
-        faces = np.stack([self._cut(board, centre, self._span) for centre in centres]).astype(np.float32)
-        self._span = _label_side(faces)
-        self._scale = min(MAX_LABEL / self._span, 1.0)
-        self._size = round(self._span * self._scale)
+    def __init__(self, picture: Pixels, centres: Floats, grid: Grid) -> None:
+        """`centres` (tiles, 2) are those of tiles 1, 2, 3... on the board, in cells."""
+        self._grid, side = grid, grid.side
+        faces = np.stack([grid.square(picture, centre, 2 * round(FACE * side / 2)) for centre in centres])
+        span = _label_side(faces.astype(np.float32))
+        self._scale = min(MAX_LABEL / span, 1.0)
+        self._size = round(span * self._scale)
         self._slack = max(round(SLACK * side * self._scale), 1)
         self._inner = np.s_[self._slack : -self._slack, self._slack : -self._slack]
-        labels = [self.cut(board, centre)[self._inner].astype(np.float32) for centre in centres]
+        labels = [self.cut(picture, centre)[self._inner].astype(np.float32) for centre in centres]
         self._colours = np.mean(labels, axis=(1, 2))
         colour_gaps = np.linalg.norm(self._colours[:, None] - self._colours, axis=2) + 1e3 * np.eye(len(labels))
         self._is_read = side >= LEGIBLE_CELL or colour_gaps.min() < 1.5 * TINT
-        boards = [cv2.GaussianBlur(board, (0, 0), blur * side) for blur in BLURS]
-        blurred = [self.cut(soft, centre)[self._inner].astype(np.float32) for soft in boards for centre in centres]
-        self._bases = np.concatenate([_basis(_grey(label)) for label in (*labels, *blurred)])
+        softer = [cv2.GaussianBlur(picture, (0, 0), blur * grid.width_in_frame) for blur in BLURS]
+        looks = [self.cut(soft, centre)[self._inner] for centre in centres for soft in [picture, *softer]]
+        self._bases = _bases(np.stack([_grey(look.astype(np.float32)) for look in looks]))
+        pixels = np.arange((self._size + 2 * self._slack) ** 2).reshape(self._size + 2 * self._slack, -1)
+        self._windows = sliding_window_view(pixels, (self._size, self._size)).reshape(-1, self._size**2)
+        """For each place of a label within its slack: the indices of its pixels."""
 
-    def _cut(self, board: Pixels, centre: Floats, side: int) -> Pixels:
-        return cv2.getRectSubPix(board, (side, side), (centre * self._side - 0.5).tolist())
-
-    def cut(self, board: Pixels, centre: Floats) -> Pixels:
+    def cut(self, frame: Pixels, centre: Floats) -> Pixels:
         """The label of a tile at `centre` (2,), with its slack."""
         side = self._size + 2 * self._slack
-        return resize(self._cut(board, centre, round(side / self._scale)), side, side)
+        return resize(self._grid.square(frame, centre, round(side / self._scale)), side, side)
 
     def _likeness(self, label: Pixels) -> Singles:
         """To each tile: the correlation of its pattern, less what is wrong in colour, (tiles,)."""
-        seen = label.astype(np.float32)
-        gaps = np.linalg.norm(seen[self._inner].mean(axis=(0, 1)) - self._colours, axis=1)
+        gaps = lengths(cv2.mean(label[self._inner])[:3] - self._colours)
         likeness = np.ones(len(gaps), np.float32)
         if self._is_read:
-            windows = sliding_window_view(_grey(seen), (self._size, self._size))
-            windows = _unit(windows.reshape(-1, self._size, self._size))
-            parts = (windows @ self._bases.T).reshape(-1, len(gaps), 3)
-            parts[..., 1:] = parts[..., 1:].clip(-MAX_SLOPE, MAX_SLOPE)
-            likeness = (np.linalg.norm(parts, axis=2) * (parts[..., 0] > 0)).max(axis=0)
+            windows = _unit(_grey(label.astype(np.float32)).ravel().take(self._windows))
+            own, across, down = (self._bases @ windows.T).reshape(3, len(gaps), -1)
+            slopes = np.minimum(across * across, MAX_SLOPE**2) + np.minimum(down * down, MAX_SLOPE**2)
+            likeness = np.sqrt(((own * own + slopes) * (own > 0)).max(axis=1))
         return likeness - np.maximum(gaps - gaps.min() - TINT, 0) / COLOUR_SCALE
 
     def read(self, label: Pixels, expected: int) -> int | None:
@@ -89,14 +88,17 @@ def _grey(label: Singles) -> Singles:
     return cv2.cvtColor(label, cv2.COLOR_RGB2GRAY)
 
 
-def _basis(label: Singles) -> Singles:
-    """Unit vectors (3, s s) at right angles: the label, and what shifts it by a part of a pixel."""
-    own, *slopes = _unit(np.array([label, *np.gradient(label, axis=(0, 1))]))
-    basis = np.linalg.qr(np.array([own, *slopes]).T).Q.T
-    return basis * np.sign(basis[0] @ own)
+def _bases(labels: Singles) -> Singles:
+    """For labels (N, s, s), three unit vectors at right angles each: the label, and what shifts it by part of a pixel.
+
+    Returns (3 N, s s), with all the labels' own vectors first.
+    """
+    own, *slopes = (_unit(part.reshape(len(labels), -1)) for part in (labels, *np.gradient(labels, axis=(1, 2))))
+    bases = np.linalg.qr(np.stack([own, *slopes], axis=2)).Q.transpose(2, 0, 1)
+    return np.ascontiguousarray(bases * np.sign((bases[0] * own).sum(axis=1, keepdims=True))).reshape(-1, own.shape[1])
 
 
 def _unit(labels: Singles) -> Singles:
-    """(N, s, s) -> (N, s s), without the mean and of length 1."""
-    flat = (labels - labels.mean(axis=(1, 2), keepdims=True)).reshape(len(labels), -1)
-    return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1)
+    """Each row without its mean, and of length 1."""
+    centred = labels - labels.mean(axis=1, keepdims=True)
+    return centred / (np.sqrt(np.einsum("ij,ij->i", centred, centred))[:, None] + 1)

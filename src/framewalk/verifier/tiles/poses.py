@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.puzzles import Level, State
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Mask, Singles
+from framewalk.verifier.pixels import Mask, Singles, largest_channel
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette
 from framewalk.verifier.tiles.grid import Grid
@@ -49,14 +49,14 @@ class Pose:
 class Poser:
     """Arrangements are drawn from the cells of the level's picture. Frames come as coarse cells, (cells, s, s, 3)."""
 
-    def __init__(self, level: Level, grid: Grid, board: Pixels) -> None:
-        self._level, self._grid = level, grid
+    def __init__(self, level: Level, grid: Grid, picture: Pixels) -> None:
+        self._level, self._grid, board = level, grid, grid.straighten(picture)
         self.side = min(COARSE, grid.side)
         self._fine = grid.cells(board, grid.side)[list(level.start)]
-        self._looks = grid.cells(board, self.side)[list(level.start)].astype(np.float32)
+        self._looks = grid.glance(picture[None], self.side)[0, list(level.start)]
         self._drawn = grid.cells(board, 2 * STEPS)[list(level.start)]
         gaps = np.abs(self._drawn[1:].astype(np.float32) - self._drawn[0]).max(axis=3)
-        self._contrasts = np.maximum(np.median(gaps, axis=(1, 2)), LEAST_CONTRAST)
+        self._contrast = float(np.median(np.maximum(np.median(gaps, axis=(1, 2)), LEAST_CONTRAST)))
         is_tile = gaps.mean(axis=0) > 0.4 * np.median(gaps.mean(axis=0))
         left, top, width, height = cv2.boundingRect(
             np.outer(*(is_tile.mean(axis=a) > 0.5 for a in (1, 0))).view(np.uint8)
@@ -83,9 +83,7 @@ class Poser:
 
     def costs(self, cells: Singles, weights: Singles) -> Singles:
         """The squared difference between each cell and each piece at rest, (cells, pieces)."""
-        seen, looks = cells.reshape(len(cells), -1), self._looks.reshape(len(cells), -1)
-        weights = weights.repeat(3, axis=3).reshape(seen.shape)
-        return (weights * seen**2).sum(axis=1, keepdims=True) - 2 * (weights * seen) @ looks.T + weights @ (looks**2).T
+        return _squared_gaps(*(part.reshape(len(cells), -1) for part in (cells, weights, self._looks)))
 
     def _walks(self, route: tuple[int, ...], state: State, moves: int) -> Iterator[tuple[tuple[int, ...], State]]:
         yield route, state
@@ -95,22 +93,22 @@ class Poser:
 
     def nearest(self, cells: Singles, weights: Singles, last: Pose, max_step: float) -> tuple[list[int], Pose]:
         """Of the poses within `max_step` of the last: the blank's steps to the likeliest, and that pose."""
-        costs, pieces = self.costs(cells, weights), np.arange(len(cells))
+        costs = self.costs(cells, weights).tolist()
         least, best = np.inf, (list[int](), last)
 
         def is_near(first: int | None, moves: Floats | float) -> Mask:
             return np.abs(moves + (-last.share if first == last.toward else last.share)) <= max_step + 1e-6
 
         for route, state in self._walks((last.state[0],), last.state, min(int(max_step + last.share), 4)):
-            own, blank, steps = costs[state, pieces], state[0], list(route[1:])
-            if (resting := own.sum()) < least and (not steps or is_near(steps[0], len(steps))):
+            own, blank, steps = [costs[cell][piece] for piece, cell in enumerate(state)], state[0], list(route[1:])
+            if (resting := sum(own)) < least and (not steps or is_near(steps[0], len(steps))):
                 least, best = resting, (steps, Pose(state))
             for cell in self._level.board.neighbours[blank]:
                 tile = state.index(cell)
                 others = resting - own[0] - own[tile]
                 if others < least and cell not in route[-2:]:
-                    gaps = self._slide(tile, cell - blank) - cells[[blank, cell]]
-                    sliding = others + (gaps * gaps * weights[[blank, cell]]).reshape(len(SHARES), -1).sum(axis=1)
+                    pair = (part.take([blank, cell], axis=0).reshape(1, -1) for part in (cells, weights))
+                    sliding = others + _squared_gaps(*pair, self._slide(tile, cell - blank).reshape(len(SHARES), -1))[0]
                     sliding[~is_near([*steps, cell][0], len(steps) + SHARES)] = np.inf
                     if sliding.min() < least:
                         least, best = sliding.min(), (steps, Pose(state, cell, float(SHARES[sliding.argmin()])))
@@ -141,7 +139,13 @@ class Poser:
 
     def changes(self, gaps: Singles, weights: Singles) -> Floats:
         patch = max(round(PATCH * self.side), 1)
-        stacked = (np.abs(gaps) * weights).max(axis=3).reshape(-1, self.side)
+        stacked = largest_channel(np.abs(gaps) * weights).reshape(-1, self.side)
         means = cv2.blur(stacked, (patch, patch), anchor=(0, 0)).reshape(len(gaps), self.side, self.side)
         inside = self.side - patch + 1
-        return means[:, :inside, :inside].max(axis=(1, 2)) / np.median(self._contrasts)
+        return means[:, :inside, :inside].max(axis=(1, 2)) / self._contrast
+
+
+def _squared_gaps(seen: Singles, weights: Singles, looks: Singles) -> Singles:
+    """The sum of weights (seen - look)^2, for each row of `seen` and `weights` (N, D) and of `looks` (M, D): (N, M)."""
+    weighted = weights * seen
+    return (weighted * seen).sum(axis=1, keepdims=True) - 2 * weighted @ looks.T + weights @ (looks * looks).T
