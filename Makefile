@@ -24,10 +24,9 @@ test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 bench: setup
-	$(BIN)/python benchmarks/verify.py
-	$(BIN)/python benchmarks/rl.py
-	$(BIN)/python benchmarks/preferences.py
-	$(BIN)/python benchmarks/scaling.py
+	missed=0; for name in verify rl preferences scaling pictures; do \
+	    $(BIN)/python benchmarks/$$name.py || missed=1; \
+	done; exit $$missed
 
 gpu: setup
 	$(BIN)/python benchmarks/gpu.py

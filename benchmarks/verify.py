@@ -24,11 +24,13 @@ from framewalk.datasets import LevelsConfig, LevelStream
 from framewalk.datasets.folder import find_levels
 from framewalk.datasets.matching import match_videos
 from framewalk.datasets.writer import write_dataset
-from framewalk.puzzles import GAMES
+from framewalk.puzzles import GAMES, load_level
 from framewalk.video import VideoFile, write_video
 from framewalk.workflows.audit import filming
 
 TARGETS = {"file": 2.5, "frames": 2.0, "drift": 5.0, "memory": 1.25, "write": 1.5}
+TILE_TARGETS = TARGETS | {"file": 5.0, "frames": 4.5, "drift": 9.0}
+"""Every tile is placed, and every moving number read, in each frame."""
 SIZE = {"width": 512, "height": 512, "frames": 193}
 
 
@@ -87,14 +89,15 @@ def main(scratch):
     dataset, videos = map(Path, sys.argv[1:] or [scratch / "data"] * 2)
     for game in GAMES if not sys.argv[1:] else ():
         write_dataset(dataset, LevelsConfig(game=game, **SIZE), "eval", 0, 1)
-    print(f"{processor()}, one core. Targets: {TARGETS}")
+    print(f"{processor()}, one core. Targets: {TARGETS}; for tiles, {TILE_TARGETS}")
     print(f"{'':16}{'decode, s':>10}{'file':>8}{'frames':>8}{'drift':>8}{'memory':>8}{'write':>8}")
     is_met = True
     for entry, paths in match_videos(find_levels(dataset), videos).videos.items():
         for path in paths:
             seconds, ratios = measure(entry.game, entry.state, path, scratch)
             print(f"{entry.game:16}{seconds:10.3f}" + "".join(f"{ratio:7.2f}x" for ratio in ratios.values()))
-            is_met &= all(ratios[name] <= target for name, target in TARGETS.items())
+            targets = TILE_TARGETS if load_level(entry.state).referee == "tiles" else TARGETS
+            is_met &= all(ratios[name] <= target for name, target in targets.items())
     return is_met
 
 

@@ -1,57 +1,36 @@
 """The RL step with a pool: sample, retry what failed, keep the successes, and update on those that are kept."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from framewalk.datasets import Task
-from framewalk.flow.objective import Batch, Objective
 from framewalk.flow.sampler import Noise, Trajectory
 from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.storage.checkpoints import State
-from framewalk.training.curriculum import Curriculum
-from framewalk.training.feedback import Assessment, Feedback
-from framewalk.training.optimizer import Optimizer
+from framewalk.training.curriculum import Lesson
+from framewalk.training.feedback import Assessment
 from framewalk.training.pool import Pool, Success, stack
-from framewalk.training.recipe import RlRecipe
+from framewalk.training.rl_base import BaseRlStep, Statistics, means
 from framewalk.training.rollout import RolloutConfig, collect
 from framewalk.training.seeds import Purpose
 from framewalk.training.session import Metrics
-from framewalk.training.sft import BACKWARD_ADVICE, Imitation
-from framewalk.training.weights import Weights
+from framewalk.training.sft import BACKWARD_ADVICE
 
 
-class PooledStep:
-    """Each call is one rollout and its updates. Make it before any update: it freezes the model that retries."""
+class PooledStep(BaseRlStep):
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(self.recipe.pool.size)
 
-    def __init__(
-        self,
-        recipe: RlRecipe,
-        model: Model,
-        optimizer: Optimizer,
-        objective: Objective,
-        feedback: Feedback,
-        curriculum: Curriculum,
-        anchor: Imitation | None = None,
-    ) -> None:
-        self.recipe, self.model, self.optimizer, self.objective = recipe, model, optimizer, objective
-        self.feedback, self.curriculum, self.anchor = feedback, curriculum, anchor
-        self.pool = Pool(recipe.pool.size)
-        self.start = Weights(model.trained) if recipe.pool.retries or objective.needs.reference else None
-        self.old = None if objective.needs.old_decay is None else Weights(model.trained)
-
-    def __call__(self, step: int) -> Metrics:
-        recipe, needs, started = self.recipe, self.objective.needs, time.perf_counter()
-        lesson = self.curriculum.draw(step, recipe.rollout.levels)
-        model = replace(self.model, card=self.model.card.model_copy(update={"data": lesson.data}))
-        with self.old.applied() if self.old else nullcontext():
+    def _learn(self, model: Model, lesson: Lesson, step: int) -> tuple[Assessment, Metrics]:
+        recipe, started = self.recipe, time.perf_counter()
+        with self._sampling_weights():
             assessment, successes = self._attempt(model, lesson.tasks, recipe.rollout, recipe.seed, step)
         failed = [task for task, row in zip(lesson.tasks, assessment.is_trained, strict=True) if not row.any()]
         found = self._retry(model, failed, step)
@@ -60,14 +39,9 @@ class PooledStep:
         self.pool.kept.extend(successes + found * recipe.pool.retry_copies)
         with memory_advice("training", BACKWARD_ADVICE.format("update.batch_size")):
             statistics = self._update(step)
-        self.curriculum.record(lesson, assessment.has_signal, assessment.rewards)
-        if self.old:
-            self.old.follow(min(needs.old_ramp * step, needs.old_decay or 0))
-        return {
-            **assessment.metrics,
+        return assessment, {
             **statistics,
             **({"found_by_retries": len(found) / len(failed)} if failed and recipe.pool.retries else {}),
-            **({"stage": lesson.stage} if recipe.curriculum.stages else {}),
             "pool": len(self.pool.kept),
             "seconds/sample": sampled - started,
             "seconds/update": time.perf_counter() - sampled,
@@ -99,48 +73,29 @@ class PooledStep:
 
     def _update(self, step: int) -> Metrics:
         recipe = self.recipe
-        seen: dict[str, list[float]] = defaultdict(list)
+        seen: Statistics = []
         for number in range(recipe.pool.updates if self.pool.kept else 0):
             rng = np.random.default_rng([recipe.seed, Purpose.POOL, step, number])
-            statistics = self._backward(self.pool.draw(rng, recipe.pool.batch_size), (step, number))
-            if self.anchor:
-                loss = self.anchor.backward(self.optimizer.attempts + 1, recipe.anchor.weight)
-                statistics.append(("anchor_loss", [loss]))
-            if (norm := self.optimizer.step()) is not None:
-                statistics.append(("grad_norm", [norm]))
-            for name, values in statistics:
-                seen[name] += values
-        return {name: sum(values) / len(values) for name, values in seen.items()}
+            seen += self._backward(self.pool.draw(rng, recipe.pool.batch_size), (step, number))
+            seen += self._anchor_and_step()
+        return means(seen)
 
-    def _backward(self, drawn: list[Success], key: tuple[int, int]) -> list[tuple[str, list[float]]]:
-        """The gradient of their mean loss, and the objective's statistics."""
-        model, device, seen = self.model, self.model.policy.device, []
-        velocity = model.velocity if self.objective.needs.guidance else model.policy.velocity
-        own = ranks.share(range(len(drawn)))
+    def _backward(self, drawn: list[Success], key: tuple[int, int]) -> Statistics:
+        """The gradient of their mean loss."""
+        model, own = self.model, ranks.share(range(len(drawn)))
+        seen: Statistics = []
         for rows, is_real in ranks.batches(own, self.recipe.update.batch_size, model.spare(0)):
             latents, condition = stack([drawn[row] for row in rows])
             seeds = [(self.recipe.seed, Purpose.UPDATE, *key, row) for row in rows]
-            batch = Batch(
-                Trajectory(latents.to(device), []),
-                torch.ones(len(rows), device=device),
-                Noise(seeds, latents.shape[1:], device),
-                model.card.sampler.shift,
-                velocity(condition),
-                self.start.frozen(velocity(condition)) if self.start else None,
-                self.old.frozen(velocity(condition)) if self.old else None,
-            )
-            for term in self.objective.terms(batch):
-                (term.loss.sum() * is_real * ranks.count() / len(drawn)).backward()
-                seen += [(name, values.float().tolist()) for name, values in term.statistics.items() if is_real]
+            noise = Noise(seeds, latents.shape[1:], model.policy.device)
+            batch = self._batch(model, condition, Trajectory(latents, []), torch.ones(len(rows)), noise)
+            seen += self._add_gradient(batch, is_real, len(drawn))
         return ranks.gather(seen)
 
     def state_dict(self) -> State:
-        pool = self.pool.state_dict()
-        tensors = pool.tensors | (self.old.state_dict("old") if self.old else {})
-        return State(tensors, pool.values | {"curriculum": self.curriculum.state_dict()})
+        shared, pool = super().state_dict(), self.pool.state_dict()
+        return State(shared.tensors | pool.tensors, shared.values | pool.values)
 
     def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
         self.pool.load_state_dict(state)
-        self.curriculum.load_state_dict(state.values["curriculum"])
-        if self.old:
-            self.old.load_state_dict(state.tensors, "old")

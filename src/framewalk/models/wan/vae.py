@@ -60,12 +60,10 @@ class VaeCodec:
         for batch in _in_batches(latents, pixels):
             yield from self._decode(batch)
 
-    def _decode(self, latents: Tensor) -> Pixels:
+    def _decode(self, latents: Tensor) -> list[Pixels]:
         with self._at_work("decoding a video"):
             latents = (latents.to(self._device) * self._std + self._mean).to(self.vae.dtype)
-            pixels = self.vae.decode(latents).sample.float()
-            pixels = pixels.nan_to_num_().add_(1).mul_(127.5).round_().clamp_(0, 255).to(torch.uint8)
-            return pixels.permute(0, 2, 3, 4, 1).contiguous().cpu().numpy()
+            return [_to_pixels(video) for video in self.vae.decode(latents).sample]
 
     @contextmanager
     def _at_work(self, activity: str) -> Iterator[None]:
@@ -75,6 +73,12 @@ class VaeCodec:
             yield
             if self._memory.offload:
                 self.vae.to("cpu")
+
+
+def _to_pixels(video: Tensor) -> Pixels:
+    """(3, T, H, W) in -1..1, which may be overwritten, -> uint8 (T, H, W, 3)."""
+    levels = video.float().nan_to_num_().add_(1).mul_(127.5).round_().clamp_(0, 255).to(torch.uint8)
+    return torch.stack(levels.unbind(), dim=-1).cpu().numpy()
 
 
 def _in_batches(videos: Tensor, pixels_of_one: int) -> Sequence[Tensor]:
@@ -96,5 +100,6 @@ def speed_up_norms(vae: Any) -> None:
 
 
 def _normalise_channels(self: Any, x: Tensor) -> Tensor:
-    length = x.square().sum(1, keepdim=True).sqrt().clamp(min=1e-12)
-    return x / length * (self.scale * self.gamma) + self.bias
+    length = x.square().sum(1, keepdim=True).sqrt_().clamp_(min=1e-12)
+    scaled = (x / length).mul_(self.scale * self.gamma)
+    return scaled.add_(self.bias) if torch.is_tensor(self.bias) else scaled

@@ -33,10 +33,11 @@ LEAST_COPY = 0.05
 class Tracker:
     """Mends a search of each chunk in turn. A piece must be seen where it is taken to be, unless that is hidden."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, first_corners: list[list[int]] | None = None) -> None:
+        """Pieces begin where the picture shows them, unless `first_corners` says otherwise."""
         self._scene = scene
         self._last = np.zeros((len(scene.pieces), 2))
-        self._first_corners = [[piece.box.left, piece.box.top] for piece in scene.pieces]
+        self._first_corners = first_corners or [[piece.box.left, piece.box.top] for piece in scene.pieces]
         self._starts: dict[int, tuple[Pixels, bool]] = {}
         """By piece: how its start looked when that was last searched for a copy, and whether there was one."""
 
@@ -50,7 +51,8 @@ class Tracker:
         for unknown in self._scene.unknowns:
             if unknown.piece in self._scene.start_patterns:
                 self._search_start(unknown)
-        self._last = corners[0, -1]
+        self._last = corners[0, -1]  # a view, so a caller's later corrections count too
+        del self._search, self._steadied  # or two chunks would be held at once
         return is_obstructed
 
     def _follow(self, number: int, ages: Ints) -> Mask:

@@ -91,10 +91,9 @@ class _EmergingTracker(Tracker):
     """The agent is on the start until it is seen to leave, and on the goal once it has changed into something there."""
 
     def __init__(self, scene: Scene) -> None:
-        super().__init__(scene)
         level, cell = scene.level, scene.view.cell
         self._start, self._goal = level.board.nodes[[level.start[0], level.goal]] * cell
-        self._first_corners = [(self._start - scene.pieces[0].anchor).round().astype(int).tolist()]
+        super().__init__(scene, [(self._start - scene.pieces[0].anchor).round().astype(int).tolist()])
         self._place, self._has_left = self._start, False
 
     def mend(self, search: Search, steadied: Steadied, ages: Ints) -> Mask:
@@ -111,7 +110,6 @@ class _EmergingTracker(Tracker):
                 if stand is self._goal or np.isnan(corner[0]) or quality < COPY_QUALITY:
                     corner[:] = np.round(stand - anchor)
             self._place = corner + anchor
-        self._last = search.corners[0, -1]
         return is_obstructed
 
     def _apart(self, place: Floats, other: Floats) -> float:

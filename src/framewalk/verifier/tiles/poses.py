@@ -107,8 +107,9 @@ class Poser:
                 tile = state.index(cell)
                 others = resting - own[0] - own[tile]
                 if others < least and cell not in route[-2:]:
-                    pair = (part.take([blank, cell], axis=0).reshape(1, -1) for part in (cells, weights))
-                    sliding = others + _squared_gaps(*pair, self._slide(tile, cell - blank).reshape(len(SHARES), -1))[0]
+                    seen, trust = (part.take([blank, cell], axis=0).reshape(1, -1) for part in (cells, weights))
+                    looks = self._slide(tile, cell - blank).reshape(len(SHARES), -1)
+                    sliding = others + _squared_gaps(seen, trust, looks)[0]
                     sliding[~is_near([*steps, cell][0], len(steps) + SHARES)] = np.inf
                     if sliding.min() < least:
                         least, best = sliding.min(), (steps, Pose(state, cell, float(SHARES[sliding.argmin()])))
