@@ -189,3 +189,10 @@ def test_vggt_gets_the_benchmarks_input_and_its_cameras_become_a_path(monkeypatc
     assert seen[0].shape == (10, 3, 518, 518)
     assert (25.5 * seen[0][:9, 0, 0, 0]).round().tolist() == benchmark_frames(20) == [0, 2, 4, 7, 9, 11, 14, 16, 19]
     assert (seen[0][9, 0, :, 0] == 0).sum() == 294
+
+
+def test_a_video_that_starts_before_the_lead_in_has_no_scale():
+    centres = np.array([[0, 0, 0], [0, 0, 3.0]])
+    assert to_metres(centres, np.array([0, 0, -0.05]), 0.1)[-1] == pytest.approx([0, 6])
+    with pytest.raises(DecodingError, match="should start at the current frame"):
+        to_metres(centres, np.array([0, 0, -0.002]), 1)

@@ -12,6 +12,8 @@ from framewalk.video import Pixels, resize
 PATH_POINTS = 9
 CODEC_NOISE = 2.0
 """The mean change, of 255, in a thumbnail of a video that does not move."""
+MAX_BASELINES = 100
+"""A path that goes further than so many lead-ins would take its scale from the decoder's noise."""
 
 
 class DecodingError(FramewalkError):
@@ -47,6 +49,10 @@ def is_frozen(video: Iterable[Pixels]) -> bool:
 def to_metres(centres: Floats, earlier: Floats, distance: float) -> Floats:
     """The path (N, 2), scaled so that the earlier picture lies `distance` from the first frame. Height is dropped."""
     baseline = float(np.linalg.norm(centres[0] - earlier))
-    if not (baseline > 1e-9 and distance > 0):
-        raise DecodingError("The earlier picture was taken where the video starts, so there is no scale.")
+    reach = float(np.linalg.norm(centres - centres[0], axis=1).max())
+    if not (baseline > max(reach / MAX_BASELINES, 1e-9) and distance > 0):
+        raise DecodingError(
+            "The earlier picture was taken where the video starts, so there is no scale. "
+            "The video should start at the current frame, after the lead-in."
+        )
     return distance / baseline * centres[:, [0, 2]]
