@@ -106,3 +106,8 @@ def test_a_bad_archive_leaves_nothing_behind(cli, vr_bench, flaw):
     assert "cannot be unpacked" in cli("download", "vr-bench", "--archives", ".", "--part", "eval").refusal()
     assert not list(Path("data/vr-bench").iterdir())
     assert "no train.tar.gz" in cli("download", "vr-bench", "--archives", ".", "--part", "train").refusal()
+
+
+def test_a_python_that_cannot_filter_a_tar_file_says_so_before_any_download(cli, monkeypatch):
+    monkeypatch.delattr(tarfile, "data_filter")
+    assert "before 3.11.4" in cli("download", "vr-bench", "--archives", ".").refusal()

@@ -60,6 +60,11 @@ def install(archive: Archive, root: Path, local: Path | None) -> bool:
     """From the hub, or from the user's own copy in `local`. Returns False, and does nothing, if its folder exists."""
     if (root / archive.folder).exists():
         return False
+    if not archive.file.endswith(".zip") and not hasattr(tarfile, "data_filter"):
+        raise FramewalkError(
+            f"Python before 3.11.4 cannot unpack a tar file safely. Use a later one, or get {archive.file} from "
+            f"{archive.repository} and unpack it as {root / archive.folder}."
+        )
     if local and not (local / archive.file).is_file():
         raise FramewalkError(f"{local}: it has no {archive.file}. Get it from {archive.repository}, or name a --part.")
     file = local / archive.file if local else _fetch(archive, root / DOWNLOADS)
