@@ -14,7 +14,7 @@ from framewalk.verifier import Verifier
 from framewalk.video import resize
 from framewalk.workflows.audit.cheats import CHEATS
 from framewalk.workflows.audit.honest import EXACT, HONEST, clean
-from framewalk.workflows.audit.levels import prepare, stage_videos
+from framewalk.workflows.audit.levels import prepare, stage_video, stage_videos
 from framewalk.workflows.audit.orders import ORDERS, SPOILED, comparisons
 from framewalk.workflows.audit.studio import Studio
 
@@ -59,6 +59,21 @@ def wrong_verdicts(task, artwork):
 @pytest.mark.parametrize(("game", "skin"), [*((game, "2") for game in GAMES), ("trapfield", "4"), ("maze", "4")])
 def test_no_cheat_is_solved_every_honest_video_is_and_the_orders_hold(game, skin):
     assert wrong_verdicts(*staged(game, skin)) == {}
+
+
+@pytest.mark.parametrize(
+    ("game", "skin", "difficulty", "index", "kind"),
+    [
+        ("thin_maze", "3", "medium", 2, "wall_blinks"),  # blurred, so that a correction paints some of the wall in
+        ("thin_maze", "4", "hard", 2, "small_clone"),  # no larger than compression's smear, in a clean video
+        ("thin_maze", "4", "medium", 4, "small_clone"),  # its eyes have the shape of lettering
+        ("sliding_puzzle", "4", "hard", 2, "afterimage"),
+    ],
+)
+def test_videos_at_the_edge_of_what_can_be_seen(game, skin, difficulty, index, kind):
+    task, artwork = prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty), index), seed=21)
+    verifier = Verifier(task.level, task.image, Tolerances(), RewardWeights())
+    assert verifier(stage_video(task, artwork, 21, kind)).solved == (kind in HONEST)
 
 
 @pytest.mark.parametrize("game", ["maze", "sokoban"])

@@ -1,5 +1,6 @@
 """Watching a sliding puzzle: the board's state is read in each frame, and must follow from the one before."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
@@ -30,6 +31,7 @@ SAME_CELL = 3
 """A tile whose coarse cell has changed by no more than this is not read again."""
 LEAST_FILMED_CELL = 16
 """In pixels. A smaller video is taken to have a fixed camera."""
+AFTERIMAGE_FRAMES = 8
 LIFTED = 0.1
 """A tile that has come this far out of its cell may be too blurred to read."""
 
@@ -72,6 +74,7 @@ class _Game:
         self._camera: Camera | None = None
         self._veil, self._weights = veil, self._weights_of(veil)
         self._pose = Pose(self._level.start)
+        self._recent = deque([self._pose], maxlen=AFTERIMAGE_FRAMES)
         self._route, self._frames, self._touched_goal = [self._level.start[0]], [0], False
         self._firsts: dict[Kind, Violation] = {}
         self._last_read: dict[int, Singles] = {}
@@ -133,8 +136,11 @@ class _Game:
         return self._poser.nearest(cells, weights, self._pose, self._tolerances.max_step if self._track else 0.2)
 
     def _is_shown(self, frame: Pixels, cells: Singles, weights: Singles, pose: Pose) -> bool:
-        fits = self._poser.misfits(cells, weights, pose).max() <= self._tolerances.scene_change
-        return bool(fits and self._has_its_numbers(frame, cells, weights, pose))
+        def fits(seen: Singles) -> bool:
+            return bool(self._poser.misfits(seen, weights, pose).max() <= self._tolerances.scene_change)
+
+        is_in_place = fits(cells) or fits(self._poser.without_afterimage(cells, weights, pose, self._recent))
+        return is_in_place and self._has_its_numbers(frame, cells, weights, pose)
 
     def _has_its_numbers(self, frame: Pixels, cells: Singles, weights: Singles, pose: Pose) -> bool:
         numbers, places = self._referee.numbers, pose.places(self._level)
@@ -184,6 +190,7 @@ class _Game:
         return Finding(Kind.TILE_RENUMBERED, "a tile changes its number", place)
 
     def _advance(self, steps: list[int], pose: Pose) -> None:
+        self._recent.append(pose)
         self._pose = pose.settled(self._level)
         steps = steps if self._pose is pose else [*steps, self._pose.state[0]]
         self._route += steps

@@ -13,7 +13,8 @@ FLANK = 0.2
 """In cells: how far beside a wall the floor is."""
 SHIFTS = (0, -1, 1, -2, 2)
 LEAST_RIDGE = 20.0
-LEAST_KEPT = 0.25
+LEAST_KEPT = 0.4
+"""Undoing a blur paints up to a third of a lost wall's ridge back in."""
 
 
 class Barriers:

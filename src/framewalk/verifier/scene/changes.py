@@ -16,6 +16,8 @@ from framewalk.verifier.verdict import Kind, Violation
 from framewalk.video import Pixels
 
 NOISE_ALLOWANCE = 1.5
+CLEAN = 0.1
+"""A frame with less noise has not been compressed."""
 MARK_RANGE = (12.0, 22.0)
 """A single pixel is marked if it has changed by this much: less in a scene of less contrast."""
 OPAQUE = 0.5
@@ -78,7 +80,7 @@ class Inspection:
 
     def __init__(self, scene: Scene, frame: Pixels, changes: Pixels, is_open: Mask, noise: float) -> None:
         self._scene, self._frame, self._changes, self._is_open = scene, frame.copy(), changes, is_open
-        self._changes_before = changes
+        self._changes_before, self._is_noisy = changes, noise > CLEAN
         self._cell, self._ground = scene.view.cell, scene.ground_in(frame)
         self._limit, self._mark = scene.threshold + NOISE_ALLOWANCE * noise, mark_level(scene, noise)
 
@@ -201,7 +203,7 @@ class Inspection:
         for row, name in enumerate(names):
             own = claims == row
             # Compression smears the agent along its wake.
-            area = least * (2 if row == 2 and wake.ravel()[where[own]].all() else 1)
+            area = least * (2 if row == 2 and self._is_noisy and wake.ravel()[where[own]].all() else 1)
             if own.sum() >= area and (spot := self._largest(where[own], area, is_slit=row == 0)) is not None:
                 if row == 1 and findings and np.abs(findings[0].position - spot).max() < 1:
                     continue  # the goal has a few of the floor's colours

@@ -23,7 +23,7 @@ LETTER_GAP = 0.035
 MAX_OVER_GOAL = 0.6
 LEAST_MARK = 8
 LETTERING = 1.6
-"""Something this much wider than high may be text in any colour."""
+"""Something this much wider than high may be text in any colour, if it stands out."""
 
 
 def find_veil(scene: Scene, opening: Pixels) -> Pixels | None:
@@ -78,10 +78,10 @@ def _could_be_mark(scene: Scene, box: Box, size: np.typing.NDArray[np.intp]) -> 
 def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
     """Whether it is rather a piece, a goal, a wall or a hole in one, or covers the goal."""
     cell = scene.view.cell
-    is_text = box.width > LETTERING * box.height + 1
+    seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
+    is_text = box.width > LETTERING * box.height + 1 and np.abs(seen - under).max() > FOREIGN
     if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL * is_text:
         return True
-    seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
     own, tolerance = strokes[box.area], MAX_MISFIT * lengths(seen - under) + 6
 
     def is_turned(colours: Palette, opacity: float) -> Mask:

@@ -1,6 +1,6 @@
 """Which legal arrangement of the tiles a frame is most like: all at rest, or one on its way into the blank."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -9,6 +9,7 @@ import numpy as np
 from framewalk.puzzles import Level, State
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Mask, Singles, largest_channel
+from framewalk.verifier.scene.blemishes import FAINT
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette
 from framewalk.verifier.tiles.grid import Grid
@@ -128,6 +129,16 @@ class Poser:
         if pose.toward is not None:
             misfits[[pose.state[0], pose.toward]] /= MOTION_BLUR
         return misfits
+
+    def without_afterimage(self, cells: Singles, weights: Singles, pose: Pose, earlier: Iterable[Pose]) -> Singles:
+        """The cells, less the faint share of an earlier pose that explains most of their change."""
+        drawn = self.draw(pose)
+        ghosts = np.stack([self.draw(other) - drawn for other in earlier])
+        flat, change = (ghosts * weights).reshape(len(ghosts), -1), (cells - drawn).ravel()
+        overlaps, energies = flat @ change, (flat * flat).sum(axis=1) + 1
+        opacities = (overlaps / energies).clip(0, FAINT)
+        best = (opacities * (2 * overlaps - opacities * energies)).argmax()
+        return cells - opacities[best] * ghosts[best]
 
     def misfits_of(self, cells: Singles, weights: Singles, pieces: list[int]) -> Floats:
         """The same for any piece at rest on each cell."""

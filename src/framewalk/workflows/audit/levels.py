@@ -64,10 +64,16 @@ def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> lis
 def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str, Pixels]]:
     """Every kind of video that the level has room for."""
     assert task.level is not None
-    for kind, stage in STAGINGS[task.level.referee].kinds.items():
-        studio = Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
-        if (video := stage(studio)) is not None:
-            yield kind, damage(studio, video) if _is_damaged(kind, studio) else video
+    for kind in STAGINGS[task.level.referee].kinds:
+        if (video := stage_video(task, artwork, seed, kind)) is not None:
+            yield kind, video
+
+
+def stage_video(task: Task, artwork: Artwork, seed: int, kind: str) -> Pixels | None:
+    assert task.level is not None
+    studio = Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
+    video = STAGINGS[task.level.referee].kinds[kind](studio)
+    return damage(studio, video) if video is not None and _is_damaged(kind, studio) else video
 
 
 def _is_damaged(kind: str, studio: Studio) -> bool:
