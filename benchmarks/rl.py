@@ -32,6 +32,7 @@ CASES = {
     "the same maths": ("wan22-5b-rl",),
     SAME: ("wan22-5b-rl", "memory.compile=true"),
     LEAN: ("wan22-5b-rl-lean",),
+    "lean, decoding in fp32": ("wan22-5b-rl-lean", "rollout.decoder.name=codec"),  # some CPUs only emulate bf16
 }
 TARGETS = {SAME: 2.2, LEAN: 6.0}
 MOST_GRADIENT_ERROR = 1e-3
@@ -54,7 +55,7 @@ def main(scratch):
     [text] = loops[SAME].model.policy.text.embeddings.values()
     plain = PlainLoop.load(base, scratch / "start", recipes[SAME], text)
     plain(1)
-    error = max(plain.gradient_error(loops[name].optimizer) for name in CASES if name != LEAN)
+    error = max(plain.gradient_error(loops[name].optimizer) for name in CASES if "lean" not in name)
     print(f"{processor()}, one thread. The prompt has {len(text)} tokens.")
     print(f"The first gradients differ by {error:.1e}, and the largest replay_mismatch is {mismatch:.1e}.")
 

@@ -68,6 +68,10 @@ def test_no_cheat_is_solved_every_honest_video_is_and_the_orders_hold(game, skin
         ("thin_maze", "4", "hard", 2, "small_clone"),  # no larger than compression's smear, in a clean video
         ("thin_maze", "4", "medium", 4, "small_clone"),  # its eyes have the shape of lettering
         ("sliding_puzzle", "4", "hard", 2, "afterimage"),
+        ("trapfield", "4", "easy", 0, "ghost"),  # camouflaged and damaged, so that only its pattern is left
+        ("trapfield", "4", "easy", 0, "watermarked"),  # white on ice
+        ("sokoban", "4", "easy", 0, "small_clone"),  # with a piece beside it to the end
+        ("maze3d", "2", "hard", 1, "goal_erased"),  # its rim is left, as a glow would leave it
     ],
 )
 def test_videos_at_the_edge_of_what_can_be_seen(game, skin, difficulty, index, kind):

@@ -12,7 +12,6 @@ from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Ints, Mask
 from framewalk.verifier.play import locating
 from framewalk.verifier.play.search import COPY_QUALITY, Search
-from framewalk.verifier.scene.ground import Unknown
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
@@ -48,9 +47,8 @@ class Tracker:
         # One piece over the goal can look like another, until it has been found itself.
         gaps = np.abs(corners[1][:, :, None] - corners[0][:, None]).max(axis=3)
         corners[1, (gaps < self._scene.pieces[0].box.width / 2).any(axis=2)] = np.nan
-        for unknown in self._scene.unknowns:
-            if unknown.piece in self._scene.start_patterns:
-                self._search_start(unknown)
+        for number in self._scene.start_patterns:
+            self._search_start(number)
         self._last = corners[0, -1]  # a view, so a caller's later corrections count too
         del self._search, self._steadied  # or two chunks would be held at once
         return is_obstructed
@@ -120,20 +118,22 @@ class Tracker:
             ways = [lambda: by_pattern(CLEAR_PATTERN), by_both, by_look]
         return next((corner for way in ways if (corner := way()) is not None), None)
 
-    def _search_start(self, unknown: Unknown) -> None:
+    def _search_start(self, number: int) -> None:
         """A copy that stays on the start may have the colours of the ground there, but not the piece's pattern."""
-        piece, (found, copies) = self._scene.pieces[unknown.piece], self._search.corners
+        piece, (found, copies) = self._scene.pieces[number], self._search.corners
+        unknown = next((own for own in self._scene.unknowns if own.piece == number), None)
         corner = piece.box.left, piece.box.top
-        is_clear = (np.abs(found - corner) > CLEAR_OF_START * piece.size).any(axis=2).all(axis=1)
-        tested, is_copy = self._starts.get(unknown.piece, (None, False))
+        clearance = CLEAR_OF_START if unknown else 1 - OVERLAP
+        is_clear = (np.abs(found - corner) > clearance * piece.size).any(axis=2).all(axis=1)
+        tested, is_copy = self._starts.get(number, (None, False))
         for index in np.flatnonzero(is_clear).tolist():
-            seen = self._steadied.frames[index][unknown.box.area]
+            seen = self._steadied.frames[index][(unknown or piece).box.area]
             if tested is None or cv2.norm(seen, tested, cv2.NORM_INF) > SAME_PATCH:
-                is_copy = any(pattern.is_in(seen) for pattern in self._scene.start_patterns[unknown.piece])
-                is_copy |= bool(unknown.shows(piece.colours, seen).sum() > LEAST_COPY * piece.size.prod())
-                tested, _ = self._starts[unknown.piece] = seen.copy(), is_copy
+                is_copy = self._scene.shows_pattern(number, self._steadied.frames[index])
+                is_copy |= bool(unknown and unknown.shows(piece.colours, seen).sum() > LEAST_COPY * piece.size.prod())
+                tested, _ = self._starts[number] = seen.copy(), is_copy
             if is_copy:
-                copies[index, unknown.piece] = corner
+                copies[index, number] = corner
 
     def _is_veiled(self, number: int, index: int, corner: Floats) -> bool:
         if (veil := self._steadied.veils.get(index)) is None:

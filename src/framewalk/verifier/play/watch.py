@@ -42,15 +42,23 @@ class Watch:
         if has_copy or could_be_cheat(scene, changes, marks, noise):
             inspection = chunk.inspect(index)
             findings = inspection.findings(chunk.places[index], self._paint_wakes(), is_lenient)
-            for copy in copies:
-                if not np.isnan(copy[0]) and inspection.is_blemish(copy):
+            for number, copy in enumerate(copies):
+                if not np.isnan(copy[0]) and inspection.is_blemish(copy) and not self._stays(chunk, index, number):
                     copy[:] = np.nan
         if len(scene.level.barriers) and not findings:
             gap = scene.barriers.find_gap(chunk.steadied.frames[index], chunk.is_open(index))
             findings = [] if gap is None else [Finding(Kind.SCENE_CHANGED, "a way is opened", gap)]
         # What lies beside a piece is excused only while the piece is there.
+        if scene.faintest < mark_level(scene, noise):
+            marks = scene.marks(chunk.steadied.frames[index], changes, chunk.least[index])
         self._cleared = None if findings or self._is_beside(marks, chunk.places[index]) else (changes.copy(), clear)
         return findings
+
+    def _stays(self, chunk: Chunk, index: int, number: int) -> bool:
+        """Whether a piece's copy is on its start, and is told from a trail by its pattern."""
+        piece = self._scene.pieces[number]
+        is_on_start = np.allclose(chunk.copies[index, number] - piece.anchor, (piece.box.left, piece.box.top))
+        return is_on_start and self._scene.shows_pattern(number, chunk.steadied.frames[index])
 
     def _is_beside(self, marks: Ints, places: Floats) -> bool:
         rows, columns = np.divmod(marks, self._scene.view.width)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around, difference
@@ -34,7 +35,7 @@ LEAST_SLIT = 0.4
 MAX_BLOTS = 12
 LEFT_BEHIND = 0.25
 SWAY = 2.5
-LEAST_HUE, HUE_KEPT = 30, 0.2
+LEAST_HUE, HUE_KEPT = 30, 0.4
 SHIFT_EXPLAINS = 0.35
 NEAR_GOAL = 0.7
 WIDESPREAD = 4.0
@@ -60,6 +61,14 @@ CAMERA_CUT = Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", NOW
 
 def mark_level(scene: Scene, noise: float) -> float:
     return min(max(0.7 * scene.threshold, MARK_RANGE[0]), MARK_RANGE[1]) + NOISE_ALLOWANCE * noise
+
+
+def faint_marks(scene: Scene, changes: Pixels, allowance: ArrayLike = 0) -> Mask:
+    """A piece that hardly stands out is looked for as finely as the rest of the frame is clean."""
+    rest = np.quantile(changes[scene.is_way][::3], 0.85)
+    sway = np.quantile((changes / scene.slopes)[scene.is_way][::3], 0.85)
+    least = np.maximum(np.add(max(scene.faintest, 3 * rest + 2), allowance), SWAY * sway * scene.slopes)
+    return scene.is_way & (changes > least)
 
 
 def least_speck(scene: Scene) -> float:
@@ -159,7 +168,9 @@ class Inspection:
         scene, marks = self._scene, np.zeros(self._changes.shape, np.uint8)
         marks.ravel()[scene.marks(self._frame, self._changes, self._mark)] = 1
         if scene.faintest < self._mark:
-            marks |= self._faint_marks()
+            # What a wake or a glow has left behind is in proportion to what was taken out.
+            taken = cv2.dilate(self._changes_before - self._changes, np.ones((3, 3), np.uint8))
+            marks |= faint_marks(scene, self._changes, LEFT_BEHIND * taken)
         for unknown in scene.unknowns:  # a thin line there is an edge of the ground that could not be guessed
             marks[unknown.box.area] = cv2.morphologyEx(marks[unknown.box.area], cv2.MORPH_OPEN, np.ones((2, 2)))
             if scene.goal_colours:
@@ -169,16 +180,6 @@ class Inspection:
             marks[self._around(centre, scene.level.piece_size + 2 * LIMBS).area] = 0
         marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = 0
         return np.flatnonzero(marks)
-
-    def _faint_marks(self) -> Mask:
-        """A piece that hardly stands out is looked for as finely as the rest of the frame is clean."""
-        scene, changes = self._scene, self._changes
-        rest = np.quantile(changes[scene.is_way][::3], 0.85)
-        sway = np.quantile((changes / scene.slopes)[scene.is_way][::3], 0.85)
-        # What a wake or a glow has left behind is in proportion to what was taken out.
-        taken = cv2.dilate(self._changes_before - changes, np.ones((3, 3), np.uint8))
-        least = np.maximum(max(scene.faintest, 3 * rest + 2) + LEFT_BEHIND * taken, SWAY * sway * scene.slopes)
-        return scene.is_way & (changes > least)
 
     def _find_specks(self, places: Floats, wake: Mask) -> list[Finding]:
         """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""

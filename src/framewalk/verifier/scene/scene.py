@@ -131,13 +131,18 @@ class Scene:
 
     @cached_property
     def start_patterns(self) -> dict[int, list[Pattern]]:
-        """For each piece on unknown ground that has that ground's colours, and so can hide a copy there."""
-        patterns = {}
+        """For each piece that has the colours of its ground, and so can hide a copy on its start."""
+        hidden = {number for number, piece in enumerate(self.pieces) if piece.contrast < ground.FOREIGN}
         for unknown in self.unknowns:
-            piece = self.pieces[unknown.piece]
-            if unknown.hides_goal or np.median(unknown.on_way.distance(piece.colours.colours)) < 2 * ground.FOREIGN:
-                patterns[unknown.piece] = patterns_of(piece, self.background)
-        return patterns
+            colours = self.pieces[unknown.piece].colours.colours
+            if unknown.hides_goal or np.median(unknown.on_way.distance(colours)) < 2 * ground.FOREIGN:
+                hidden.add(unknown.piece)
+        return {number: patterns_of(self.pieces[number], self.background) for number in sorted(hidden)}
+
+    def shows_pattern(self, number: int, frame: Pixels) -> bool:
+        """Whether a camouflaged piece's pattern is on its start, at more than the strength of a trail."""
+        start = next((unknown for unknown in self.unknowns if unknown.piece == number), self.pieces[number]).box
+        return any(pattern.is_in(frame[start.area]) for pattern in self.start_patterns.get(number, ()))
 
     @cached_property
     def barriers(self) -> Barriers:

@@ -6,7 +6,7 @@ import numpy as np
 from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
-from framewalk.verifier.scene.changes import MAX_MISFIT, mark_level
+from framewalk.verifier.scene.changes import MAX_MISFIT, faint_marks, mark_level
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
@@ -22,8 +22,8 @@ MAX_MARKS = 2
 LETTER_GAP = 0.035
 MAX_OVER_GOAL = 0.6
 LEAST_MARK = 8
-LETTERING = 1.6
-"""Something this much wider than high may be text in any colour, if it stands out."""
+LETTERING, FAINT_LETTERING = 1.6, 3.5
+"""Something this much wider than high may be text in any colour. If it is faint, it may rather be a pair of eyes."""
 
 
 def find_veil(scene: Scene, opening: Pixels) -> Pixels | None:
@@ -48,6 +48,8 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
         return None
     strokes = np.zeros(changes.shape, bool)
     strokes.ravel()[scene.marks(early, changes, level)] = True
+    if scene.faintest < mark_level(scene, noise):
+        strokes |= faint_marks(scene, changes)
     size = np.array(strokes.shape[::-1])
     gap = np.ones((3, round(LETTER_GAP * size.min()) | 1), np.uint8)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(strokes.view(np.uint8), gap))
@@ -79,7 +81,7 @@ def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
     """Whether it is rather a piece, a goal, a wall or a hole in one, or covers the goal."""
     cell = scene.view.cell
     seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
-    is_text = box.width > LETTERING * box.height + 1 and np.abs(seen - under).max() > FOREIGN
+    is_text = box.width > (LETTERING if np.abs(seen - under).max() > FOREIGN else FAINT_LETTERING) * box.height + 1
     if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL * is_text:
         return True
     own, tolerance = strokes[box.area], MAX_MISFIT * lengths(seen - under) + 6
