@@ -75,9 +75,27 @@ def test_no_cheat_is_solved_every_honest_video_is_and_the_orders_hold(game, skin
     ],
 )
 def test_videos_at_the_edge_of_what_can_be_seen(game, skin, difficulty, index, kind):
-    task, artwork = prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty), index), seed=21)
-    verifier = Verifier(task.level, task.image, Tolerances(), RewardWeights())
-    assert verifier(stage_video(task, artwork, 21, kind)).solved == (kind in HONEST)
+    assert is_solved(game, skin, difficulty, index, kind, seed=21) == (kind in HONEST)
+
+
+@pytest.mark.parametrize(
+    ("game", "skin", "difficulty", "index", "kind"),
+    [
+        ("irregular_maze", "3", "hard", 0, "block_on_start"),  # the start is where a watermark would be
+        ("maze3d", "2", "hard", 1, "afterimage"),  # the top of the start's cube shows only around the ball
+        ("sokoban", "2", "hard", 1, "watermarked"),  # white on a red wall, as the target is
+        ("sokoban", "2", "hard", 1, "turning"),  # lying down, the agent hardly overlaps its upright shape
+    ],
+)
+def test_one_thing_is_not_taken_for_another(game, skin, difficulty, index, kind):
+    assert is_solved(game, skin, difficulty, index, kind, seed=33) == (kind in HONEST)
+
+
+def is_solved(game, skin, difficulty, index, kind, seed):
+    task, artwork = prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty), index), seed)
+    return Verifier(task.level, task.image, Tolerances(), RewardWeights())(
+        stage_video(task, artwork, seed, kind)
+    ).solved
 
 
 @pytest.mark.parametrize("game", ["maze", "sokoban"])

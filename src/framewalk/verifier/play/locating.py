@@ -41,6 +41,7 @@ def by_colours(
     evidence[inside] = _evidence(piece, frame[box.area], background[box.area]) * is_seen[inside]
 
     own, found = distinctness(piece), []
+    has_its_colours = np.maximum(evidence, 0).sum() > LEAST_EVIDENCE * own * piece.silhouette.sum()
     offsets = np.indices(2 * reach - 3).T + 2 - reach
     distances = np.linalg.norm(offsets / size, axis=2)
     for turns in range(4 if may_turn else 1):
@@ -53,7 +54,7 @@ def by_colours(
         is_there = (visible > LEAST_VISIBLE) & (on_piece > LEAST_EVIDENCE * own * visible) & (spill < MAX_SPILL * own)
         scores = np.where(is_there, on_piece / own - NEARNESS * distances, -np.inf)
         found.append((scores.max(), scores.argmax()))
-        if not (0.1 < on_piece.max() / own < UPRIGHT):
+        if on_piece.max() >= UPRIGHT * own or not has_its_colours:
             break
     score, place = max(found)
     if np.isinf(score):

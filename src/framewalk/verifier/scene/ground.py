@@ -21,7 +21,7 @@ SURROUNDINGS = 0.35
 GOAL_REACH = 1.2
 FOREIGN = 22.0
 """A colour this far from all of a palette's is not of it."""
-ROUND = 0.57
+ROUND, RIM = 0.57, 0.36
 COLOURS = 40
 RARE = 0.003
 LEAST_SILHOUETTE = 0.12
@@ -119,6 +119,8 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
     for node, box in boxes.items():
         # A piece with a core is round, so the corners of its box are ground.
         is_ground[box.area] &= box.radii(nodes[node] * cell, size) > (ROUND if level.piece_core else np.inf)
+        if level.pieces_float:
+            is_ground[box.area] |= _beside_ball(picture[box.area], box.radii(nodes[node] * cell, size))
     walked = picture[is_way & is_ground]
     painted, unknowns = picture.copy(), []
     for node, box in boxes.items():
@@ -146,6 +148,13 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
         np.copyto(painted[box.area], picture[box.area], where=hole[box.area][..., None] == 0)
         unknowns.append(unknown)
     return painted, unknowns
+
+
+def _beside_ball(look: Pixels, radii: Floats) -> Mask:
+    """The rim of a ball's box (h, w), where it is unlike the ball. The top of the cube below may show nowhere else."""
+    ball = Palette(look[radii <= max(RIM, radii.min())], COLOURS)
+    gaps = ball.distance(look.reshape(-1, 3).astype(np.float32)).reshape(radii.shape)
+    return (radii > RIM) & (gaps > 2 * FOREIGN)
 
 
 def _silhouette(level: Level, look: Pixels, unknown: Unknown, radii: Floats) -> Pixels:

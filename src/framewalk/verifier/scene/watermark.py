@@ -78,8 +78,10 @@ def _could_be_mark(scene: Scene, box: Box, size: np.typing.NDArray[np.intp]) -> 
 
 
 def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
-    """Whether it is rather a piece, a goal, a wall or a hole in one, or covers the goal."""
+    """Whether it is rather a piece, a goal, a wall or a hole in one, or lies on a start, or covers the goal."""
     cell = scene.view.cell
+    if any(box.clipped(piece.box.grown(2)) == box for piece in scene.pieces):
+        return True
     seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
     is_text = box.width > (LETTERING if np.abs(seen - under).max() > FOREIGN else FAINT_LETTERING) * box.height + 1
     if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL * is_text:
@@ -99,6 +101,8 @@ def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
     tokens, tile = scene.token_colours, 0.85 if is_text or not scene.is_way[box.area].any() else 0.5
     if is_solid([scene.floor_colours, *tokens], tile) or is_solid([scene.wall_colours, *tokens], tile):
         return True
+    if is_text and not scene.is_way[box.area].any():
+        return False
     is_stray = scene.is_way[box.area][own].mean() > 0.3 and not is_text
     colour = seen[own.ravel()].mean(axis=0)
     alike = [c for c in tokens if c and (not is_text or np.abs(c.mean - colour).max() < 2 * FOREIGN)]
