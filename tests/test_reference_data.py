@@ -1,6 +1,7 @@
 """Against levels, videos and scores made by VR-Bench's own code."""
 
 import csv
+import functools
 import json
 import shutil
 
@@ -67,10 +68,13 @@ def test_the_vrbench_protocol_gives_vrbenchs_scores(reference_data):
     cases = reference_data / "vr-bench-cases"
     entries = {entry.state: entry for entry in find_levels(reference_data / "vr-bench")}
     states = {case["video"]: reference_data / "vr-bench" / case["state"] for case in table(cases / "cases.csv")}
-    for row in table(cases / "peer_scores.csv"):
-        entry = entries[states[row["video"]]]
-        evaluator = Evaluator(load_level(entry.state), list(map(VideoFile, entry.solutions)), VrBenchSettings())
-        ours = evaluator(VideoFile(cases / row["video"]))
+
+    @functools.lru_cache(maxsize=1)
+    def evaluator(state):
+        return Evaluator(load_level(state), list(map(VideoFile, entries[state].solutions)), VrBenchSettings())
+
+    for row in sorted(table(cases / "peer_scores.csv"), key=lambda row: states[row["video"]]):
+        ours = evaluator(states[row["video"]])(VideoFile(cases / row["video"]))
         assert (ours.sr, ours.em, ours.sd is None) == (int(row["SR"]), int(row["EM"]), not row["SD"]), row["video"]
         assert (ours.pr, ours.mf) == pytest.approx((float(row["PR"]), float(row["MF"])), abs=0.01), row["video"]
 
