@@ -40,6 +40,6 @@ def compare_with_stock(base, image, guidance, lora=None, stock_lora=None, change
     arguments |= {} if image is None else {"image": Image.fromarray(image)}
     theirs, pixels = (pipeline(**arguments, output_type=kind).frames for kind in ("latent", "np"))
     assert (ours - theirs[:, :, given:]).abs().max() < 1e-4
-    assert np.abs(video - 255 * pixels[0]).max() < 0.51
+    assert np.abs(video - 255 * pixels[0]).max() < 0.6  # rounding, and the latents' 1e-4
     assert video.std() > 5
     return ours

@@ -15,6 +15,8 @@ SHIFTS = (0, -1, 1, -2, 2)
 LEAST_RIDGE = 20.0
 LEAST_KEPT = 0.4
 """Undoing a blur paints up to a third of a lost wall's ridge back in."""
+LEAST_BESIDE_PIECE = 0.25
+"""A dark piece on a flank lowers the ridge of a wall that is still there."""
 
 
 class Barriers:
@@ -26,7 +28,6 @@ class Barriers:
         across = along[:, ::-1].repeat(len(PLACES), axis=0)
         sides = (self._places + FLANK * np.array([0, -1, 1])[:, None, None] * across) * cell - 0.5
         self._samples = (sides + np.array(SHIFTS)[:, None, None, None] * across).astype(np.float32)
-        self._cell = cell
         if len(walls):
             ridges = self._ridges(background)
             self._own = ridges[(ridges**2).sum(axis=2).argmax(axis=0), np.arange(len(self._places))]
@@ -44,8 +45,10 @@ class Barriers:
             return None
         energy = (self._own**2).sum(axis=1)
         kept = (self._ridges(frame) * self._own).sum(axis=2).max(axis=0)
-        columns, rows = (self._places * self._cell).astype(int).clip(0, np.array(is_open.shape[::-1]) - 1).T
-        is_gone = (kept < LEAST_KEPT * energy) & (energy > LEAST_RIDGE**2) & is_open[rows, columns]
+        columns, rows = np.rint(self._samples[0]).astype(int).clip(0, np.array(is_open.shape[::-1]) - 1).T
+        is_wall_open, *are_flanks_open = is_open[rows, columns].T
+        least = np.where(np.all(are_flanks_open, axis=0), LEAST_KEPT, LEAST_BESIDE_PIECE)
+        is_gone = (kept < least * energy) & (energy > LEAST_RIDGE**2) & is_wall_open
         is_gone = is_gone.reshape(-1, len(PLACES))
         gaps = np.argwhere(is_gone[:, 1:] & is_gone[:, :-1])
         return self._places[gaps[0, 0] * len(PLACES) + gaps[0, 1]] if len(gaps) else None
