@@ -121,7 +121,7 @@ class Tracker:
     def _search_start(self, number: int) -> None:
         """A copy that stays on the start may have the colours of the ground there, but not the piece's pattern."""
         piece, (found, copies) = self._scene.pieces[number], self._search.corners
-        unknown = next((own for own in self._scene.unknowns if own.piece == number), None)
+        unknown = self._scene.unknown_under(number)
         corner = piece.box.left, piece.box.top
         clearance = CLEAR_OF_START if unknown else 1 - OVERLAP
         is_clear = (np.abs(found - corner) > clearance * piece.size).any(axis=2).all(axis=1)

@@ -117,10 +117,11 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
     is_ground, is_way = np.ones(picture.shape[:2], bool), ways(level, cell, picture.shape)
     is_ground[box_around(level.goal_marker * cell, 2 * GOAL_REACH * cell, picture).area] = False
     for node, box in boxes.items():
+        radii = box.radii(nodes[node] * cell, size)
         # A piece with a core is round, so the corners of its box are ground.
-        is_ground[box.area] &= box.radii(nodes[node] * cell, size) > (ROUND if level.piece_core else np.inf)
+        is_ground[box.area] &= radii > (ROUND if level.piece_core else np.inf)
         if level.pieces_float:
-            is_ground[box.area] |= _beside_ball(picture[box.area], box.radii(nodes[node] * cell, size))
+            is_ground[box.area] |= _beside_ball(picture[box.area], radii)
     walked = picture[is_way & is_ground]
     painted, unknowns = picture.copy(), []
     for node, box in boxes.items():

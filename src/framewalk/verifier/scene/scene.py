@@ -139,9 +139,13 @@ class Scene:
                 hidden.add(unknown.piece)
         return {number: patterns_of(self.pieces[number], self.background) for number in sorted(hidden)}
 
+    def unknown_under(self, number: int) -> ground.Unknown | None:
+        """None if the ground under that piece's start is known."""
+        return next((unknown for unknown in self.unknowns if unknown.piece == number), None)
+
     def shows_pattern(self, number: int, frame: Pixels) -> bool:
         """Whether a camouflaged piece's pattern is on its start, at more than the strength of a trail."""
-        start = next((unknown for unknown in self.unknowns if unknown.piece == number), self.pieces[number]).box
+        start = (self.unknown_under(number) or self.pieces[number]).box
         return any(pattern.is_in(frame[start.area]) for pattern in self.start_patterns.get(number, ()))
 
     @cached_property
