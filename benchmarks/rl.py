@@ -27,9 +27,9 @@ from framewalk.models.store import write_first_model
 from framewalk.training.recipe import RlRecipe
 from framewalk.training.recipe_file import load_recipe
 
-PLAIN, SAME, LEAN = "the plain loop", "the same maths, compiled", "the lean settings"
+PLAIN, EAGER, SAME, LEAN = "the plain loop", "the same maths", "the same maths, compiled", "the lean settings"
 CASES = {
-    "the same maths": ("wan22-5b-rl",),
+    EAGER: ("wan22-5b-rl",),
     SAME: ("wan22-5b-rl", "memory.compile=true"),
     LEAN: ("wan22-5b-rl-lean",),
     "lean, decoding in fp32": ("wan22-5b-rl-lean", "rollout.decoder.name=codec"),  # some CPUs only emulate bf16
@@ -55,7 +55,7 @@ def main(scratch):
     [text] = loops[SAME].model.policy.text.embeddings.values()
     plain = PlainLoop.load(base, scratch / "start", recipes[SAME], text)
     plain(1)
-    error = max(plain.gradient_error(loops[name].optimizer) for name in CASES if "lean" not in name)
+    error = max(plain.gradient_error(loops[name].optimizer) for name in (EAGER, SAME))
     print(f"{processor()}, one thread. The prompt has {len(text)} tokens.")
     print(f"The first gradients differ by {error:.1e}, and the largest replay_mismatch is {mismatch:.1e}.")
 

@@ -8,7 +8,7 @@ from framewalk.verifier.pixels import Ints, Mask
 from framewalk.verifier.play.chunk import Chunk
 from framewalk.verifier.scene import fidelity
 from framewalk.verifier.scene.blemishes import GLOW_RADIUS
-from framewalk.verifier.scene.changes import Finding, could_be_cheat, mark_level
+from framewalk.verifier.scene.changes import Finding, could_be_cheat, has_faint_piece, mark_level
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.verdict import Kind
 from framewalk.video import Pixels
@@ -49,7 +49,7 @@ class Watch:
             gap = scene.barriers.find_gap(chunk.steadied.frames[index], chunk.is_open(index))
             findings = [] if gap is None else [Finding(Kind.SCENE_CHANGED, "a way is opened", gap)]
         # What lies beside a piece is excused only while the piece is there.
-        if scene.faintest < mark_level(scene, noise):
+        if has_faint_piece(scene, noise):
             marks = scene.marks(chunk.steadied.frames[index], changes, chunk.least[index])
         self._cleared = None if findings or self._is_beside(marks, chunk.places[index]) else (changes.copy(), clear)
         return findings

@@ -63,6 +63,11 @@ def mark_level(scene: Scene, noise: float) -> float:
     return min(max(0.7 * scene.threshold, MARK_RANGE[0]), MARK_RANGE[1]) + NOISE_ALLOWANCE * noise
 
 
+def has_faint_piece(scene: Scene, noise: float) -> bool:
+    """Whether a copy of some piece could change no pixel enough to mark it."""
+    return scene.faintest < mark_level(scene, noise)
+
+
 def faint_marks(scene: Scene, changes: Pixels, allowance: ArrayLike = 0) -> Mask:
     """A piece that hardly stands out is looked for as finely as the rest of the frame is clean."""
     rest = np.quantile(changes[scene.is_way][::3], 0.85)
@@ -77,7 +82,7 @@ def least_speck(scene: Scene) -> float:
 
 def could_be_cheat(scene: Scene, changes: Pixels, marks: Ints, noise: float) -> bool:
     """A quick look, which spares most frames of an honest video the inspection."""
-    if len(marks) >= least_speck(scene) or scene.faintest < mark_level(scene, noise):
+    if len(marks) >= least_speck(scene) or has_faint_piece(scene, noise):
         return True
     if any(cv2.blur(changes[unknown.box.area], (5, 5)).max() > MARK_RANGE[0] for unknown in scene.unknowns):
         return True

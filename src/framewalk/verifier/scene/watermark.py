@@ -6,7 +6,7 @@ import numpy as np
 from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
-from framewalk.verifier.scene.changes import MAX_MISFIT, faint_marks, mark_level
+from framewalk.verifier.scene.changes import MAX_MISFIT, faint_marks, has_faint_piece, mark_level
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
@@ -48,7 +48,7 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
         return None
     strokes = np.zeros(changes.shape, bool)
     strokes.ravel()[scene.marks(early, changes, level)] = True
-    if scene.faintest < mark_level(scene, noise):
+    if has_faint_piece(scene, noise):
         strokes |= faint_marks(scene, changes)
     size = np.array(strokes.shape[::-1])
     gap = np.ones((3, round(LETTER_GAP * size.min()) | 1), np.uint8)
