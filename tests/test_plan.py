@@ -40,14 +40,11 @@ TWO_VIDEOS = "rollout={levels: 1, group_size: 2, steps: 2, window: null, window_
 
 @pytest.mark.parametrize(
     "settings",
-    [
-        ("wan22-5b-rl", TWO_VIDEOS),
-        ("wan22-5b-rl-lean", TWO_VIDEOS, "objective.name=self-imitation", "data.frames=49"),
-    ],
+    [("wan22-5b-rl",), ("wan22-5b-rl-lean", "objective.name=self-imitation")],
     ids=["the paper's", "self-imitation"],
 )
 def test_the_plan_agrees_with_a_dry_run_of_the_5b(settings):
-    recipe = dry_recipe(*settings)
+    recipe = dry_recipe(*settings, TWO_VIDEOS, "data.frames=49")
     ours, real = planned(recipe), dry_run(recipe)
     assert ours["flops"] == pytest.approx(real["flops"], rel=0.02)
     assert ours == pytest.approx(real, rel=0.1)

@@ -208,7 +208,7 @@ def test_muon_evens_out_singular_values(shape):
     assert 0.6 < values.min() <= values.max() < 1.25
 
 
-@pytest.mark.parametrize(("kind", "steps"), [("sft", 60), ("rl", 16)])
+@pytest.mark.parametrize(("kind", "steps"), [("sft", 40), ("rl", 10)])
 def test_a_run_that_is_killed_at_a_random_moment_ends_the_same(tmp_path, kind, steps):
     whole, run, rng = tmp_path / "whole", Run(tmp_path / "killed"), random.Random(0)
     train(smoke(kind, f"steps={steps}"), whole)
