@@ -217,6 +217,18 @@ def test_an_agent_and_a_box_that_are_plain_squares_are_kept_apart(index):
     assert verify_video(np.stack(list(task.solutions[0])), task.level, task.image).exact
 
 
+@pytest.mark.parametrize(("skin", "side"), [("1", 40), ("2", 40), ("3", 50)])
+def test_roads_of_a_few_pixels_keep_their_edges_under_the_start(skin, side):
+    config = LevelsConfig(game="irregular_maze", size=10, width=side, height=side, skin=skin)
+    for task in map(LevelStream(config, "validation", 0).task, range(16)):
+        video = np.stack(list(task.solutions[0]))
+        assert verify_video(video, task.level, task.image).exact
+        start = (task.level.board.nodes[task.level.start[0]] * side / task.level.board.size).astype(int)
+        around_start = np.s_[:, max(start[1] - 2, 0) : start[1] + 3, max(start[0] - 2, 0) : start[0] + 3]
+        video[around_start] = video[:1][around_start]
+        assert not verify_video(video, task.level, task.image).solved
+
+
 def test_an_untrained_models_videos_do_not_all_tie():
     task = LevelStream(LevelsConfig(width=42, height=42), "train", 0).task(0)
     noise = np.random.default_rng(0).normal(size=(6, 42, 42, 3))

@@ -26,6 +26,8 @@ COLOURS = 40
 RARE = 0.003
 LEAST_SILHOUETTE = 0.12
 FALLBACK_CORE = 0.7
+RIM_FROM = 8
+"""Pixels a cell. In a smaller one, a pixel's rim around a piece would hide the edges of the way that it stands on."""
 
 
 def patches(picture: Pixels, centres: Floats, size: Floats, cell: Floats) -> Pixels:
@@ -140,7 +142,8 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
             level.start.index(node), box, is_way[box.area], on_way_colours, off_way_colours, node == level.goal
         )
         hole = np.zeros(picture.shape[:2], np.uint8)
-        hole[box.area] = _silhouette(level, picture[box.area], unknown, box.radii(nodes[node] * cell, cell))
+        radii = box.radii(nodes[node] * cell, cell)
+        hole[box.area] = _silhouette(level, picture[box.area], unknown, radii, has_rim=cell.min() >= RIM_FROM)
         painted[around.area] = cv2.inpaint(painted[around.area], hole[around.area], 2, cv2.INPAINT_TELEA)
         if not level.pieces_float:
             is_inside = ways(level, cell, picture.shape, level.board.lane - 0.03)[box.area]
@@ -158,14 +161,14 @@ def _beside_ball(look: Pixels, radii: Floats) -> Mask:
     return (radii > RIM) & (gaps > 2 * FOREIGN)
 
 
-def _silhouette(level: Level, look: Pixels, unknown: Unknown, radii: Floats) -> Pixels:
-    """1 on the piece and its rim, (h, w): where its box has colours that are not the ground's. `radii` are in cells."""
+def _silhouette(level: Level, look: Pixels, unknown: Unknown, radii: Floats, has_rim: bool) -> Pixels:
+    """1 on the piece and any rim, (h, w): where its box has colours that are not the ground's. `radii` are in cells."""
     is_foreign = lengths(look.astype(np.float32) - unknown.nearest(look[None], 255 - look)[0]) > FOREIGN
     # A thin line is an edge of the ground.
     is_foreign = binary_opening(is_foreign, np.ones((2, 2), bool))
     core = level.piece_core or FALLBACK_CORE * (is_foreign.mean() < LEAST_SILHOUETTE)
     inside = (is_foreign | (radii < core / 2)).astype(np.uint8)
-    return binary_fill_holes(cv2.dilate(inside, np.ones((3, 3), np.uint8))).astype(np.uint8)
+    return binary_fill_holes(cv2.dilate(inside, np.ones((3, 3), np.uint8)) if has_rim else inside).astype(np.uint8)
 
 
 def guess_ground(level: Level, picture: Pixels) -> tuple[Pixels, list[bool]]:
