@@ -1,8 +1,8 @@
 title: Every game
 about: >-
-  nano on the demo's set-up, where half of the demonstrations stop short, on small levels of each game. From SFT to
-  RL, Wan-R1's exact match goes from 33.3 to 61.1 (regular maze), 56.9 to 47.9 (irregular), 65.3 to 94.4 (3D), 38.9
-  to 90.3 (trapfield) and 4.2 to 30.6 (sokoban).
+  nano on small levels of each game. As in the demo, half of the demonstrations stop short, except in the irregular
+  maze, where all are correct. From SFT to RL, Wan-R1's exact match goes from 33.3 to 61.1 (regular maze), 56.9 to 47.9
+  (irregular), 65.3 to 94.4 (3D), 38.9 to 90.3 (trapfield) and 4.2 to 30.6 (sokoban).
 cpu_seconds: 100
 sft: {extends: nano-sft, demonstrations: {stop_short: 0.5}}
 rl: {extends: nano-rl}
@@ -28,16 +28,25 @@ groups:
       demonstrations: {count: 1000}
       validation: {levels: 48}
     rl: {validation: {levels: 48}}
-  irregular_maze:
-    test_levels: 200
+  irregular_maze: # a looped nano, in clips of three moves
     sft:
-      steps: 2400
-      model: {width: 128, layers: 3, heads: 4, feed_forward: 256, codec: changes, channels: 128, stride: 10}
-      # Every route fills the frames. At a fixed pace, the codec blurs when the agent covers the goal.
-      data: {game: irregular_maze, size: 10, width: 48, height: 48, frames: 11, frames_per_cell: null}
-      demonstrations: {count: 2500}
-      validation: {levels: 48}
-    rl: {validation: {levels: 48}}
+      steps: 4000
+      checkpoint_every: 2000
+      model: {width: 64, layers: 2, heads: 4, feed_forward: 128, reach: 1, repeats: 4, codec: changes, channels: 64, patch: 5, stride: 3}
+      data: {game: irregular_maze, size: 10, width: 40, height: 40, frames: 4, chain: 6}
+      demonstrations: {count: 3000, stop_short: 0} # with some that stop short, it learns next to nothing
+      sampler: {steps: 2, shift: 4, batch_size: 16}
+      batch_size: 16
+      optimizer: {max_grad_norm: 0.3}
+      validation: {levels: 160, every: 2000}
+    rl:
+      checkpoint_every: 200
+      rollout: {group_size: 4, steps: 2, method: cps, noise_level: 1.0, batch_size: 16}
+      objective: {kl_weight: 0}
+      update: {batch_size: 16, min_spread: 0.005}
+      anchor: {weight: 0.01, target: data}
+      optimizer: {name: muon, learning_rate: 2.0e-4, warmup: 5, max_grad_norm: 1, average_decay: 0.97}
+      validation: {levels: 160, every: 1000}
   thin_maze:
     test_levels: 200
     sft:
