@@ -15,12 +15,11 @@ groups:
       model: {stride: 8}
       data: {game: trapfield, width: 30, height: 30, frames: 9}
   sokoban:
-    test_levels: 200
     sft:
       model: {channels: 48}
       data: {game: sokoban, size: 6, width: 36, height: 36}
   maze3d:
-    test_levels: 80 # the held-out layouts are few
+    test_levels: 200 # nearly all the held-out levels that there are
     sft:
       steps: 1500
       model: {width: 96, layers: 3, heads: 4, feed_forward: 192, codec: changes, channels: 96, patch: 8, stride: 13}
