@@ -77,7 +77,7 @@ def test_pretraining_comes_first_and_a_second_control_starts_from_the_sft(cli):
 
 def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels():
     planned = {trial.name: trial for trial in trials(load_study("games", ["test_levels=7"]), "games", Path("out"))}
-    assert (planned["maze/flow-grpo"].test_levels, planned["maze3d/flow-grpo"].test_levels) == (7, 80)
+    assert (planned["maze/flow-grpo"].test_levels, planned["maze3d/flow-grpo"].test_levels) == (7, 200)
     assert planned["sokoban/flow-grpo"].recipe.init == planned["sokoban/sft"].folder
     assert planned["sokoban/flow-grpo"].recipe.data.game == "sokoban"
 
