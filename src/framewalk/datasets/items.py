@@ -40,6 +40,7 @@ class Item:
     """For its picture. Each clip has its own."""
     origin: str = ""
     """The file and the line that it comes from, for messages."""
+    negative_prompt: str | None = None
 
     def __post_init__(self) -> None:
         """A clip may be given as its path."""
@@ -58,7 +59,7 @@ class Item:
             image = self.reshape(read_image(path)) if self.reshape else read_image(path)
         else:
             image = next(iter(self.clips[0])) if self.clips else None
-        return Task(self.key, self.prompt, image, level, self.clips, self.extra, self.kind)
+        return Task(self.key, self.prompt, image, level, self.clips, self.extra, self.kind, None, self.negative_prompt)
 
 
 @lru_cache(maxsize=4)

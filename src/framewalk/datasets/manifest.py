@@ -18,9 +18,9 @@ COLUMNS = {
     **dict.fromkeys(("prompt", "instruction", "caption", "text"), "prompt"),
     **dict.fromkeys(("image", "input_image", "image_path"), "image"),
     **dict.fromkeys(("video", "video_path"), "video"),
-    **{name: name for name in ("state", "id", "split", "lead_in")},
+    **{name: name for name in ("state", "id", "split", "lead_in", "negative_prompt")},
 }
-ALSO_EXTRA = ("image_path", "video_path")
+ALSO_EXTRA = ("image_path", "video_path", "negative_prompt")
 """Rewards that were written for version 0.1 find these in `task.extra`."""
 SUBFOLDERS = ("images", "videos")
 """Flow-Factory's names start there."""
@@ -89,7 +89,17 @@ def _item(row: Any, default_key: str, manifest: Path, where: str) -> Item:
     if (lead_in := whole_number(fields.get("lead_in", "0"))) is None:
         raise FramewalkError(f"{where}: lead_in is '{fields['lead_in']:.20}'. Write a number of frames.")
     clips = [Clip(video, lead_in)] if video else []
-    return Item(key, fields["prompt"], image, state, clips, split, extra, origin=where)
+    return Item(
+        key,
+        fields["prompt"],
+        image,
+        state,
+        clips,
+        split,
+        extra,
+        origin=where,
+        negative_prompt=fields.get("negative_prompt"),
+    )
 
 
 def sort_columns(row: Mapping[str, Any], where: str) -> tuple[dict[str, str], dict[str, Any]]:

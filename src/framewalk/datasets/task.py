@@ -24,3 +24,5 @@ class Task:
     """The name of its TaskKind. Unset, it is a puzzle if it has a level, and else a plain clip."""
     clip_cells: float | None = None
     """In RL on one clip of a longer route: how many cells the clip can show."""
+    negative_prompt: str | None = None
+    """What guidance steers away from. Unset, the sampler's own."""
