@@ -14,8 +14,8 @@ from framewalk.rewards.puzzle import LastFrameReward, PuzzleReward
 from framewalk.rewards.reward import Reward
 from framewalk.rewards.tracker import TrackerReward
 from framewalk.runtime.errors import FramewalkError, suggest
-from framewalk.settings.config import Config, validate
-from framewalk.settings.plugins import Plugin, accepts, load
+from framewalk.settings.config import validate
+from framewalk.settings.plugins import Plugin, PluginConfig, accepts, load
 from framewalk.verifier import RewardWeights, Tolerances
 from framewalk.verifier.vrbench import VrBenchSettings
 
@@ -24,7 +24,7 @@ FROM_PYTHON = "python"
 """Stands in a run's recipe for a function that was passed to `framewalk.train`."""
 
 
-class RewardConfig(Config):
+class RewardConfig(PluginConfig):
     """What RL maximises, and what validation scores by beside the verifier."""
 
     name: str = "puzzle"
@@ -73,6 +73,7 @@ class RewardConfig(Config):
         """Refuse bad settings, without loading a model. Returns what makes the reward."""
         if (function := self._function) is not None:
             return lambda: function
+        self.require_secrets()
         if ":" in self.name:
             return Plugin(name=self.name, options=self.options).check("__call__", 2)
         return self._built_in()

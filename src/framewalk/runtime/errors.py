@@ -41,10 +41,31 @@ ADVICE = {
     errno.ENOLCK: "This disk cannot lock files. Write to one that can.",
     errno.EADDRINUSE: "Another program has that port. Stop it, or choose another port.",
 }
+HIDDEN = "<secret>"
+"""Stands for a secret in whatever is stored or printed."""
+SHORTEST_SECRET = 6
+"""Shorter text turns up in messages by chance."""
+
+_secrets: set[str] = set()
+
+
+def never_print(secret: str) -> None:
+    if len(secret) >= SHORTEST_SECRET:
+        _secrets.add(secret)
+
+
+def without_secrets(text: str) -> str:
+    """For text that others wrote: a plug-in's error, or its server's, may repeat the key that it was given."""
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return text
 
 
 class FramewalkError(Exception):
     """Bad input. The message names the file, the cause and the fix; the command line exits with status 2."""
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class SharedError(FramewalkError):

@@ -23,6 +23,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.settings.secrets import hide
 
 MAX_PROBLEMS_SHOWN = 5
 MAX_NESTING = 32
@@ -50,6 +51,7 @@ class Config(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
         defer_build=True,
+        hide_input_in_errors=True,
     )
 
     @field_validator("*", mode="before")
@@ -83,6 +85,7 @@ def check_number(name: str, value: Any, lowest: int, highest: int) -> int:
 def _explain(schema: type[BaseModel], problem: Any) -> str:
     # A section that has several kinds is tagged <kind>, which is no part of the key.
     key = ".".join(part for part in map(str, problem["loc"]) if not (part.startswith("<") and part.endswith(">")))
+    given = f"{hide(problem['input'], tuple(key.split('.')))!r:.60}"
     match problem["type"]:
         case "extra_forbidden":
             if key in (known := list(keys(schema))):
@@ -93,8 +96,8 @@ def _explain(schema: type[BaseModel], problem: Any) -> str:
         case "value_error":
             return f"{key}: {problem['ctx']['error']}" if key else str(problem["ctx"]["error"])
         case "model_type":
-            return f"{key or 'the top level'} must hold keys and values, not {problem['input']!r:.60}."
-    return f"{key} is {problem['input']!r:.60}. {problem['msg']}."
+            return f"{key or 'the top level'} must hold keys and values, not {given}."
+    return f"{key} is {given}. {problem['msg']}."
 
 
 def _suggest_key(key: str, known: list[str]) -> str:

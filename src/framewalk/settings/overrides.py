@@ -10,11 +10,13 @@ from pydantic_core import to_jsonable_python
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import MAX_NESTING, Model, validate
+from framewalk.settings.secrets import hide, is_secret_name
 
 MAX_VALUES = 10_000
 KINDS = ("model", "objective", "reward", "judge")
 """Sections whose other keys depend on their `name`."""
 PATHS = ("out", "init", "path", "base", "cache")
+SWITCHES = ("true", "false", "yes", "no", "on", "off")
 
 Overrides = Sequence[str] | Mapping[str, Any]
 """["rollout.steps=5"] from the command line, or {"rollout.steps": 5} or {"rollout": {"steps": 5}} from Python."""
@@ -54,9 +56,15 @@ def parse_yaml(text: str, source: object) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise FramewalkError(f"{source}: {line}not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, ValueError, KeyError) as error:
+        # A password that begins with * or ! would be quoted as an unknown alias or tag.
+        problem = re.sub(
+            r"(alias|tag|handle) ['\"].*", r"\1. Put text that begins with * or ! in quotes", str(error.problem)
+        )
+        raise FramewalkError(f"{source}: {line}not valid YAML: {problem}.") from None
+    except yaml.YAMLError as error:
         raise FramewalkError(f"{source}: not valid YAML: {error}.") from None
+    except (ValueError, KeyError):
+        raise FramewalkError(f"{source}: not valid YAML: a value is not of the type that its !!tag names.") from None
 
 
 def _check_expansion(root: yaml.Node | None, source: object) -> None:
@@ -100,10 +108,13 @@ def _parse_override(override: str) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     parts = key.strip().split(".")
     if not equals or not all(parts) or len(parts) > MAX_NESTING:
-        raise FramewalkError(f"'{override:.80}' is not an override. Write key=value, as in steps=100.")
-    # YAML would cut "runs/a #1" short, and take a prompt with a colon for a section.
-    is_text = (parts[-1] in PATHS and text not in ("", "null")) or parts[-1].endswith("prompt")
-    return key.strip(), text if is_text else parse_yaml(text, f"'{override:.80}'")
+        # What follows a colon or a space was meant as the value, which may be a secret.
+        shown = re.sub(r"([=:\s]).+", r"\1...", hide(override), flags=re.DOTALL)
+        raise FramewalkError(f"'{shown:.80}' is not an override. Write key=value, as in steps=100.")
+    # YAML would cut "runs/a #1" short, take a prompt with a colon for a section, and a password 007 for seven.
+    is_secret = is_secret_name(parts[-1]) and not text.startswith(("[", "{", "'", '"')) and text.lower() not in SWITCHES
+    is_text = ((parts[-1] in PATHS or is_secret) and text not in ("", "null")) or parts[-1].endswith("prompt")
+    return key.strip(), text if is_text else parse_yaml(text, f"The value of {key.strip():.80}")
 
 
 def _plain(value: Any, key: str) -> Any:
@@ -113,7 +124,9 @@ def _plain(value: Any, key: str) -> Any:
             value, fallback=lambda other: os.fspath(other) if isinstance(other, os.PathLike) else other.tolist()
         )
     except (AttributeError, ValueError):
-        raise FramewalkError(f"{key} is {value!r:.60}, which a recipe cannot hold. Pass plain values.") from None
+        raise FramewalkError(
+            f"{key} is {hide(value, (key,))!r:.60}, which a recipe cannot hold. Pass plain values."
+        ) from None
 
 
 def configure(schema: type[Model], data: dict[str, Any], overrides: Overrides) -> Model:
