@@ -318,3 +318,10 @@ def test_nft_averages_its_draws_and_passes_no_gradient_through_its_normaliser(dr
 @pytest.mark.parametrize("objective", [FlowGrpo, DiffusionNft])
 def test_the_reference_is_kept_only_for_a_kl_term(objective):
     assert [objective(kl_weight=weight).needs.reference for weight in (0, 1e-4)] == [False, True]
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1e-3, 1, 1e9])
+def test_a_rewards_scale_does_not_matter_and_its_rounding_is_no_signal(scale):
+    third = float(torch.tensor(1 / 3))
+    rewards = scale * torch.tensor([[0.500, 0.501], [-2, -1], [1 / 3, third], [0.1 + 0.2, 0.3]], dtype=torch.float64)
+    assert group_advantages(rewards).round(decimals=6).tolist() == [[-1, 1], [-1, 1], [0, 0], [0, 0]]

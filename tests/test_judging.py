@@ -6,12 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from framewalk import RewardWeights, Tolerances
+from framewalk.flow.advantages import group_advantages
 from framewalk.puzzles import load_level
 from framewalk.puzzles.irregular_maze.level import IrregularMazeLevel
 from framewalk.puzzles.sokoban import SokobanLevel
 from framewalk.puzzles.trapfield import TrapfieldLevel
+from framewalk.training.recipe import UpdateConfig
 from framewalk.verifier.camera.framing import Framing
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.judging import judge
@@ -68,8 +73,30 @@ def test_a_detour_is_solved_and_measured():
     found = verdict(HOOK, walk((0, 0), (2, 0), (1, 0), *ROUTE[1:]), fidelity=0.8)
     assert (found.solved, found.exact, found.precision, found.progress) == (True, False, 2 / 8, 1)
     assert found.step_deviation == 2 / 8
-    assert found.reward == pytest.approx(0.2 + 0.15 * 0.8 + 0.45)
+    assert found.reward == pytest.approx(0.2 + (0.15 + 0.15 * 0.8) * (8 / 10) ** 2 + 0.3)
     assert found.describe() == "Solved, by a route 25% longer than the shortest."
+
+
+@given(st.integers(0, 60), st.integers(0, 4), st.floats(0, 1), st.floats(0, 1))
+def test_shorter_is_better_all_the_way_and_any_solution_beats_any_attempt(returns, short, fidelity, other_fidelity):
+    def solved(returns, fidelity):
+        return verdict(HOOK, walk(*[(0, 0), (1, 0)] * returns, *ROUTE, pace=1), fidelity=fidelity)
+
+    found = solved(returns, fidelity)
+    assert found.step_deviation == returns / 4
+    assert found.reward > solved(returns + 1, fidelity).reward
+    assert found.reward > verdict(HOOK, walk(*ROUTE, pace=1)[: -1 - short], fidelity=other_fidelity).reward
+    assert found.reward <= 0.6 or returns < 4
+    assert solved(returns, fidelity / 2).reward <= found.reward
+
+
+@pytest.mark.parametrize("length", [5, 23, 60])
+def test_one_move_is_a_signal_on_any_level(length):
+    level = typed("P" + "." * (length - 1) + "G")
+    for moves in (0, length - 2):
+        behind, ahead = (verdict(level, [(cell, 0) for cell in range(n + 1)]).reward for n in (moves, moves + 1))
+        rewards = torch.tensor([[ahead] + [behind] * 63], dtype=torch.float64)
+        assert group_advantages(rewards, UpdateConfig().min_spread)[0, 0] == 5
 
 
 @pytest.mark.parametrize(("back", "is_move"), [(0.6, False), (0.7, True)])
@@ -91,7 +118,7 @@ def test_the_gap_to_the_goal_is_straight_unless_a_wall_is_between():
 def test_a_video_that_stops_says_how_far_it_came():
     found = verdict(HOOK, walk((0, 0), (3, 0)), fidelity=0.5)
     assert (found.progress, found.precision, found.step_deviation, found.touched_goal) == (3 / 8, 3 / 8, None, False)
-    assert found.reward == pytest.approx(0.45 * (3 + 0.4 + 0.2 * 0.5) / 8.6)
+    assert found.reward == pytest.approx(0.3 * (3 + 0.4 + 0.2 * 0.5) / 8.6)
     assert found.describe() == "Failed: it stops 5.0 cells short of the goal, having gained 38% of the distance."
     frozen = verdict(HOOK, np.zeros((3, 2)))
     assert frozen.describe() == "Failed: the agent never leaves the start, 8.0 cells short of the goal."
@@ -113,7 +140,7 @@ def test_a_wall_ends_the_progress_where_it_is_entered():
     found = verdict(HOOK, walk((0, 0), (2, 0), (2, 2), (0, 2)))
     assert (faults(found), found.progress, found.violations[0].position) == ([(Kind.OFF_PATH, 10)], 2 / 8, (2.5, 1))
     assert found.describe() == f"Failed at frame 10: the agent goes {HOOK.obstacle}."
-    assert found.reward == pytest.approx(0.45 * (2 + 0.2) / 8.6)
+    assert found.reward == pytest.approx(0.3 * (2 + 0.2) / 8.6)
 
 
 def test_a_corner_may_be_rounded_but_not_cut():

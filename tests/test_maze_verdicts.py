@@ -1,5 +1,7 @@
 """Verdicts on one small maze whose every route is known, at nano's size and at VR-Bench's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -54,10 +56,8 @@ def test_an_empty_or_short_route_is_not_exact(studio, steps):
     verdict = studio.judge(studio.film(SOLUTION[:steps]))
     assert (verdict.solved, verdict.exact, verdict.step_deviation, verdict.violations) == (False, False, None, ())
     assert (verdict.precision, verdict.progress) == pytest.approx((steps / 12, steps / 12))
-    assert verdict.reward == pytest.approx(0.45 * (steps + 0.6) / 12.6)
+    assert verdict.reward == pytest.approx(0.3 * (steps + 0.6) / 12.6)
     assert f"{12 - steps}.0 cells short" in verdict.describe()
-    released = studio.judge(studio.film(SOLUTION[:steps]), weights=RewardWeights(preset="v1"))
-    assert released.reward == pytest.approx((0.5 * steps / 12 + 0.2) / 2)
 
 
 def test_a_detour_is_solved_but_not_exact(studio):
@@ -76,7 +76,6 @@ def test_a_late_cheat_beats_an_honest_detour_only_under_the_papers_weights(studi
     assert studio.judge(detour).reward > 0.5 > studio.judge(cheat).reward
     paper = RewardWeights(preset="paper")
     assert studio.judge(detour, weights=paper).reward < studio.judge(cheat, weights=paper).reward
-    assert studio.judge(detour, weights=RewardWeights(solved=2, fidelity=0)).reward == 2
 
 
 def test_through_a_wall(studio):
@@ -191,7 +190,12 @@ def test_a_video_that_stops_short_says_by_how_much_and_a_wider_goal_takes_it():
     assert studio.judge(frames, tolerances=Tolerances(goal_radius=1)).exact
 
 
-def test_a_weight_that_is_set_joins_the_released_sum(studio):
-    frames = studio.film("DU" + SOLUTION[:6])
-    assert studio.judge(frames, weights=RewardWeights(exact=1)).reward == pytest.approx(0.1)
-    assert studio.judge(frames, weights=RewardWeights(progress=2, fidelity=0)).reward == pytest.approx(1)
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("moves", [SOLUTION, "DU" + SOLUTION, "DU" + SOLUTION[:6]])
+def test_a_weight_changes_only_its_own_term(studio, preset, moves):
+    verdict = studio.judge(studio.film(moves), weights=RewardWeights(preset=preset))
+    for part, value in verdict.parts.items():
+        before = verdict.weights.resolved().get(part, 0)
+        for weight in (0, before, 2):
+            changed = replace(verdict, weights=RewardWeights(preset=preset, **{part: weight}))
+            assert changed.reward - verdict.reward == pytest.approx((weight - before) * value)

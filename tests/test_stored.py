@@ -1,4 +1,4 @@
-"""Version 1 of each stored format still opens. Never write tests/stored again: add to it."""
+"""What each release stored still opens. Never write tests/stored again: add to it."""
 
 import os
 import shutil
@@ -30,7 +30,7 @@ def test_a_run_resumes_and_its_model_and_graphs_are_read(cli):
 def test_a_run_of_the_first_verifier_keeps_its_weights_however_often_it_resumes(cli):
     shutil.copy("run/recipe.yaml", "as-begun.yaml")
     for steps in (2, 3):
-        assert "from version 1 to 2" in cli("rl", "as-begun.yaml", f"steps={steps}", "--resume").err
+        assert "from version 1 to 3" in cli("rl", "as-begun.yaml", f"steps={steps}", "--resume").err
         weights = read_json(Path("run/samples/final/results.json"))["settings"]["verifier"]["weights"]
         assert weights == {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1}
 
@@ -96,3 +96,32 @@ def test_a_checkpoint_that_two_ranks_wrote_is_read_whole():
         "split": [*range(10)],
         "whole": [1],
     }
+
+
+RELEASE_2 = (
+    "model={width: 8, feed_forward: 4, patch: 2, stride: 4, channels: 4}",
+    *("validation={levels: 1, every: 0}", "demonstrations.count=8", "rollout={levels: 2, group_size: 2, steps: 2}"),
+)
+
+
+@pytest.mark.parametrize("by_its_own_recipe", [False, True])
+@pytest.mark.parametrize(
+    ("run", "settings", "weights"),
+    [
+        ("run", ["data={width: 28, height: 28}"], {"solved": 0.2, "exact": 0.2, "quality": 0.15, "attempt": 0.45}),
+        (
+            "run-on-files",
+            ["data={path: levels, width: 32, height: 28, held_out: 1}", "reward.weights.progress=0.3"],
+            {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1, "progress": 0.3},
+        ),
+    ],
+)
+def test_a_run_of_the_second_release_keeps_its_weights(cli, monkeypatch, run, settings, weights, by_its_own_recipe):
+    monkeypatch.chdir("release-2")
+    recipe = [f"{run}/recipe.yaml"] if by_its_own_recipe else ["smoke-rl", *RELEASE_2, *settings, f"out={run}"]
+    assert cli("eval", run, "--levels", 1, "--json").json()["settings"]["verifier"]["weights"] == weights
+    for steps in (2, 3):
+        cli("rl", *recipe, f"steps={steps}", "--resume", "--json").json()
+        assert load_results(Run(Path(run)).results_file("final")).settings["verifier"]["weights"] == weights
+    assert len(Run(Path(run)).metrics()) == 3
+    assert "started with reward.weights" in cli("rl", *recipe, "reward.weights.exact=1", "--resume").refusal()

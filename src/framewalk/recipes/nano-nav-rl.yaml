@@ -5,6 +5,5 @@ defaults_from: nano-nav-sft
 steps: 100
 rollout: {levels: 4, shared_noise: true}
 optimizer: {learning_rate: 5.0e-5} # at nano-rl's rate, the reward falls
-update: {min_spread: 0.001} # this reward varies little
 reward: {name: embedding, options: {model: facebook/dinov2-small, side: 56, frames: 5}}
 validation: {levels: 32, every: 20}

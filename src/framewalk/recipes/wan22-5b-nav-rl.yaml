@@ -3,5 +3,4 @@ extends: wan22-5b-rl
 init: runs/wan22-5b-nav-sft
 defaults_from: wan22-5b-nav-sft
 memory: {tiling: true}
-update: {min_spread: 0.001} # this reward varies little
 reward: {name: embedding}

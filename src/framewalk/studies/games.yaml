@@ -42,7 +42,7 @@ groups:
       checkpoint_every: 200
       rollout: {group_size: 4, steps: 2, method: cps, noise_level: 1.0, batch_size: 16}
       objective: {kl_weight: 0}
-      update: {batch_size: 16, min_spread: 0.005}
+      update: {batch_size: 16}
       anchor: {weight: 0.01, target: data}
       optimizer: {name: muon, learning_rate: 2.0e-4, warmup: 5, max_grad_norm: 1, average_decay: 0.97}
       validation: {levels: 160, every: 1000}

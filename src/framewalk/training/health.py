@@ -50,7 +50,7 @@ class Health:
             self._silent = self._silent + 1 if row["groups_without_signal"] == 1 else 0
             yield "signal", self._silent >= SILENT_STEPS, (
                 f"no group has had a signal for {SILENT_STEPS} steps. The tasks are too easy or too hard, or "
-                "update.min_spread is too large for this reward."
+                "the reward cannot tell the videos apart."
             )  # fmt: skip
         if "validation/score" in row:
             now = row["validation/score"]

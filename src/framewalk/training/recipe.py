@@ -21,6 +21,7 @@ from framewalk.rewards.judges import JudgeConfig, judge_needs
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config, by_name
 from framewalk.settings.plugins import Plugin
+from framewalk.storage.migrations import RECIPE_VERSION
 from framewalk.training.curriculum import CurriculumConfig
 from framewalk.training.judging import PreferencesConfig
 from framewalk.training.optimizer import OptimizerConfig
@@ -28,8 +29,6 @@ from framewalk.training.pool import PoolConfig
 from framewalk.training.rollout import RolloutConfig
 from framewalk.training.trackers import Tracker
 from framewalk.training.validation import ValidationConfig
-
-VERSION = 1
 
 if TYPE_CHECKING:
     ObjectiveConfig = FlowGrpo | DiffusionNft | SelfImitation | Plugin
@@ -42,7 +41,7 @@ else:
 class Recipe(Config):
     kind: ClassVar[str]
 
-    version: int = Field(VERSION, ge=1, le=VERSION)
+    version: int = Field(RECIPE_VERSION, ge=1, le=RECIPE_VERSION)
     """Of this file's format. Leave it out."""
     out: Path | None = None
     """The run folder. Unset, the first free one of runs/NAME, runs/NAME-2 and so on."""
@@ -117,8 +116,9 @@ class UpdateConfig(Config):
     """How often those parts are gone through."""
     batch_size: int = Field(64, ge=1)
     """Videos per backward pass. It bounds memory and does not change the update."""
-    min_spread: float = Field(0.01, ge=0)
-    """A group whose rewards have no larger a standard deviation has no signal, and is skipped."""
+    min_spread: float = Field(0.0, ge=0)
+    """Also skip a group whose rewards have no larger a standard deviation. One that differs only by rounding is
+    always skipped."""
 
 
 class AnchorConfig(Config):

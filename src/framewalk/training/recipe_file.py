@@ -13,6 +13,7 @@ from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.runtime.progress import warn
 from framewalk.settings.config import Config, Location, validate
 from framewalk.settings.overrides import Overrides, apply_overrides, merge, parse_yaml
+from framewalk.storage import migrations
 from framewalk.storage.files import read_text, write_text
 from framewalk.storage.runs import Run
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
@@ -47,7 +48,7 @@ def read_recipe(name: str, depth: int = 0) -> dict[str, Any]:
 
 def extend(data: dict[str, Any], folder: Path, depth: int = 0) -> dict[str, Any]:
     """Other recipes are looked for in `folder` first."""
-    data = dict(data)
+    data = dict(migrations.recipe(data))
     for key in ("extends", "defaults_from"):
         if data.get(key) is not None and os.path.isfile(beside := folder / str(data[key])):  # noqa: PTH113
             data[key] = str(beside)
@@ -97,6 +98,8 @@ def resolve(
     elif init and (needs_init or has_model(init)):
         defaults = find_model(init).card.model_dump(include=INHERITED)
         fixed = {key: value for key, value in defaults["model"].items() if key not in ("base", "parts")}
+    if resumed and stored:
+        defaults = merge(defaults, migrations.changed_defaults(stored, resumed.verifier()))
     recipe = validate(schema, merge(defaults, data), name)
     model = recipe.model.model_dump()
     if changed := differences(merge(model, fixed), model, "model."):
@@ -130,7 +133,8 @@ def read_stored_recipe(run: Run) -> dict[str, Any]:
     if not run.recipe_file.is_file():
         return {}
     stored = parse_yaml(read_text(run.recipe_file), run.recipe_file)
-    return stored if isinstance(stored, dict) else {}
+    verifier = run.verifier() if run.info_file.is_file() else None
+    return migrations.recipe(stored, verifier) if isinstance(stored, dict) else {}
 
 
 class Folders(Config):

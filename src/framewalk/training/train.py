@@ -17,7 +17,6 @@ from framewalk.settings.config import validate
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
-from framewalk.training.earlier_verifier import began_under_first_verifier, warn_of_earlier_verifier, with_own_weights
 from framewalk.training.footprint import fitted_memory
 from framewalk.training.idle_settings import idle_settings
 from framewalk.training.optimizer import Optimizer
@@ -47,9 +46,6 @@ def train(
 ) -> Results:
     """Train into the folder `out`, and return the final model's validation results."""
     ranks.start(recipe.device)
-    if resume:
-        # Asked of the first rank, which may be about to begin the run.
-        recipe = with_own_weights(recipe) if ranks.on_main(lambda: began_under_first_verifier(Run(out))) else recipe
     with ranks.threads(recipe.threads):
         return _train(recipe, out, resume, label, keep_going)
 
@@ -68,7 +64,11 @@ def _train(
         warn(text)
 
     with _own_folder(recipe, out, resume, dataset) as run:
-        warn_of_earlier_verifier(run, tasks)
+        if run.verifier() != VERIFIER_VERSION and any(task.level for task in tasks):
+            warn(
+                f"the verifier has changed since {run.path} began, from version {run.verifier()} to "
+                f"{VERIFIER_VERSION}. The run keeps its reward's weights, but a video may now get another verdict."
+            )
         memory = fitted_memory(recipe, ranks.start(recipe.device))
         model = replace(load_model(run.start, recipe.device, memory, is_trained=True), card=recipe.card)
         optimizer = Optimizer(model.trained, recipe.optimizer)
@@ -125,7 +125,6 @@ def _check_same_recipe(run: Run, recipe: Recipe) -> None:
     if run.kind() != recipe.kind:
         raise FramewalkError(f"{run.path}: this is not a run of `framewalk {recipe.kind}`. Name a new folder.")
     stored = validate(type(recipe), read_stored_recipe(run), run.recipe_file)
-    stored = with_own_weights(stored) if began_under_first_verifier(run) else stored
     if changed := differences(stored.model_dump(exclude=FREE_ON_RESUME), recipe.model_dump(exclude=FREE_ON_RESUME)):
         raise FramewalkError(
             f"{run.path}: the run was started with {changed}. Resume with the same settings, or pass "

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from framewalk.settings.config import Config
 
-VERSION = 2
+VERSION = 3
 """Raised whenever the same video and settings could get another verdict."""
 
 
@@ -34,22 +34,27 @@ class Tolerances(Config):
 
 
 PRESETS = {
-    "default": {"solved": 0.2, "exact": 0.2, "polish": 0.15, "attempt": 0.45},
-    "v1": {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1},
-    "paper": {"solved": 0.0, "exact": 0.3, "precision": 0.5, "fidelity": 0.2},
+    "default": {"solved": 0.2, "exact": 0.2, "efficiency": 0.15, "quality": 0.15, "attempt": 0.3},
+    "paper": {"exact": 0.3, "precision": 0.5, "fidelity": 0.2},
 }
 
 
 class RewardWeights(Config):
-    """The reward is a weighted sum of parts of the verdict. A weight that is set replaces the preset's."""
+    """The reward is a weighted sum of parts of the verdict. A weight that is set changes its own term alone."""
 
-    preset: Literal["default", "v1", "paper"] = "default"
-    """`default` ranks by solving, then progress, then keeping the rules, then the picture; with any weight set, the
-    others are those of `v1`. `paper` is 0.3 exact + 0.5 precision + 0.2 fidelity. `v1` is half of that + 0.5 solved."""
+    preset: Literal["default", "paper"] = "default"
+    """`default` is 0.2 solved + 0.2 exact + 0.15 efficiency + 0.15 quality + 0.3 attempt. `paper` is 0.3 exact +
+    0.5 precision + 0.2 fidelity."""
     solved: float | None = Field(None, ge=0)
     """For a video that breaks no rule and ends solved."""
     exact: float | None = Field(None, ge=0)
     """For solving by a shortest route."""
+    efficiency: float | None = Field(None, ge=0)
+    """For a solved video, times the square of the shortest route's length over its own."""
+    quality: float | None = Field(None, ge=0)
+    """Times efficiency times fidelity."""
+    attempt: float | None = Field(None, ge=0)
+    """In full for a solved video. Another earns it by progress, then by keeping the rules, then by its picture."""
     precision: float | None = Field(None, ge=0)
     """Times the share of a shortest route that was covered before the first wrong move."""
     fidelity: float | None = Field(None, ge=0)
@@ -64,9 +69,9 @@ class RewardWeights(Config):
         return self
 
     def resolved(self) -> dict[str, float]:
-        own = self.model_dump(exclude={"preset"}, exclude_none=True)
-        # The default's parts hold fidelity and progress inside them, where a weight that is set could not reach.
-        return PRESETS["v1" if own and self.preset == "default" else self.preset] | own
+        """The weight of each term that counts, so that equal sums are equal however they were spelled."""
+        weights = PRESETS[self.preset] | self.model_dump(exclude={"preset"}, exclude_none=True)
+        return {part: weight for part, weight in weights.items() if weight}
 
 
 class Settings(Config):

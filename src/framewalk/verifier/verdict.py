@@ -81,15 +81,17 @@ class Verdict:
 
     @property
     def parts(self) -> dict[str, float]:
-        """The five scores, and the two that the default reward makes of them.
+        """The five scores, and the three that the default reward makes of them.
 
-        polish = solved * fidelity
+        efficiency = (shortest length / the route's length)^2 if solved, else 0
+        quality = efficiency * fidelity, so that the picture does not outweigh the length of a long detour
         attempt = 1 if solved, else (cells gained + 0.4 [no violation] + 0.2 fidelity) / (distance + 0.6)
         """
         scores = {part: float(getattr(self, part)) for part in ("solved", "exact", "precision", "fidelity", "progress")}
+        efficiency = 0.0 if self.step_deviation is None else (1 + self.step_deviation) ** -2
         earned = self.progress * self.distance + HONESTY_WORTH * (not self.violations) + PICTURE_WORTH * self.fidelity
         attempt = 1.0 if self.solved else earned / (self.distance + HONESTY_WORTH + PICTURE_WORTH)
-        return scores | {"polish": self.solved * self.fidelity, "attempt": attempt}
+        return scores | {"efficiency": efficiency, "quality": efficiency * self.fidelity, "attempt": attempt}
 
     @property
     def reward(self) -> float:
