@@ -39,6 +39,8 @@ def test_every_format_round_trips(ti2v, tmp_path, spelling):
         ("pipe.dit.blocks.1.cross_attn.o", "lora_A.weight", "lora_B.weight", None),
         ("diffusion_model.blocks.1.cross_attn.o", "lora_down.weight", "lora_up.weight", 6),
         ("lora_unet_blocks_1_cross_attn_o", "lora_down.weight", "lora_up.weight", 1),
+        ("lora_unet__blocks_1_cross_attn_o", "lora_down.weight", "lora_up.weight", 1),
+        ("_orig_mod.blocks.1.attn2.to_out.0", "lora_A.default_0.weight", "lora_B.default_0.weight", None),
     ],
 )
 def test_other_tools_keys_are_read_with_their_alpha(tmp_path, stem, down, up, alpha):
@@ -95,3 +97,27 @@ def test_a_pickle_and_another_models_lora_are_refused(ti2v, tmp_path):
     for name in (NAME, "blocks.29.attn1.to_q"):
         with pytest.raises(FramewalkError, match="base model that it was trained on"):
             check_fit(read_architecture(str(ti2v)).skeleton(), {name: Factors(DOWN, UP)}, "file")
+
+
+def test_an_alpha_pattern_may_use_wans_own_names(tmp_path):
+    tensors = {"blocks.1.cross_attn.o.lora_A.weight": DOWN, "blocks.1.cross_attn.o.lora_B.weight": UP}
+    save_file(tensors, tmp_path / "adapter_model.safetensors")
+    (tmp_path / "adapter_config.json").write_text('{"lora_alpha": 2, "alpha_pattern": {"cross_attn.o": 6}}')
+    torch.testing.assert_close(read_lora(tmp_path), {NAME: Factors(DOWN, 3 * UP)})
+
+
+@pytest.mark.parametrize(
+    ("name", "is_for_both"),
+    [
+        *((name, True) for name in ("style", "highway", "slow_flow", "high_and_low")),
+        *((name, False) for name in ("style_high_noise", "styleLow", "style-HN", "high_noise_model/lora")),
+    ],
+)
+def test_one_file_is_for_both_experts_unless_it_names_one(tmp_path, name, is_for_both):
+    [file] = write_lora(tmp_path / f"{name}.safetensors", {NAME: Factors(DOWN, UP)}, "comfyui")
+    if is_for_both:
+        both = {f"{expert}.{NAME}": Factors(DOWN, UP) for expert in ("high_noise", "low_noise")}
+        torch.testing.assert_close(read_lora(file, has_experts=True), both)
+    else:
+        with pytest.raises(FramewalkError, match="a LoRA for each"):
+            read_lora(file, has_experts=True)

@@ -20,6 +20,7 @@ from framewalk.video import write_image
 
 MAZE = "#####\n#S#G#\n#.#.#\n#...#\n#####\n"
 ROOM = "######\n#S...#\n#.$.G#\n#..###\n######\n"
+FIELD = "game: trapfield\n....\nS.X.\n....\n.XG.\n....\n"
 THIN = "+--+--+--+\n|S |G    |\n+  +--+  +\n|        |\n+--+--+--+\n"
 
 
@@ -48,6 +49,17 @@ def test_the_symbols_say_which_game_it_is(tmp_path, text, game, shortest):
         *((MAZE, "\n".join(map(mark.join, MAZE.split()))) for mark in (" ", ",", ";", "\t", ", ")),
         (ROOM, "######\n#@   #\n# $ .#\n#  ###\n ###\n"),
         (ROOM, "######\n#@---#\n#-$-.#\n#--###\n######\n"),
+        (ROOM, "; A set\n\n1\n" + ROOM + "Title: Boxes\nAuthor: S. B.\nName: x\n\nSolution\nrdRR\n"),
+        (ROOM, "Boxes\n" + ROOM + "Comment:\n#@#\n###\nComment-End:\n"),
+        (FIELD, FIELD.replace(".", " ")),
+        (FIELD, FIELD.replace("....", "    ", 2).replace("    \nS", "....\nS")),
+        *(
+            (FIELD, "game: trapfield\n" + "\n".join(map(mark.join, FIELD.split()[2:])).replace(".", ""))
+            for mark in ",;\t"
+        ),
+        ("game: trapfield\nS.X\n...\nX.G", "game: trapfield\nS X\n   \nX G"),
+        (MAZE, "".join(",".join(row) + ",,\n,,,,,,\n" for row in MAZE.split())),
+        (MAZE, "     \n" + MAZE + "     \n"),
         (THIN, "+-+-+-+\n|s|g  |\n+ +-+ +\n|\n+-+-+ +"),
     ],
 )
@@ -73,6 +85,13 @@ def test_another_spelling_is_the_same_level(tmp_path, clean, spelling):
         ("board: 0,0,50,50\n" + MAZE, "Add its size"),
         ("size: 100x100\nboard: 90,0,50,50\n" + MAZE, "sticks out"),
         ("size: 4000x4000\nboard: 0,0,5,5\n" + MAZE, "too small for its picture"),
+        (ROOM + "\n; 2\n" + ROOM + "Title: 3\n" + ROOM, "holds 3 levels, the second at line 8"),
+        (THIN + "\n" + THIN, "holds 2 levels"),
+        ("game: trapfield\nS X\n\nX  \nX G", "line 3 is blank, and may be a row of floor"),
+        ("game: trapfield\nS.X\nX.G\nooo", "line 4, cell 1 is 'O'"),
+        ("game: trapfield\n000\nS.X\nX.G", "line 2, cell 1 is '0'"),
+        (MAZE.replace("#.#.#", "More to come"), "line 3 lies in the grid"),
+        ("unsure: the margin looks like floor.\n" + MAZE, "delete the line"),
         ("S" + "." * 60 + "G", "larger than the limit"),
         (THIN.replace("|S |G ", "|S  |G"), "line 2, letter 5"),
         (THIN.replace("+  +--+  +\n", ""), "One is missing"),
@@ -82,6 +101,12 @@ def test_a_faulty_text_is_refused_with_its_cause(tmp_path, text, cause):
     with pytest.raises(FramewalkError, match=r"level\.txt") as refusal:
         load_level(typed(tmp_path, text))
     assert cause in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["room.xsb", "room.SOK", "room.csv"])
+def test_a_grid_is_read_under_its_usual_suffixes(tmp_path, name):
+    (tmp_path / name).write_text(ROOM)
+    assert load_level(tmp_path / name).shortest == 3
 
 
 @given(st.lists(st.text("#. SG$@+*-|?x:", max_size=7), max_size=5), st.sampled_from(["", "+-+-+\n", "game: sokoban\n"]))

@@ -50,7 +50,7 @@ def with_lora(card: Card, lora: Path, name: str) -> Card:
 
 def check_lora(family: Family, lora: Path) -> None:
     assert isinstance(family, WanConfig)
-    changes = read_lora(lora)
+    changes = read_lora(lora, has_experts=len(family.architecture.experts) > 1)
     if not factors_of(changes):
         raise FramewalkError(f"{lora}: it has no low-rank matrices to train on. Name a LoRA that has.")
     check_fit(family.architecture.skeleton(), changes, lora)

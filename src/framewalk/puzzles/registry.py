@@ -84,7 +84,7 @@ def game_of_generator(name: str) -> str | None:
 
 
 def load_level(path: PathLike) -> Level:
-    """Read a state file, or a grid typed in a .txt. The level remembers the picture that goes with it."""
+    """Read a state file, or a typed grid. The level remembers the picture that goes with it."""
     path = Path(path)
     if is_text(path):
         typed = read_typed(path)

@@ -1,8 +1,6 @@
 """Grid levels as text, which people can type and mend."""
 
-import difflib
 import re
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -13,32 +11,16 @@ import numpy as np
 from framewalk.puzzles.grid import MAX_GRID, Cell
 from framewalk.puzzles.schema import MAX_PIXELS, Placement
 from framewalk.puzzles.sketch import BLOCK_LEVELS, THIN_MAZE, Sketch, roles_of
+from framewalk.puzzles.typed_file import DOUBT, FLOORS, LEGEND, MARKS, THIN_WALLS, WALLS, Line, split_typed
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.storage.files import PathLike, read_text
 
 MAX_BYTES = 256 * 2**10
 GAMES = (*BLOCK_LEVELS, THIN_MAZE)
-KEYS = ("game", "image", "size", "board")
-WALLS = "#X"
-FLOORS = ". -_"
-THIN_WALLS = "#|-+"
-MARKS = {
-    **dict.fromkeys("S@", ("start",)),
-    **dict.fromkeys("$B", ("box",)),
-    "G": ("goal",),
-    "+": ("start", "goal"),
-    "*": ("box", "goal"),
-}
-DOUBT = "?"
-SYMBOLS = {*WALLS, *FLOORS, *THIN_WALLS, *MARKS, DOUBT}
-LEGEND = "Use # for a wall or trap, . for floor, S for the start, G for the goal and $ for a box."
+SUFFIXES = (".txt", ".text", ".xsb", ".sok", ".csv", ".tsv", ".md")
 
-_KEY = re.compile(r"\s*([A-Za-z]{2,})\s*[:=]\s*(.*?)\s*")
 _THIN_TOP = re.compile(r"\+([- ]+\+)+")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-
-Row = tuple[int, str]
-"""A line's number in the file, and its text."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +38,16 @@ class Typed:
 
 
 def is_text(state: PathLike | object) -> bool:
-    return isinstance(state, str | Path) and Path(state).suffix.lower() == ".txt"
+    return isinstance(state, str | Path) and Path(state).suffix.lower() in SUFFIXES
 
 
 def read_typed(path: Path) -> Typed:
-    keys, rows = _split(read_text(path, MAX_BYTES), path)
+    keys, rows = split_typed(read_text(path, MAX_BYTES), path)
+    if "unsure" in keys:
+        raise FramewalkError(
+            f"{path}: it is a draft: {keys['unsure']:.300} Compare it with the picture, and mend it if need be. "
+            "Then delete the line that begins with 'unsure:'."
+        )
     is_thin = bool(_THIN_TOP.fullmatch(rows[0][1].strip()))
     has_box = any(symbol in text.upper() for _, text in rows for symbol in "$B*")
     game = keys.get("game", THIN_MAZE if is_thin else "sokoban" if has_box else "maze")
@@ -91,43 +78,24 @@ def _numbers(text: str, key: str, example: str, path: Path) -> list[float]:
     return numbers
 
 
-def _split(text: str, path: Path) -> tuple[dict[str, str], list[Row]]:
-    """The `key: value` lines and the grid's rows. Blank lines, comments and titles above the grid are passed over."""
-    keys: dict[str, str] = {}
-    rows: list[Row] = []
-    for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
-        if not line.strip(" \t,;") or re.match(r"\s*(;|```)", line):
-            continue
-        if (pair := _KEY.fullmatch(line)) and pair[1].lower() in KEYS:
-            if keys.setdefault(pair[1].lower(), pair[2]) != pair[2]:
-                raise FramewalkError(f"{path}: line {number} gives '{pair[1]}' a second time. Keep one.")
-        elif pair and (_is_misspelt(pair[1].lower()) or rows):
-            raise FramewalkError(f"{path}: line {number} has the unknown key '{pair[1]:.40}'. {suggest(pair[1], KEYS)}")
-        elif rows or not _is_title(line):
-            rows.append((number, line))
-    if not rows:
-        raise FramewalkError(f"{path}: it holds no grid. Type one row a line. {LEGEND}")
-    lines = textwrap.dedent("\n".join(line.upper() for _, line in rows)).split("\n")
-    return keys, [(number, line) for (number, _), line in zip(rows, lines, strict=True)]
-
-
-def _is_misspelt(word: str) -> bool:
-    return bool(difflib.get_close_matches(word, KEYS, cutoff=0.7))
-
-
-def _is_title(line: str) -> bool:
-    """A row with one wrong letter is no title: dropping it would change the level."""
-    letters = line.upper().replace(" ", "")
-    strangers = sum(letter not in SYMBOLS and letter not in ",;\t" for letter in letters)
-    return strangers > len(letters) / 2 and bool(re.search(r"[^\W\d]{3}", line))
-
-
-def _parse_blocks(game: str, rows: Sequence[Row], path: Path) -> Sketch:
-    lines = [line.rstrip() for _, line in rows]
+def _cells(lines: list[str]) -> list[str]:
+    """One letter a cell."""
     if all(re.search("[,;\t]", line) for line in lines):
         lines = ["".join(cell.strip() or " " for cell in re.split("[,;\t]", line)) for line in lines]
-    elif all(not line[1::2].strip() for line in lines):
-        lines = [line[::2] for line in lines]
+        # A spreadsheet may add empty columns. They are floor only in a grid that has no other.
+        is_padded = re.search("[._-]", "".join(lines))
+        return [line.strip() for line in lines] if is_padded and not re.search(r"\S +\S", "\n".join(lines)) else lines
+    is_spaced = all(not line[1::2].strip() for line in lines)
+    # Where spaces are the floor, every second column may be bare by chance.
+    if is_spaced and (re.search("[._-]", "".join(lines)) or all("# # #" in end for end in (lines[0], lines[-1]))):
+        return [line[::2] for line in lines]
+    return lines
+
+
+def _parse_blocks(game: str, rows: Sequence[Line], path: Path) -> Sketch:
+    lines = _cells([line for _, line in rows])
+    if game == "sokoban" and "#" in lines[0]:
+        lines = [line.rstrip() or line for line in lines]
     # In sokoban's own notation a dot is the goal, floor is a space, and rows end at their last wall.
     is_classic = game == "sokoban" and not any(symbol in line for line in lines for symbol in "G+*")
     width = max(map(len, lines))
@@ -142,12 +110,12 @@ def _parse_blocks(game: str, rows: Sequence[Row], path: Path) -> Sketch:
             for role in ("goal",) if is_classic and symbol == "." else MARKS.get(symbol, ()):
                 found.setdefault(role, []).append((row, col))
     if game == "sokoban":
-        lines = [re.sub(r"^ +(?=#)", lambda outside: "#" * len(outside[0]), line) for line in lines]
+        lines = [re.sub(r"^[ _-]+(?=#)", lambda outside: "#" * len(outside[0]), line) for line in lines]
     walls = np.array([[symbol in WALLS for symbol in line.ljust(width, "#")] for line in lines])
     return Sketch(game, walls, _one_each(game, found, path))
 
 
-def _parse_thin(rows: Sequence[Row], path: Path) -> Sketch:
+def _parse_thin(rows: Sequence[Line], path: Path) -> Sketch:
     """The first row's plus signs say where the columns are, so a cell may be any number of letters wide."""
     posts = [post.start() for post in re.finditer(r"\+", rows[0][1])]
     if len(rows) % 2 == 0 or len(rows) < 3:
@@ -206,8 +174,10 @@ def grid_lines(sketch: Sketch) -> list[str]:
     return ["".join(row) for row in symbols.tolist()]
 
 
-def to_text(sketch: Sketch, image: str) -> str:
-    lines = [f"game: {sketch.game}", f"image: {image}"]
+def to_text(sketch: Sketch, image: str, doubt: str | None = None) -> str:
+    """With a `doubt`, it is a draft, which is not read until someone has deleted that line."""
+    lines = [f"unsure: {doubt}"] if doubt else []
+    lines += [f"game: {sketch.game}", f"image: {image}"]
     if placement := sketch.placement:
         lines.append("size: {}x{}".format(*placement.image_size))
         lines.append("board: " + ",".join(f"{value:g}" for value in placement.box))

@@ -6,6 +6,7 @@ from framewalk.models.foreign import LORA_FILE, export_file, files_at
 from framewalk.models.store import find_model, is_lora
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.checkpoints import read_weights
+from framewalk.storage.outputs import check_output
 from framewalk.storage.runs import Run, free_path
 
 
@@ -13,6 +14,8 @@ def export(source: Path, spelling: str, out: Path | None) -> list[Path]:
     """`source` is a run, a model folder, a checkpoint or a LoRA file. Returns a file for each expert."""
     if out and out.suffix.lower() != ".safetensors":
         out = out / (LORA_FILE if spelling == "diffusers" else f"{spelling}.safetensors")
+    if out:
+        check_output(out, [source])
     if out and (taken := files_at(out)):
         raise FramewalkError(f"{taken[0]}: it exists, and is never overwritten. Name another --out.")
     if is_lora(source):

@@ -1,4 +1,4 @@
-"""LoRA files, as diffusers, PEFT, ComfyUI, kohya's scripts and DiffSynth-Studio spell them."""
+"""LoRA files, as diffusers, PEFT, ComfyUI, kohya's scripts, VideoX-Fun and DiffSynth-Studio spell them."""
 
 import json
 import re
@@ -19,8 +19,9 @@ FORMATS = ("diffusers", "diffsynth", "comfyui")
 FILE = "pytorch_lora_weights.safetensors"
 MAX_LORA_BYTES = 16 * 2**30
 KEY = re.compile(
-    r"(?:(?:base_model\.model|model|transformer|diffusion_model|pipe\.dit)\.)*(?:lora_unet_)?(?P<part>[\w.]+?)"
-    r"\.(?:lora[._](?P<half>A|B|down|up)(?:\.default)?\.weight|(?P<kind>alpha|diff|diff_b|diff_m))"
+    r"(?:(?:base_model\.model|model|transformer|diffusion_model|pipe\.dit|module|_orig_mod)\.)*"
+    r"(?:lora_(?:unet|transformer)_+)?(?P<part>[\w.]+?)"
+    r"\.(?:lora[._](?P<half>A|B|down|up)(?:\.default(?:_0)?)?\.weight|(?P<kind>alpha|diff|diff_b|diff_m))"
 )
 TABLE = "scale_shift_table"
 
@@ -47,19 +48,34 @@ def deltas_of(lora: Lora) -> dict[str, Tensor]:
     return {name: change for name, change in lora.items() if isinstance(change, Tensor)}
 
 
-def read_lora(path: Path) -> Lora:
-    """A safetensors file, or a folder that holds one, or one for each of two experts. Every key must be used."""
+def read_lora(path: Path, has_experts: bool = False) -> Lora:
+    """A safetensors file, or a folder that holds one, or one for each of two experts. Every key must be used.
+
+    For a model that `has_experts`, a single file is for both, unless its name says that it is one of a pair.
+    """
     found = (
         [file for file in sorted(path.iterdir()) if file.suffix.lower() == ".safetensors"] if path.is_dir() else [path]
     )
     if len(found) == 1:
-        return _read_file(found[0])
+        return _for_both_experts(found[0]) if has_experts else _read_file(found[0])
     if len(found) == len(names.EXPERTS) and (experts := names.find_experts(found)):
         return {f"{expert}.{name}": own for expert, file in experts.items() for name, own in _read_file(file).items()}
     raise FramewalkError(
         f"{path}: it holds {len(found)} safetensors files. Name the LoRA's own, or for an A14B a folder of just two, "
         "with `high` and `low` in their names."
     )
+
+
+def _for_both_experts(file: Path) -> Lora:
+    folder = file.absolute().parent.name
+    named = names.expert_named_by(f"{file.stem} {folder}" if "noise" in folder.lower() else file.stem)
+    if len(named) == 1:
+        raise FramewalkError(
+            f"{file}: by its name it is for {named[0]} alone, and the model has two experts. Name a folder with a "
+            "LoRA for each, with `high` and `low` in their names. If it is for both, rename it."
+        )
+    lora = _read_file(file)
+    return {f"{expert}.{name}": change for expert in names.EXPERTS for name, change in lora.items()}
 
 
 def _read_file(file: Path) -> Lora:
@@ -125,7 +141,9 @@ def _scale(name: str, rank: int, stored: dict[str, Any]) -> float:
     """From PEFT's settings. Without any, it is 1."""
     settings = {key.removeprefix("transformer."): value for key, value in stored.items()}
     patterns = (settings.get("alpha_pattern") or {}).items()
-    alpha = next((own for key, own in patterns if re.fullmatch(rf"(.*\.)?({key})", name)), settings.get("lora_alpha"))
+    spellings = name, names.to_native(name)
+    own = (alpha for key, alpha in patterns if any(re.fullmatch(rf"(.*\.)?({key})", each) for each in spellings))
+    alpha = next(own, settings.get("lora_alpha"))
     return 1.0 if alpha is None else float(alpha) / (rank**0.5 if settings.get("use_rslora") else rank)
 
 

@@ -36,6 +36,7 @@ OUTSIDE = {
 }
 EXPERTS = ("high_noise", "low_noise")
 """In a model with two, every name starts with one of these."""
+EXPERT_WORDS = dict(zip(EXPERTS, (("high", "highnoise", "hn"), ("low", "lownoise", "ln")), strict=True))
 
 
 def to_diffusers(part: str) -> str | None:
@@ -53,12 +54,18 @@ def to_native(part: str) -> str:
     return block[1] + IN_A_BLOCK[block[2]] if block else OUTSIDE[part]
 
 
+def expert_named_by(name: str) -> list[str]:
+    """Those that a file's name speaks of: style_high_noise, styleHIGH and style-HN name one, and highway none."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return [expert for expert in EXPERTS if any(word.lower() in EXPERT_WORDS[expert] for word in words)]
+
+
 def find_experts(candidates: list[Path]) -> dict[str, Path]:
     """Each expert's file or folder, told by `high` and `low` in their names. Empty unless there is one of each."""
     found = {}
     for expert in EXPERTS:
-        word = expert.removesuffix("_noise")
-        named = [path for path in candidates if re.search(rf"(?<![a-z]){word}", path.name.lower())]
+        named = [path for path in candidates if expert in expert_named_by(path.name)]
+        named = named or [p for p in candidates if re.search(f"(?<![a-z]){EXPERT_WORDS[expert][0]}", p.name.lower())]
         if len(named) != 1:
             return {}
         found[expert] = named[0]
