@@ -1,6 +1,7 @@
 import csv
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from framewalk import FramewalkError, verify_video
 from framewalk.datasets import DataConfig, LevelsConfig, LevelStream
 from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.datasets.folder import find_levels
+from framewalk.datasets.manifest import read_manifest
 from framewalk.datasets.matching import match_videos
 from framewalk.kinds import Dataset, Demonstrations
 from framewalk.puzzles import GAMES, get_game, get_skin
@@ -74,9 +76,56 @@ def test_half_of_the_demos_demonstrations_stop_short_and_break_no_rule():
     assert not any(verdict.violations for verdict in verdicts)
 
 
-def test_asking_for_more_levels_than_exist_is_refused():
+@pytest.mark.parametrize(("game", "size"), [("maze", 5), ("maze3d", None)])
+def test_asking_for_more_levels_than_exist_is_refused_after_few_draws(monkeypatch, game, size):
+    stream = LevelStream(LevelsConfig(game=game, size=size), "train", 0)
+    monkeypatch.setattr(stream, "level", level := Mock(wraps=stream.level))
     with pytest.raises(FramewalkError, match="different levels"):
-        LevelStream(LevelsConfig(game="maze", size=5), "train", 0).distinct_tasks(1000)
+        stream.distinct_tasks(10_000)
+    assert level.call_count < 400
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_generating_again_keeps_every_prompt_and_column(cli, separator):
+    options = "generate", "--frames", 20, "--width", 84, "--out", "d", "--game"
+    for game in ("trapfield", "maze"):
+        cli(*options, game, "--count", 1)
+    edited = {}
+    for table in Path("d/metadata/train").glob("*/metadata.csv"):
+        rows = [
+            f"{row['input_image']};{table.parent.name} à moi;x" for row in csv.DictReader(table.read_text().split("\n"))
+        ]
+        edited[table] = "\n".join(["Mine", "Image;Caption;note", *rows, ""]).replace(";", separator)
+        table.write_text(edited[table], "cp1252")
+    assert cli(*options, "maze", "--count", 2, "--json").json()["new"] == 1
+    for table, text in edited.items():
+        assert table.read_text("cp1252").startswith(text)
+        assert len(read_manifest(table)) == {"all": 3, "maze_1_easy": 2, "trapfield_1_easy": 1}[table.parent.name]
+    prompts = [entry.item().prompt[:12] for entry in find_levels(Path("d"))]
+    assert prompts == ["maze_1_easy ", "Animate this", "trapfield_1_"]
+
+
+def test_generating_again_replaces_no_file_of_a_level(cli):
+    command = "generate", "--frames", 20, "--width", 84, "--count", 1, "--out", "d"
+    cli(*command)
+    [entry] = find_levels(Path("d"))
+    (picture := entry.load()[0].image_path).write_bytes(b"mine")
+    entry.solutions[0].unlink()
+    assert (cli(*command).status, picture.read_bytes(), entry.solutions[0].is_file()) == (0, b"mine", True)
+    entry.state.write_text(mended := json.dumps(json.loads(entry.state.read_text()) | {"note": "mended"}))
+    entry.solutions[0].unlink()
+    assert "it has been edited" in cli(*command).refusal()
+    assert entry.state.read_text() == mended
+
+
+def test_generating_the_world_again_keeps_its_table(cli):
+    command = "nav", "generate", "--width", 32, "--height", 32, "--out", "w", "--count"
+    cli(*command, 1)
+    (table := Path("w/im_ex_test_only.csv")).write_text(mine := table.read_text() + "mine,1\n")
+    Path("w/Benchmark/eval_old_segment_copy").mkdir()
+    assert cli(*command, 2, "--json").json()["new"] == 1
+    assert (table.read_text().startswith(mine), table.read_text().count("\n")) == (True, 4)
+    assert "holds generated tasks" in cli("download", "target-bench", "--out", "w", "--archives", ".").refusal()
 
 
 def test_a_vrbench_skin_folder_is_drawn_and_described(cli):

@@ -63,13 +63,55 @@ def test_other_spellings_give_the_same_tasks(tmp_path, name, text):
         ("a.csv", "prompt,id\nGo,a\nStop,A\n", "used twice"),
         ("a.csv", "prompt,Prompt\nGo,Stop\n", "there twice"),
         ("a.csv", "id,split\n1,train\n", "no prompt"),
-        ("a.csv", "prompt,split\nGo,holdout\n", "line 2: Unknown split"),
+        ("a.csv", "prompt,split\nGo,spare\n", "line 2: Unknown split"),
         ("a.jsonl", '{"prompt": "Go"}\n{"prompt": ["Go"]}', "line 2: `prompt` is"),
+        ("a.csv", 'prompt,id\n"Go" left,1\n', "line 2: not valid CSV"),
         ("a.xlsx", "x", "not a kind of manifest"),
     ],
 )
 def test_a_bad_manifest_names_its_line(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
+    with pytest.raises(FramewalkError, match=cause):
+        read_manifest(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "prompt"),
+    [
+        ("cp1252", "Le café de la forêt \u2013 l\u2019été"),
+        ("cp1252", "Ein Bär läuft über die Straße"),
+        ("cp1250", "Żółw idzie przez łąkę"),
+        ("cp1251", "Кошка идёт по улице"),
+        ("cp932", "猫が道を歩いている"),
+        ("gbk", "一只猫在街上走"),
+        ("utf-16", "走"),
+    ],
+)
+def test_a_csv_in_excels_local_encoding_is_read(tmp_path, encoding, prompt):
+    (tmp_path / "a.csv").write_bytes(f"prompt;id\r\n{prompt};a\r\n".encode(encoding))
+    assert read_manifest(tmp_path / "a.csv")[0].prompt == prompt
+
+
+@pytest.mark.parametrize(
+    "prompts",
+    [['"Go" she says', "Stop"], ['"STOP"', "Go"], ['"Go left', "Stop", 'a board of 5"'], ['"Stop," he says', '"a, b"']],
+)
+def test_quotes_in_a_tsv_are_text(tmp_path, prompts):
+    (tmp_path / "a.tsv").write_text("id\tprompt\n" + "".join(f"{n}\t{text}\n" for n, text in enumerate(prompts)))
+    assert [item.prompt for item in read_manifest(tmp_path / "a.tsv")] == prompts
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row", "rows", "cause"),
+    [
+        ("a.csv", "prompt,video", "a,gone.mp4", 1_000_001, "more rows than the limit"),
+        ("a.csv", "prompt" + "".join(f",c{n}" for n in range(999)), "a", 10_001, "more cells than the limit"),
+        ("a.csv", "prompt" + ",c" * 1000, "a", 1, "1,000 columns"),
+    ],
+    ids=["rows", "cells", "columns"],
+)
+def test_a_table_past_a_limit_is_refused_before_any_row_is_used(tmp_path, name, header, row, rows, cause):
+    (tmp_path / name).write_text(f"{header}\n" + f"{row}\n" * rows)
     with pytest.raises(FramewalkError, match=cause):
         read_manifest(tmp_path / name)
 
@@ -121,7 +163,7 @@ def test_retimed_demonstrations_still_solve_their_levels_and_others_are_left_out
 
 def test_extra_columns_reach_the_reward_and_changed_data_is_not_resumed(cli, sft_run):
     write_image(Path("a.png"), np.zeros((8, 8, 3), np.uint8))
-    Path("tasks.csv").write_text("prompt,image,wanted\nGo,a.png,100\nGo,a.png,300\n")
+    Path("tasks.csv").write_text("prompt,image,wanted,split\nGo,a.png,100,\nStay,a.png,300,\nTurn,a.png,200,val\n")
     Path("column_reward.py").write_text(
         "def score(videos, task):\n    return [float(task.extra['wanted'])] * len(videos)\n"
     )
@@ -129,7 +171,7 @@ def test_extra_columns_reach_the_reward_and_changed_data_is_not_resumed(cli, sft
     assert "no level to verify" in cli(*command).refusal()
     command.append("reward.name=column_reward:score")
     assert cli(*command, "steps=1").json()["validation"]["reward"] == Run(Path("run")).metrics()[0]["reward"] == 200
-    Path("tasks.csv").write_text("prompt,image,wanted\nGo,a.png,100\n")
+    Path("tasks.csv").write_text("prompt,image,wanted,split\nGo,a.png,100,\nTurn,a.png,200,val\n")
     assert "data has changed" in cli(*command, "--resume").refusal()
 
 

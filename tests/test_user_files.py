@@ -1,7 +1,6 @@
 """Data in the shapes that other tools give it."""
 
 import json
-import shutil
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,12 +10,12 @@ import pytest
 from helpers import tiny
 from PIL import Image
 
-from framewalk import FramewalkError, load_level
+from framewalk import FramewalkError
 from framewalk.datasets import DataConfig, LevelsConfig
 from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.datasets.overlap import describe_overlap
 from framewalk.datasets.writer import write_dataset
 from framewalk.kinds import Dataset, Demonstrations, read_items
+from framewalk.storage.files import write_text
 from framewalk.storage.table import whole_number
 from framewalk.video import Clip, VideoFile, evenly_spaced, evenly_timed, read_image, retime, write_image, write_video
 
@@ -56,8 +55,65 @@ def test_other_trainers_manifests_are_read(tmp_path, capsys):
     assert items[0].extra == {"image_path": "a.png"}
     assert capsys.readouterr().err == ""
     (tmp_path / "other.csv").write_text("prompt,clip\ngo,videos/a.mp4\n")
-    read(tmp_path / "other.csv")
-    assert "the column 'clip' names files, but is not read" in capsys.readouterr().err
+    with pytest.raises(FramewalkError, match="the column 'clip' names files, but is not read"):
+        read(tmp_path / "other.csv")
+    assert read(tmp_path / "other.csv", from_text=True)[0].extra == {"clip": "videos/a.mp4"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"metadata.csv": "file_name,text\na.mp4,go\n"},
+        {"metadata.json": '[{"file_path": "train/a.mp4", "text": "go", "type": "video"}]'},
+        {"metadata.jsonl": '{"videos": ["train/a.mp4"], "prompt": "go", "images": []}'},
+        {"train/metadata.jsonl": '{"file_name": "a.mp4", "caption": "go"}'},
+        {"prompt.txt": "go\n\n", "videos.txt": "train/a.mp4"},
+        {"Prompts.txt": "go", "videos.txt": "train\\a.mp4\r\n"},
+        {"train/a.mp4.txt": "go"},
+        {"train/a.caption": "go"},
+        {"captions/a.txt": "go"},
+    ],
+)
+def test_each_tools_layout_gives_the_clip_and_its_prompt(tmp_path, files):
+    write_video(tmp_path / "train/a.mp4", GREYS)
+    for name, text in files.items():
+        write_text(tmp_path / name, text)
+    [item] = read(tmp_path)
+    assert (item.prompt, item.clips[0].path, item.split) == ("go", tmp_path / "train/a.mp4", "train")
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"prompt.txt": "go\nstay", "videos.txt": "train/a.mp4"}, "prompt.txt has 2 lines and videos.txt has 1"),
+        ({"metadata.csv": "file_name,text\ngone.mp4,go"}, "line 2: there is no file 'gone.mp4'"),
+        ({"metadata.csv": "file_name,text\na.mp4,go", "test/a.mp4": "x"}, "'a.mp4' could be"),
+        ({"metadata.jsonl": '{"prompt": "go", "images": ["a.png", "b.png"]}'}, "lists 2 files"),
+    ],
+)
+def test_files_and_prompts_are_never_paired_by_guessing(tmp_path, files, cause):
+    write_video(tmp_path / "train/a.mp4", GREYS)
+    for name, text in files.items():
+        write_text(tmp_path / name, text)
+    with pytest.raises(FramewalkError, match=cause):
+        read(tmp_path)
+
+
+def test_a_rows_negative_prompt_and_listed_picture_reach_its_task(tmp_path):
+    write_image(tmp_path / "images/a.png", GREYS[1])
+    (tmp_path / "m.jsonl").write_text('{"prompt": "go", "images": ["a.png"], "negative_prompt": "still"}')
+    task = read(tmp_path / "m.jsonl")[0].task()
+    assert (task.negative_prompt, task.image.mean()) == ("still", 50)
+
+
+def test_deep_clips_are_read_and_too_deep_ones_refused(tmp_path):
+    for depth in (0, 13):
+        write_video(clip := tmp_path.joinpath(*"d" * depth, "a.mp4"), GREYS)
+        clip.with_suffix(".txt").write_text("go")
+    assert len(read(tmp_path)) == 2
+    tmp_path.joinpath(*"d" * 65).mkdir(parents=True)
+    with pytest.raises(FramewalkError, match="deeper than the limit, 64"):
+        read(tmp_path)
 
 
 def test_a_folder_with_two_datasets_is_not_guessed_at(tmp_path):
@@ -75,7 +131,7 @@ def test_a_folder_with_two_datasets_is_not_guessed_at(tmp_path):
         ("maze_1_easy", "video,prompt,image\nv.mp4,MINE,eval/maze/1/easy/images/easy_0001.png", False),
         ("maze_1_easy", "Video;Caption\neval\\maze\\1\\easy\\videos\\easy_0001_0.mp4;MINE", False),
         ("all", "prompt,image\nMINE,eval/maze/1/easy/images/easy_0001.png\nNO,maze/2/easy/images/easy_0001.png", False),
-        ("maze_1_easy", "prompt,picture\nMINE,easy_0001.png", True),
+        ("maze_1_easy", "prompt,image\nMINE,easy_0002.png", True),
     ],
 )
 def test_a_benchmarks_prompts_are_found_or_their_absence_is_told(tmp_path, capsys, folder, table, is_generic):
@@ -85,13 +141,27 @@ def test_a_benchmarks_prompts_are_found_or_their_absence_is_told(tmp_path, capsy
     (tmp_path / "metadata/eval" / folder / "metadata.csv").write_text(table)
     assert (read(tmp_path)[0].prompt != "MINE") == is_generic
     assert ("1 of 1 levels" in capsys.readouterr().err) == is_generic
+    (tmp_path / "metadata/eval" / folder / "metadata.csv").write_text("prompt,picture\nMINE,easy_0001.png")
+    with pytest.raises(FramewalkError, match="its columns are prompt, picture"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("game", "words"), [("trapfield", "touches the traps"), ("maze3d", "The ball leaves the start cube")]
+)
+def test_a_benchmark_without_prompts_gets_ones_that_fit_each_game(tmp_path, game, words):
+    written = write_dataset(tmp_path, LevelsConfig(game=game, width=84, height=84, frames_per_cell=1), "train", 0, 1)
+    for file in (written.folder / "generated.json", *tmp_path.glob("metadata/*/*/*")):
+        file.unlink()
+    assert words in read(tmp_path)[0].prompt
+    assert words not in read(tmp_path, version=1)[0].prompt
 
 
 @pytest.mark.parametrize(
     ("fit", "red_share", "black_share"),
-    [(None, 1 / 4, 0), ("stretch", 1 / 4, 0), ("crop", 1, 0), ("pad", 1 / 16, 3 / 4)],
+    [(None, 1 / 16, 3 / 4), ("stretch", 1 / 4, 0), ("crop", 1, 0), ("pad", 1 / 16, 3 / 4)],
 )
-def test_clips_of_another_shape(tmp_path, capsys, fit, red_share, black_share):
+def test_clips_of_another_shape(tmp_path, fit, red_share, black_share):
     tall = np.full((3, 128, 32, 3), 255, np.uint8)
     tall[:, 48:80, :, 1:] = 0
     write_video(tmp_path / "tall.mp4", tall, crf=0)
@@ -103,7 +173,7 @@ def test_clips_of_another_shape(tmp_path, capsys, fit, red_share, black_share):
     for pixels in (task.image, video):
         assert ((pixels[..., 0] > 200) & (pixels[..., 1] < 50)).mean() == red_share
         assert (pixels[..., 0] < 50).mean() == black_share
-    assert ("1 of 2 tasks" in capsys.readouterr().err) == (fit is None)
+    assert DataConfig(version=1).reshape is None
 
 
 def write_timed(path, milliseconds):
@@ -169,7 +239,7 @@ def test_pictures_train_as_clips_of_one_frame(cli, t2v, column):
     assert len(list(VideoFile("grey.mp4"))) == 1
 
 
-def test_the_reference_files_are_read_as_they_should_be(reference_data, capsys):
+def test_the_reference_files_are_read_as_they_should_be(reference_data):
     files = reference_data / "user-files"
     for name in ("caption-sidecars", "musubi-jsonl/clips.jsonl", "musubi-jsonl/pictures.jsonl", "images-subfolder"):
         assert {(item.prompt, item.task().image.ndim) for item in read(files / name)} == {
@@ -180,32 +250,7 @@ def test_the_reference_files_are_read_as_they_should_be(reference_data, capsys):
     assert evenly_timed(VideoFile(files / "uneven-frame-times/hold.gif"), 5) == [0, 8, 8, 8, 8]
     assert evenly_timed(VideoFile(files / "uneven-frame-times/hold.mp4"), 5) == [0, 0, 0, 0, 8]
     assert evenly_timed(VideoFile(files / "edit-list/trimmed.mp4")) == list(range(107))
-    read(files / "portrait-stretched")
-    assert "2 of 2 tasks" in capsys.readouterr().err
-
-
-def test_training_warns_of_test_levels_that_it_has_seen(cli):
-    config = LevelsConfig(width=84, height=84, frames=13)
-    train, test = (write_dataset(Path("data"), config, split, 0, 3).folder / "states" for split in ("train", "eval"))
-    command = "sft", "smoke-sft", "data.path=data", "data.size=null", "data.frames=13", "steps=1", "validation.levels=1"
-    assert describe_overlap(read(train), read(test), ("a", "b")) is None
-    shutil.copy(train / "easy_0001.json", test / "easy_0002.json")
-    level = load_level(train / "easy_0003.json")
-    level.start = (level.solution[1],)
-    (test / "easy_0003.json").write_text(json.dumps(level.to_state()))
-    warnings = cli(*command, "out=run").err
-    assert "Of the 3 tasks in its held-out splits, 1 are also in the training data of" in warnings
-    assert "(eval/maze/1/easy_0002 is train/maze/1/easy_0001) and 1 have the layout of a level" in warnings
-    sampled = cli("sample", "run", "--dataset", "data/eval", "--out", "videos", "sampler.steps=1")
-    assert "1 are also in the training data of" in sampled.err
-    assert "in this evaluation, 1 are also in" in cli("eval", "run", "sampler.steps=1").err
-
-
-def test_levels_from_files_are_compared_with_generated_training_levels(tmp_path, capsys):
-    data = DataConfig(width=84, height=84, frames=13)
-    for split in ("eval", "train"):
-        Dataset(data).warn_if_trained_on(read(write_dataset(tmp_path, data.levels, split, 5, 1).folder), "files", 5)
-        assert ("1 are also in the first 300 generated" in capsys.readouterr().err) == (split == "train")
+    assert [len(set(item.task().image.shape[:2])) for item in read(files / "portrait-stretched")] == [1, 1]
 
 
 def test_numbers_and_accents_as_spreadsheets_and_macos_write_them(tmp_path):

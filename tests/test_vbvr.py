@@ -1,6 +1,7 @@
 """VBVR's layout: a folder for each instance."""
 
 import json
+import runpy
 import shutil
 import sys
 from pathlib import Path
@@ -10,16 +11,17 @@ import pytest
 
 from framewalk import FramewalkError, load_level
 from framewalk.datasets import DataConfig, LevelsConfig, LevelStream
+from framewalk.datasets.folder import find_levels
 from framewalk.kinds import Dataset, read_items
+from framewalk.storage.files import write_text
 from framewalk.storage.results import load_results
-from framewalk.storage.runs import Run
 from framewalk.video import write_image, write_video
 
 SLIDING, SQUARES = "O-47_sliding_puzzle_data-generator", "G-0_square_data-generator"
 KEYS = [f"In-Domain_50/{SLIDING}/00000", f"In-Domain_50/{SLIDING}/00001", f"Out-of-Domain_50/{SQUARES}/00000"]
 STAND_IN = """
 import os
-from framewalk.video import VideoFile
+import cv2
 
 TASK_EVALUATOR_MAP = {"G-0_square_data-generator": None}
 
@@ -27,9 +29,10 @@ class Evaluator:
     def evaluate(self, info, **options):
         assert options == {"task_specific_only": True} and info["prompt"] == "Slide the square."
         files = [info["gt_video_path"], info["gt_first_frame"], *info["metafile_path"]]
-        assert len(files) == 3 and {os.path.dirname(file) for file in files} == {info["gt_path"]}
-        *_, last = VideoFile(info["video_path"])
-        return {"score": last.mean() / 255, "details": {}}
+        assert len(files) == 3 and all(map(os.path.isfile, files))
+        assert info["metafile_path"] == [os.path.join(info["gt_path"], "metadata.json")]
+        print("a remark of its own")
+        return {"score": cv2.VideoCapture(info["video_path"]).read()[1].mean() / 255, "details": {}}
 
 def get_evaluator(task_name, device="cuda"):
     return Evaluator()
@@ -48,6 +51,12 @@ def write_square(folder):
     for step, frame in enumerate(frames):
         frame[8:16, 4 * step : 4 * step + 8] = 255, 0, 0
     write_instance(folder, frames, "Slide the square.\n", {"generator": "square"})
+
+
+def as_for_training(folder):
+    (folder / "video").mkdir()
+    for name in ("prompt.txt", "ground_truth.mp4"):
+        (folder / name).rename(folder / "video" / name)
 
 
 @pytest.fixture(scope="module")
@@ -91,11 +100,26 @@ def test_a_generators_folders_are_training_data_that_can_be_moved(tmp_path):
         read_items(DataConfig(path=tmp_path / "a"))
 
 
+def test_the_training_layout_keeps_its_levels(bench, tmp_path):
+    for key in KEYS:
+        as_for_training(shutil.copytree(bench / key, tmp_path / key.partition("/")[2]))
+    items = read_items(DataConfig(path=tmp_path))
+    assert [(item.key, bool(item.state), item.image.name, len(item.clips), item.split) for item in items] == [
+        (key.partition("/")[2], SLIDING in key, "first_frame.png", 1, "") for key in KEYS
+    ]
+    assert [item.extra["folder"] for item in items] == [tmp_path / item.key for item in items]
+    assert [entry.key for entry in find_levels(tmp_path)] == [item.key for item in items[:2]]
+    (items[2].extra["folder"] / "metadata.json").write_text("{")
+    with pytest.raises(FramewalkError, match="not valid JSON"):
+        read_items(DataConfig(path=tmp_path))
+
+
 def test_train_sample_and_score(cli, bench):
-    size = ["data.width=48", "data.height=48", "data.frames=37", "steps=1", "validation.levels=1"]
-    trained = cli("sft", "smoke-sft", f"data.path={bench}", "data.size=null", *size, "out=run")
+    command = "sft", "smoke-sft", "data.size=null", "data.width=48", "data.height=48", "data.frames=37", "steps=1"
+    assert "has no train split" in cli(*command, f"data.path={bench}").refusal()
+    shutil.copytree(bench / "In-Domain_50", "own")
+    trained = cli(*command, "data.path=own", "data.held_out=1", "out=run")
     assert trained.status == 0, trained.err
-    assert "has no train split, so its eval split is used" in trained.err
     assert cli("sample", "run", "--dataset", bench, "--out", "videos", "sampler.steps=1").status == 0
     assert sorted(path.as_posix() for path in Path("videos").rglob("*.mp4")) == [f"videos/{key}.mp4" for key in KEYS]
 
@@ -108,19 +132,42 @@ def test_train_sample_and_score(cli, bench):
     assert "VBVR's evaluator" in cli("score", bench / "Out-of-Domain_50", "videos", "--out", "none").refusal()
 
 
-def test_the_example_rewards_with_a_stand_in_for_the_evaluators(cli, bench, monkeypatch):
-    shutil.copy(Path(__file__).parents[1] / "examples" / "vbvr_reward.py", ".")
-    data = f"data.path={bench / 'Out-of-Domain_50'}", "data.size=null"
-    command = "rl", "smoke-rl", *data, "reward.name=vbvr_reward:VbvrReward", "steps=1", "out=run"
-    assert "Install VBVR-Pro-Bench" in cli(*command, "reward.options.package=absent_bench").refusal()
-    Path("vbvr_pro_bench").mkdir()
-    Path("vbvr_pro_bench/evaluators.py").write_text(STAND_IN)
-    monkeypatch.syspath_prepend(".")
-    done = cli(*command)
-    del sys.modules["vbvr_pro_bench.evaluators"], sys.modules["vbvr_pro_bench"]
-    assert done.status == 0, done.err
-    [row] = Run(Path("run")).metrics()
-    assert 0 < row["reward"] < 1
+@pytest.fixture
+def example(tmp_path):
+    """The example's reward over a stand-in for the evaluators, and a task in a generator's folder."""
+    write_square(folder := tmp_path / "data/square_task/square_0001")
+    as_for_training(folder)
+    reward = runpy.run_path(Path(__file__).parents[1] / "examples" / "vbvr_reward.py")["VbvrReward"]
+
+    def start(source):
+        write_text(tmp_path / "vbvr_pro_bench/evaluators.py", source)
+        return reward(repository=tmp_path)
+
+    return start, read_items(DataConfig(path=tmp_path / "data"))[0].task()
+
+
+def test_the_example_rewards_in_another_process(example):
+    start, task = example
+    scores = start(STAND_IN)([np.full((3, 32, 32, 3), grey, np.uint8) for grey in (51, 204)], task)
+    assert scores == pytest.approx([0.2, 0.8], abs=0.02)
+    assert "vbvr_pro_bench" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("import cv2", "import absent_library", "cannot start .*absent_library"),
+        ("import cv2", "import cv2, sys; sys.modules['norfair'] = None", "cannot start .*norfair"),
+        ('"details": {}', '"score": 0, "error": "no frames"', "failed: no frames"),
+        ('"details": {}', '"details": {"task_specific_details": {"error": "bad metadata"}}', "failed: bad metadata"),
+        ('print("a remark of its own")', "os._exit(3)", "ended with status 3"),
+        ("G-0_square", "G-0_circle", "no evaluator for the task 'square_task'"),
+    ],
+)
+def test_an_evaluators_failure_is_never_a_score(example, old, new, cause):
+    start, task = example
+    with pytest.raises(FramewalkError, match=cause):
+        start(STAND_IN.replace(old, new))([np.zeros((3, 32, 32, 3), np.uint8)], task)
 
 
 def test_the_true_videos_of_vbvrs_own_generator_are_solved(cli, reference_data):

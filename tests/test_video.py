@@ -154,3 +154,10 @@ def test_the_overlay_marks_the_first_violation(level, cli):
     ]
     assert is_red == [False, False, False, True, True]
     assert "its own input" in cli("verify", path, "--state", state, "--overlay", path).refusal()
+
+
+def test_an_over_long_video_that_states_no_length_is_refused_before_a_frame_is_decoded(tmp_path, monkeypatch):
+    write_video(tmp_path / "long.mkv", np.zeros((6, 16, 16, 3), np.uint8))
+    monkeypatch.setattr("framewalk.video.reading.MAX_FRAMES", 5)
+    with pytest.raises(FramewalkError, match="longer than the limit"):
+        next(iter(VideoFile(tmp_path / "long.mkv")))

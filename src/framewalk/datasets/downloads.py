@@ -59,6 +59,7 @@ def choose_archives(benchmark: str, parts: Sequence[str]) -> list[Archive]:
 def install(archive: Archive, root: Path, local: Path | None) -> bool:
     """From the hub, or from the user's own copy in `local`. Returns False, and does nothing, if its folder exists."""
     if (root / archive.folder).exists():
+        _check_is_not_generated(root / archive.folder)
         return False
     if not archive.file.endswith(".zip") and not hasattr(tarfile, "data_filter"):
         raise FramewalkError(
@@ -78,6 +79,15 @@ def install(archive: Archive, root: Path, local: Path | None) -> bool:
     if not local:
         file.unlink()
     return True
+
+
+def _check_is_not_generated(folder: Path) -> None:
+    """Levels of ours would otherwise be counted, and later scored, as the benchmark's."""
+    homes = list(folder.glob("*/*/*/states"))
+    if (folder / "world.json").is_file() or (
+        homes and all((home.parent / "generated.json").is_file() for home in homes)
+    ):
+        raise FramewalkError(f"{folder}: it holds generated tasks, and not the benchmark's. Use another --out.")
 
 
 def _fetch(archive: Archive, folder: Path) -> Path:

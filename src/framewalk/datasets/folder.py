@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
@@ -10,14 +10,22 @@ from pathlib import Path, PureWindowsPath
 from framewalk.datasets.instances import METADATA, PICTURE, Instance, is_instance, read_instance
 from framewalk.datasets.items import Item
 from framewalk.datasets.manifest import COLUMNS, sort_columns
+from framewalk.datasets.source import DataConfig
 from framewalk.puzzles import GAMES, Level, Skin, get_game, load_level
 from framewalk.puzzles.skin_folder import SPELLINGS
-from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError, describe_os_error
 from framewalk.runtime.progress import warn_once
-from framewalk.storage.table import read_table
+from framewalk.storage.table import column_key, read_table
 from framewalk.video import Clip, Pixels, is_video_file, read_image
 
-MAX_DEPTH = 12
+MAX_DEPTH = 64
+NOT_DATA = (".", "__MACOSX", "lost+found")
+PLAIN_WORDS = {
+    "trapfield": {"wall": "traps"},
+    "irregular_maze": {"floor": "roads"},
+    "maze3d": {"player": "ball", "start": "start cube", "floor": "cubes", "goal": "goal cube"},
+}
+"""For a prompt about a skin that we do not know. Any other role goes by its own name."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class Entry:
             raise FramewalkError(f"{self.state}: its first picture is missing. {fix}.")
         return level, read_image(level.image_path)
 
-    def item(self) -> Item:
+    def item(self, plain_words: Mapping[str, Mapping[str, str]] = PLAIN_WORDS) -> Item:
         """Its prompt is the one in the dataset's metadata.csv, or else the game's own."""
         if self.instance:
             return self.instance.item()
@@ -61,9 +69,9 @@ class Entry:
         if prompt is None:
             game = get_game(self.game or load_level(self.state).game)
             is_ours = self.is_generated and self.skin in game.skins
-            prompt = game.prompt(game.skins[self.skin] if is_ours else Skin({role: role for role in SPELLINGS}, dict))
-        split = {"test": "eval", "val": "validation"}.get(self.split.lower(), self.split.lower())
-        return Item(self.key, prompt, None, self.state, [Clip(path) for path in self.solutions], split)
+            words = {role: role for role in SPELLINGS} | dict(plain_words.get(game.name, {}))
+            prompt = game.prompt(game.skins[self.skin] if is_ours else Skin(words, dict))
+        return Item(self.key, prompt, None, self.state, [Clip(path) for path in self.solutions])
 
     @property
     def is_generated(self) -> bool:
@@ -88,12 +96,8 @@ def _prompts(table: Path, folders: int) -> dict[tuple[str, ...], str]:
 
 @lru_cache(maxsize=8)
 def _read_prompts(path: Path, folders: int, _version: int) -> dict[tuple[str, ...], str]:
-    table = read_table(path, COLUMNS, "video,prompt,input_image")
     prompts = {}
-    for line, cells in table.rows:
-        fields, _ = sort_columns(dict(zip(table.columns, cells, strict=True)), f"{path}: line {line}")
-        if "prompt" not in fields or not fields.keys() & {"image", "state", "video"}:
-            continue  # its level is counted among those that have no prompt
+    for fields in listed_levels(path):
         file = PureWindowsPath((fields.get("image") or fields.get("state") or fields["video"]).lower())
         above = file.parts[:-2][-folders:] if folders else ()
         prompts[(*above, file.stem)] = fields["prompt"]
@@ -102,18 +106,39 @@ def _read_prompts(path: Path, folders: int, _version: int) -> dict[tuple[str, ..
     return prompts
 
 
+def listed_levels(path: Path) -> Iterator[dict[str, str]]:
+    """The rows of a benchmark's metadata.csv that have a prompt and a file, as a manifest's fields."""
+    table = read_table(path, COLUMNS, "video,prompt,input_image")
+    columns, files = table.columns, {"image", "state", "video"}
+    named = {COLUMNS.get(column_key(name)) for name in columns}
+    if "prompt" not in named or not named & files:
+        raise FramewalkError(f"{path}: its columns are {', '.join(columns):.100}. Call them video,prompt,input_image.")
+    for line, cells in table.rows:
+        fields, _ = sort_columns(dict(zip(columns, cells, strict=True)), f"{path}: line {line}")
+        if "prompt" in fields and fields.keys() & files:
+            yield fields
+
+
 def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder under `root` with its files' names, in order. Links are followed once; hidden names are not."""
     if not root.is_dir():
         raise FramewalkError(f"{root}: no such folder. Check the path.")
     seen = set()
-    for parent, folders, files in os.walk(root, followlinks=True):
+
+    def refuse(error: OSError) -> None:
+        raise FramewalkError(describe_os_error(error, Path(error.filename)))
+
+    for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         folder = Path(parent)
-        if folder.resolve() in seen or len(folder.parts) - len(root.parts) > MAX_DEPTH:
+        if folder.resolve() in seen:
             folders.clear()
             continue
+        if len(folder.parts) - len(root.parts) > MAX_DEPTH:
+            raise FramewalkError(
+                f"{root}: its folders are nested deeper than the limit, {MAX_DEPTH}. Name a lower one."
+            )
         seen.add(folder.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = sorted(name for name in folders if not name.startswith(NOT_DATA))
         yield folder, sorted(name for name in files if not name.startswith("."))
 
 
@@ -127,7 +152,9 @@ def game_name(folder: str) -> str | None:
 
 def entry_of(state: Path, solutions: Sequence[Path] = ()) -> Entry:
     beside = [path.name for path in state.parent.iterdir()] if state.name.lower() in METADATA else []
-    if is_instance(beside) and (entry := _entry_of_instance(read_instance(state.parent, state.parent, beside))):
+    if is_instance(state.parent, beside) and (
+        entry := _entry_of_instance(read_instance(state.parent, state.parent, beside))
+    ):
         return entry
     home = Path(os.path.abspath(state)).parent.parent  # noqa: PTH100 (resolve() would lose the names of links)
     split, game, skin, difficulty = (["", "", "", *home.parts])[-4:]
@@ -136,13 +163,19 @@ def entry_of(state: Path, solutions: Sequence[Path] = ()) -> Entry:
     return Entry(state, split, known, skin, difficulty.lower(), tuple(solutions))
 
 
+def split_folder(states: Path) -> Path | None:
+    """The folder four above a folder of states, if that lies in VR-Bench's layout."""
+    above = Path(os.path.abspath(states)).parents  # noqa: PTH100
+    return above[3] if len(above) > 3 and game_name(above[2].name) else None
+
+
 def _holds_states(folder: Path) -> bool:
     return folder.resolve().name.lower() == "states"
 
 
 def is_benchmark(root: Path) -> bool:
     """Whether it is in VR-Bench's layout or in VBVR's."""
-    return any(_holds_states(folder) or is_instance(files) for folder, files in walk(root))
+    return any(_holds_states(folder) or is_instance(folder, files) for folder, files in walk(root))
 
 
 def _search(root: Path) -> tuple[list[Entry], list[Instance]]:
@@ -153,7 +186,7 @@ def _search(root: Path) -> tuple[list[Entry], list[Instance]]:
             solutions = _solutions(Path(os.path.abspath(folder)).parent)  # noqa: PTH100
             states = (folder / name for name in files if name.lower().endswith(".json"))
             entries += [entry_of(state, solutions[state.stem.lower()]) for state in states]
-        elif is_instance(files):
+        elif is_instance(folder, files):
             instance = read_instance(root, folder, files)
             if entry := _entry_of_instance(instance):
                 entries.append(entry)
@@ -187,9 +220,10 @@ def find_levels(root: Path) -> list[Entry]:
     return entries
 
 
-def find_items(root: Path, game: str | None, skin: str | None, difficulty: str | None) -> list[Item]:
-    """The levels of that game, skin and difficulty. If none is asked for, every task, whether it is a level or not."""
-    wanted = {"game": game and get_game(game).name, "skin": skin, "difficulty": difficulty and difficulty.lower()}
+def find_items(root: Path, data: DataConfig) -> list[Item]:
+    """The levels of its game, skin and difficulty. If none is asked for, every task, whether it is a level or not."""
+    game, difficulty = data.game and get_game(data.game).name, data.difficulty and data.difficulty.lower()
+    wanted = {"game": game, "skin": data.skin, "difficulty": difficulty}
     wanted = {field: value for field, value in wanted.items() if value}
     entries, others = _search(root)
     if wanted:
@@ -201,9 +235,10 @@ def find_items(root: Path, game: str | None, skin: str | None, difficulty: str |
     if generic := sum(not (entry.instance or entry.is_generated or entry.listed_prompt) for entry in entries):
         warn_once(
             f"{generic} of {len(entries)} levels in {root} have no prompt in a metadata.csv, so a generic one of "
-            "framewalk's stands in. A model that reads prompts may then score differently than with the benchmark's."
+            "framewalk's stands in. VR-Bench's own are made by a step in its repository."
         )
-    return [entry.item() for entry in entries] + [instance.item() for instance in others]
+    words = {} if data.version == 1 else PLAIN_WORDS
+    return [entry.item(words) for entry in entries] + [instance.item() for instance in others]
 
 
 def _solutions(home: Path) -> dict[str, list[Path]]:

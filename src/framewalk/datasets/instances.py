@@ -10,15 +10,15 @@ from framewalk.datasets.items import Item
 from framewalk.puzzles import GAMES
 from framewalk.puzzles.registry import game_of_generator
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import warn_once
-from framewalk.storage.files import read_json, read_text
+from framewalk.storage.files import MAX_TEXT_BYTES, read_json, read_text
 from framewalk.video import Clip
 
 PICTURE, PROMPT, VIDEO = "first_frame.png", "prompt.txt", "ground_truth.mp4"
+SUBFOLDER = "video"
+"""In VBVR-Pro's training data, the prompt and the video lie in this folder of the instance."""
 METADATA = ("metadata.json", "question_metadata.json")
 DOMAINS = ("in-domain_50", "out-of-domain_50")
 """The two halves of VBVR-Pro's benchmark, which are never meant to be trained on."""
-SPLITS = {"val": "validation", "validation": "validation", "test": "eval", "eval": "eval"}
 TASK_ENDINGS = ("_data-generator", "_task")
 
 
@@ -51,17 +51,27 @@ class Instance:
             raise FramewalkError(f"{self.folder}: it has no prompt. Write one in {PROMPT}.")
         if not (self.picture or self.video):
             raise FramewalkError(f"{self.folder}: it has no first picture. Add {PICTURE}.")
-        folders = self.key.lower().split("/")
-        split = "eval" if self.domain else next((SPLITS[name] for name in folders if name in SPLITS), "")
+        split = "eval" if self.domain else ""
         clips = [Clip(self.video)] if self.video else []
         return Item(
             self.key, prompt, self.picture, self.state, clips, split, {"task": self.task, "folder": self.folder}
         )
 
 
-def is_instance(files: Sequence[str]) -> bool:
+def is_instance(folder: Path, files: Sequence[str]) -> bool:
     """Any two of its files make one, so that an instance which lacks the third is reported."""
-    return len({name.lower() for name in files} & {PICTURE, PROMPT, VIDEO}) >= 2
+    names = {name.lower() for name in files}
+    if not names & {PICTURE, PROMPT, *METADATA}:
+        return False
+    if folder.name.lower() == SUBFOLDER and any((folder.parent / name).is_file() for name in (PICTURE, *METADATA)):
+        return False
+    return len(_files(folder, files).keys() & {PICTURE, PROMPT, VIDEO}) >= 2
+
+
+def _files(folder: Path, files: Sequence[str]) -> dict[str, Path]:
+    """By their names in lower case."""
+    below = list((folder / SUBFOLDER).iterdir()) if (folder / SUBFOLDER).is_dir() else []
+    return {path.name.lower(): path for path in (*below, *(folder / name for name in files))}
 
 
 def is_in_another_task(video: Path, key: str) -> bool:
@@ -73,10 +83,10 @@ def is_in_another_task(video: Path, key: str) -> bool:
 
 def read_instance(root: Path, folder: Path, files: Sequence[str]) -> Instance:
     root, folder = (Path(os.path.abspath(path)) for path in (root, folder))  # noqa: PTH100 (keep links' names)
-    found = {name.lower(): folder / name for name in files}
+    found = _files(folder, files)
     key = _key(root, folder)
     metadata = next((found[name] for name in METADATA if name in found), None)
-    game, difficulty = _game_and_difficulty(metadata, key) if metadata else ("", "")
+    game, difficulty = _game_and_difficulty(metadata) if metadata else ("", "")
     state = metadata if game else None
     return Instance(folder, key, found.get(PICTURE), found.get(PROMPT), found.get(VIDEO), state, game, difficulty)
 
@@ -89,14 +99,9 @@ def _key(root: Path, folder: Path) -> str:
     return "/".join(folder.parts[1:][-depth:])
 
 
-def _game_and_difficulty(file: Path, key: str) -> tuple[str, str]:
+def _game_and_difficulty(file: Path) -> tuple[str, str]:
     """Both are empty for a task that we have no rules for."""
-    try:
-        metadata: Any = read_json(file)
-    except FramewalkError as error:
-        metadata = {"generator": key}
-        if game_of_generator(key) is None:  # otherwise loading the level says what is wrong
-            warn_once(f"{error} Until then it counts as a plain clip.")
+    metadata: Any = read_json(file) if file.stat().st_size <= MAX_TEXT_BYTES else None  # no level is so large
     game = game_of_generator(str(metadata.get("generator"))) if isinstance(metadata, dict) else None
     if game is None:
         return "", ""

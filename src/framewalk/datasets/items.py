@@ -22,7 +22,7 @@ SHUFFLE = 2**31 + 64
 """Keys the random stream, far from those of levels and noise."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Item:
     """A task whose files have not been read yet."""
 
@@ -33,7 +33,7 @@ class Item:
     state: Path | None = None
     clips: Sequence[Clip] = ()
     split: str = ""
-    """`validation` or `eval`. Any other is trained on."""
+    """`train`, `validation` or `eval`. Unset, the folders that its files lie in may name one."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     kind: str | None = None
     reshape: Reshape | None = None
@@ -59,7 +59,9 @@ class Item:
             image = self.reshape(read_image(path)) if self.reshape else read_image(path)
         else:
             image = next(iter(self.clips[0])) if self.clips else None
-        return Task(self.key, self.prompt, image, level, self.clips, self.extra, self.kind, None, self.negative_prompt)
+        return Task(
+            self.key, self.prompt, image, level, self.clips, self.extra, self.kind, negative_prompt=self.negative_prompt
+        )
 
 
 @lru_cache(maxsize=4)
@@ -85,7 +87,8 @@ class ItemList:
         return self._item(index).task()
 
     def prompts(self, count: int) -> set[str]:
-        return {self._item(index).prompt for index in range(min(count, self.count))}
+        items = map(self._item, range(min(count, self.count)))
+        return {text for item in items for text in (item.prompt, item.negative_prompt) if text is not None}
 
     def distinct_tasks(self, count: int) -> list[Task]:
         """All, or `count` that are spread evenly over the dataset. They do not depend on the seed."""

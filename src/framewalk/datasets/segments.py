@@ -76,7 +76,8 @@ class Segment:
 
 
 def is_target_bench(root: Path) -> bool:
-    return any(name.lower().endswith(MARKS) for _, files in walk(root) if not is_instance(files) for name in files)
+    marked = ((folder, files) for folder, files in walk(root) if any(name.lower().endswith(MARKS) for name in files))
+    return any(not is_instance(folder, files) for folder, files in marked)
 
 
 def read_segments(path: Path) -> tuple[list[Segment], list[str]]:
@@ -141,8 +142,13 @@ def _metres(text: str, where: str) -> float:
 
 
 def _prompt_kinds(root: Path) -> dict[str, bool]:
-    folders = (root, root / "Benchmark", *root.absolute().parents[:2])
-    if (file := next((f / PROMPT_KINDS for f in folders if (f / PROMPT_KINDS).is_file()), None)) is None:
+    files = (folder / PROMPT_KINDS for folder in (root, root / "Benchmark", *root.absolute().parents[:2]))
+    return next((prompt_kinds(file) for file in files if file.is_file()), {})
+
+
+def prompt_kinds(file: Path) -> dict[str, bool]:
+    """Whether each segment's prompt names its target outright."""
+    if not file.is_file():
         return {}
     table = read_table(file, ["name"], "name,is_explicit")
     rows = [(line, dict(zip(map(column_key, table.columns), cells, strict=True))) for line, cells in table.rows]

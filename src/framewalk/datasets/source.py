@@ -35,13 +35,15 @@ class DataConfig(Config):
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
     fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)
-    """How pictures and clips of another shape are brought to the size. Unset, they are stretched, with a warning."""
+    """How pictures and clips of another shape are brought to the size. Unset, they are padded. Puzzles are stretched."""
     chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
     """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
     from_text: bool = False
     """Generate from the prompt alone, even where a task has a first picture."""
     held_out: int | None = Field(None, ge=0)
-    """Training rows set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
+    """Training tasks set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
+    version: Literal[1, 2] = Field(2, exclude_if=lambda version: version == 2)
+    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits, prompts and stretching."""
 
     @model_validator(mode="before")
     @classmethod
@@ -68,9 +70,8 @@ class DataConfig(Config):
 
     @property
     def reshape(self) -> Reshape | None:
-        if self.fit is None or self.fit == "stretch":
-            return None
-        return Reshape(self.fit, self.width / self.height)
+        fit = self.fit or ("stretch" if self.version == 1 else "pad")
+        return None if fit == "stretch" else Reshape(fit, self.width / self.height)
 
     @property
     def levels(self) -> LevelsConfig:
@@ -96,6 +97,6 @@ class Source(Protocol):
     def task(self, index: int) -> Task: ...
 
     def prompts(self, count: int) -> set[str]:
-        """Those of the first `count` tasks."""
+        """Those of the first `count` tasks, with their negative ones."""
 
     def distinct_tasks(self, count: int) -> list[Task]: ...

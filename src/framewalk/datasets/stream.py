@@ -4,14 +4,17 @@ import hashlib
 import json
 import math
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from framewalk.datasets.splits import SPLITS, Split
+from framewalk.datasets.splits import parse_split as parse_split
 from framewalk.datasets.task import Task
 from framewalk.puzzles import Artwork, Game, Level, Skin, animation, get_game, get_skin, walks
 from framewalk.puzzles.art.random_skins import random_skins
@@ -20,14 +23,15 @@ from framewalk.settings.config import Config
 from framewalk.storage.files import path_digest
 from framewalk.video import MAX_FRAMES, MAX_SIDE, Pixels
 
-Split = Literal["train", "validation", "eval"]
-SPLITS: tuple[Split, ...] = get_args(Split)
-
 HELD_OUT_SHARE = 1 / 8
 """Of all layouts, for each of `validation` and `eval`."""
 MAX_ATTEMPTS = 5000
 MAX_TOO_LONG = 200
 MAX_REPEATS = 2000
+FEWEST_REPEATS = 60
+"""Before their number says how many different levels there are."""
+UNSEEN_MARGIN = 4
+"""Chao's estimate is a lower bound, and some levels are far rarer than others."""
 MAX_CHAIN = 64
 PART_WAY_SHARE = 1 / 3
 """Of the training levels of a chain. A later clip may start nearer to the goal than any level does."""
@@ -67,14 +71,6 @@ class LevelsConfig(Config):
         if (self.width is None) != (self.height is None):
             raise ValueError("set both width and height, or neither.")
         return self
-
-
-def parse_split(name: str) -> Split:
-    spelling = {"val": "validation", "valid": "validation", "test": "eval"}.get(name.lower(), name.lower())
-    for split in SPLITS:
-        if split == spelling:
-            return split
-    raise FramewalkError(f"Unknown split '{name}'. {suggest(name, SPLITS)}")
 
 
 def split_of(level: Level) -> Split:
@@ -145,7 +141,8 @@ class LevelStream:
                 misses += 1
             elif self.config.fits(level.shortest):
                 is_later_clip = self.config.chain > 1 and self.split == "train" and rng.random() < PART_WAY_SHARE
-                return walks.part_way(level, rng) if is_later_clip else level
+                moved = walks.part_way(level, rng) if is_later_clip else level
+                return moved if split_of(moved) == self.split else level  # a move changes a sliding puzzle's layout
             else:
                 misses, too_long = 0, too_long + 1
                 if too_long == MAX_TOO_LONG:
@@ -189,7 +186,9 @@ class LevelStream:
         return animation.render(level, self.artwork(level), positions)
 
     def task(self, index: int) -> Task:
-        level = self.level(index)
+        return self._task(index, self.level(index))
+
+    def _task(self, index: int, level: Level) -> Task:
         [image] = animation.render(level, self.artwork(level), [level.board.nodes[list(level.start)]])
         return Task(self.name(index), self.prompt, image, level, [_Solution(self, level)])
 
@@ -198,15 +197,26 @@ class LevelStream:
 
     def distinct_tasks(self, count: int) -> list[Task]:
         """The first `count` tasks, skipping repeats: a level scored twice would narrow the intervals."""
-        tasks: dict[str, Task] = {}
-        index = repeats = 0
-        while len(tasks) < count:
-            task = self.task(index)
-            assert task.level is not None
-            is_new = tasks.setdefault(json.dumps(task.level.to_state()), task) is task
-            index, repeats = index + 1, 0 if is_new else repeats + 1
-            if repeats > MAX_REPEATS:
-                raise FramewalkError(
-                    f"The {self.split} split has only about {len(tasks)} different levels. Ask for fewer."
-                )
-        return list(tasks.values())
+        levels: dict[int, Level] = {}
+        draws: Counter[str] = Counter()
+        index = last_new = 0
+        while len(levels) < count:
+            state = json.dumps((level := self.level(index)).to_state())
+            draws[state] += 1
+            if draws[state] == 1:
+                levels[index], last_new = level, index
+            elif index - len(draws) >= FEWEST_REPEATS and index % 10 == 0:
+                unseen = _unseen(draws)
+                if count > len(draws) + UNSEEN_MARGIN * (unseen + 5) or index - last_new > MAX_REPEATS:
+                    raise FramewalkError(
+                        f"The {self.split} split has only about {len(draws) + round(unseen)} different levels, and "
+                        f"{count} were asked for. Ask for fewer."
+                    )
+            index += 1
+        return [self._task(index, level) for index, level in levels.items()]
+
+
+def _unseen(draws: Counter[str]) -> float:
+    """Chao's estimate of how many have not been drawn: f1 (f1 - 1) / 2 (f2 + 1), where fk were drawn k times."""
+    times = Counter(draws.values())
+    return times[1] * (times[1] - 1) / (2 * (times[2] + 1))

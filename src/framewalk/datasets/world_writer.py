@@ -1,12 +1,13 @@
 """Writing the small world in Target-Bench's layout."""
 
+import re
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from framewalk.datasets.segments import METADATA, PROMPT_KINDS
-from framewalk.datasets.stream import SPLITS, Split
+from framewalk.datasets.segments import METADATA, PROMPT_KINDS, prompt_kinds
+from framewalk.datasets.splits import SPLITS, Split
 from framewalk.datasets.writer import Written
 from framewalk.navigation.world.camera import Camera
 from framewalk.navigation.world.scene import make_scene
@@ -14,6 +15,7 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
 from framewalk.storage.files import atomic_folder, check_version, read_json, write_json, write_text
+from framewalk.storage.table import append_rows
 from framewalk.video import write_image, write_video
 
 VERSION = 1
@@ -32,16 +34,31 @@ def write_world(root: Path, split: Split, seed: int, count: int, size: tuple[int
             raise FramewalkError(f"{folder}: it was made with {earlier}. Use the same settings, or another --out.")
     elif any(folder.glob("[!.]*")) or (split == "eval" and (root / PROMPT_KINDS).exists()):
         raise FramewalkError(f"{folder}: it holds data that framewalk did not generate. Use another --out.")
-    write_json(record, settings)
+    else:
+        write_json(record, settings)
     missing = [index for index in range(count) if not (folder / _name(split, index)).is_dir()]
     with progress("Segments", count, done=count - len(missing)) as advance:
         for _ in parallel_map(partial(_write_segment, folder, split, seed, size), missing, workers):
             advance()
-    indices = sorted(int(path.name.split("_")[1]) - 1 for path in folder.glob(f"{split}_*_segment_*"))
+    numbers = (re.match(rf"{split}_(\d+)_", path.name) for path in folder.iterdir())
+    indices = sorted(
+        {int(found[1]) - 1 for found in numbers if found and found.string == _name(split, int(found[1]) - 1)}
+    )
     if split == "eval":
-        rows = (f"{_name(split, index)},{make_scene(split, seed, index).is_explicit:d}\n" for index in indices)
-        write_text(root / PROMPT_KINDS, "name,is_explicit\n" + "".join(rows))
+        _list_prompt_kinds(root, seed, indices)
     return Written(folder, len(indices), len(missing))
+
+
+def _list_prompt_kinds(root: Path, seed: int, indices: list[int]) -> None:
+    """Rows that the file has already are kept as they are."""
+    listed, names = prompt_kinds(root / PROMPT_KINDS), {index: _name("eval", index) for index in indices}
+    rows = [
+        {"name": name, "is_explicit": f"{make_scene('eval', seed, index).is_explicit:d}"}
+        for index, name in names.items()
+        if name not in listed
+    ]
+    columns = ("name", "is_explicit")
+    append_rows(root / PROMPT_KINDS, rows, {name: name for name in columns}, columns)
 
 
 def _name(split: Split, index: int) -> str:

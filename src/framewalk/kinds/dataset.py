@@ -1,28 +1,29 @@
 """A recipe's `data` in its splits, whether it is generated or lies in files."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from framewalk.datasets import DataConfig, Item, Source, Split, Task
+from framewalk.datasets.contents import content_numbers
+from framewalk.datasets.first_splits import split_by_name
 from framewalk.datasets.fitting import fit_items
+from framewalk.datasets.holding_out import Splits, split_by_content, with_named_splits
 from framewalk.datasets.items import ItemList
-from framewalk.datasets.overlap import describe_overlap
+from framewalk.datasets.manifest import column_of_files
 from framewalk.kinds.registry import kind_of_data
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import warn
+from framewalk.runtime.progress import note, warn
 
-MOST_HELD_OUT = 16
 MOST_GENERATED_SEARCHED = 300
-STAND_INS = {"train": ("eval", "validation"), "validation": ("train", "eval"), "eval": ("validation", "train")}
 
 
 class Dataset:
-    def __init__(self, config: DataConfig) -> None:
-        self.config = config
-        self.warn = cache(warn)
-        """Says each thing once, however often the data is opened."""
+    def __init__(self, config: DataConfig, first: "Dataset | None" = None) -> None:
+        """`first` is a curriculum's first stage. What that holds out is not trained on here either."""
+        self.config, self._first = config, first
+        self.warn, self._note = cache(warn), cache(note)
+        """They say each thing once, however often the data is opened."""
 
     def source(self, split: Split, seed: int) -> Source:
         if self.config.path:
@@ -30,62 +31,129 @@ class Dataset:
         stream = kind_of_data(self.config).stream(self.config, split, seed)
         return _OfKind(stream, self.config.kind) if self.config.kind else stream
 
+    def has(self, split: Split) -> bool:
+        return not self.config.path or bool(self._splits.items[split])
+
     def items(self, split: Split) -> list[Item]:
-        """The split's items. If the files have none, the nearest stand in, with a warning."""
-        if (used := self._stand_in(split)) != split:
-            self.warn(f"{self.config.path} has no {split} split, so its {used} split is used. Scores are not held out.")
-        return self._splits[used]
+        """No split stands in for another, so one that the files lack is refused."""
+        items, repeats = self._splits.items[split], self._splits.repeats.get(split)
+        if not items:
+            raise self._lacks(split)
+        if repeats:
+            self._note(
+                f"{len(repeats)} {split} tasks in {self.config.path} are also held out, {repeats[0].key} for one. "
+                f"They are left out of {split}, which keeps {len(items)}."
+            )
+        return items
 
-    def _stand_in(self, split: Split) -> str:
-        return next(name for name in (split, *STAND_INS[split]) if self._splits[name])
+    def test_source(self, split: Split, seed: int, trained: "Dataset | None") -> Source:
+        """A split to score a model on, without the tasks that it has met in its own data, `trained`.
 
-    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str, seed: int = 0) -> None:
-        """`name` says what the test tasks are. Of generated training levels, only the first are searched."""
-        trained: Iterable[Item | Task]
-        if self.config.path:
-            trained, where = self._splits[self._stand_in("train")], f"the training data of {self.config.path}"
-        else:
-            trained = map(self.source("train", seed).task, range(MOST_GENERATED_SEARCHED))
-            where = f"the first {MOST_GENERATED_SEARCHED} generated training levels"
-        if text := describe_overlap(trained, test, (where, name)):
-            self.warn(text)
+        Files that name no split are all for testing, unless the model's own data cannot be compared with them.
+        """
+        if not self.config.path or split == "train":
+            return self.source(split, seed)
+        items = [item for item in self._named if item.split == split]
+        if not items and split == "eval" and (trained is None or trained.is_at_hand):
+            items = [item for item in self._named if not item.split]
+            if trained and trained.config.path and trained.has_met(items, split):
+                raise self._lacks(split)
+        items = items or self.items(split)
+        if trained and trained.config.path and (met := trained.has_met(items, split)):
+            if len(met) == len(items):
+                raise FramewalkError(
+                    f"{self.config.path}: the model has met every task of its {split} split in training, so a score "
+                    "would measure memory. Name other tasks in data.path."
+                )
+            note(f"The model has met {len(met)} of {len(items)} {split} tasks in training. They are left out.")
+            items = [item for item in items if item.key not in met]
+        return ItemList(items, seed)
 
-    def warn_of_overlap(self) -> None:
-        """Between its own splits. Generated ones are split by their layout, and share none."""
-        if self.config.path and self._splits["train"]:
-            self.warn_if_trained_on([*self._splits["validation"], *self._splits["eval"]], "its held-out splits")
+    def has_met(self, tasks: Sequence[Item | Task], split: Split = "eval", seed: int = 0) -> set[str]:
+        """The keys of those that a run on this data learns from or, if they are for `eval`, chooses its best/ by.
+
+        Of generated levels, only the first are searched. Of files that are not at hand, nothing is known.
+        """
+        met: list[Item | Task] = []
+        if not self.config.path:
+            met += map(self.source("train", seed).task, range(MOST_GENERATED_SEARCHED))
+        elif self.is_at_hand:
+            met += self._splits.items["train"] + (self._splits.items["validation"] if split == "eval" else [])
+        contents = content_numbers([*met, *tasks]) if met and tasks else []
+        known = set(contents[: len(met)])
+        return {task.key for task, content in zip(tasks, contents[len(met) :], strict=False) if content in known}
 
     @cached_property
-    def _splits(self) -> dict[str, list[Item]]:
-        items = read_items(self.config)
-        splits = {name: [item for item in items if item.split == name] for name in ("validation", "eval")}
-        train = [item for item in items if item.split not in splits]
-        if train and not splits["validation"]:
-            held_out = self._hold_out(train)
-            splits["validation"] = [item for item in train if item in held_out]
-            train = [item for item in train if item not in held_out]
-        return splits | {"train": train}
+    def is_at_hand(self) -> bool:
+        """A model's own data need not be on the machine that samples it."""
+        try:
+            return not self.config.path or bool(self._splits)
+        except (FramewalkError, OSError):
+            return False
 
-    def _hold_out(self, train: Sequence[Item]) -> set[Item]:
-        """Chosen by the hash of their names, so that no seed and no order of rows changes them."""
-        wanted = min(len(train) // 10, MOST_HELD_OUT) if self.config.held_out is None else self.config.held_out
-        if wanted >= len(train):
-            raise FramewalkError(f"data.held_out is {wanted}, of {len(train)} training rows. Lower it.")
-        return set(sorted(train, key=lambda item: hashlib.sha256(item.key.encode()).digest())[:wanted])
+    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str, seed: int = 0) -> None:
+        """For tasks that must all be sampled, since the user chose them. `name` says what they are."""
+        if met := self.has_met(test, seed=seed):
+            self.warn(
+                f"The model has met {len(met)} of the {len(test)} tasks in {name} in training, {min(met)} for one."
+            )
+
+    def warn_of_overlap(self) -> None:
+        """Does nothing: the splits share no task."""
+
+    @cached_property
+    def _read(self) -> list[Item]:
+        return _read_as_listed(self.config)
+
+    @cached_property
+    def _named(self) -> list[Item]:
+        assert self.config.path
+        return with_named_splits(self._read, self.config.path)
+
+    @cached_property
+    def _splits(self) -> Splits:
+        if self.config.version == 1:
+            return split_by_name(self._read, self.config.held_out)
+        first = self._first._splits.items if self._first and self._first.config.path else {}
+        return split_by_content(self._named, self.config.held_out, first.get("validation", []) + first.get("eval", []))
+
+    def _lacks(self, split: Split) -> FramewalkError:
+        path, held = self.config.path, len(self._splits.items["validation"] + self._splits.items["eval"])
+        if split == "train" and self._splits.repeats["train"]:
+            return FramewalkError(f"{path}: every training task is also held out. Add tasks that are not.")
+        advice = {
+            "train": f"Its {held} tasks are held out, and are never trained on. Add a folder train/ of other tasks.",
+            "validation": "Add a folder validation/, or train with data.held_out=N.",
+            "eval": "Add a folder eval/, name test tasks in data.path, or pass --split validation.",
+        }
+        return FramewalkError(f"{path}: it has no {split} split. {advice[split]}")
 
 
 def read_items(data: DataConfig) -> list[Item]:
+    """Every task, with the split that its files name, if any."""
+    items = _read_as_listed(data)
+    assert data.path
+    return with_named_splits(items, data.path)
+
+
+def _read_as_listed(data: DataConfig) -> list[Item]:
     path = data.path
     if path is None or not path.exists():
         raise FramewalkError(f"{path}: no such file or folder. Put the data there, or set data.path.")
     items = list(kind_of_data(data).read(data, path))
     if not items:
         raise FramewalkError(f"{path}: {data.kind} finds no tasks in it. Check the path.")
-    if len({item.key for item in items}) < len(items) and data.kind:
+    if data.kind and len({item.key for item in items}) < len(items):
         raise FramewalkError(f"{path}: {data.kind} gives two tasks the same key. Give each its own.")
     if not data.from_text and len({item.has_picture for item in items}) > 1:
         bare = next(item.key for item in items if not item.has_picture)
         raise FramewalkError(f"{path}: {bare} has no image, but other rows do. Add one, or set data.from_text=true.")
+    is_text_by_default = not (data.from_text or data.kind or data.version == 1 or items[0].has_picture)
+    if is_text_by_default and (column := column_of_files(items[0])):
+        raise FramewalkError(
+            f"{path}: the column '{column:.40}' names files, but is not read. Call it `image` or `video`, or set "
+            "data.from_text=true to use the prompts alone."
+        )
     return fit_items([replace(item, kind=data.kind) for item in items] if data.kind else items, data)
 
 

@@ -32,7 +32,7 @@ class Puzzles(TaskKind):
     def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
         if not path.is_dir():
             return super().read(data, path)
-        return find_items(path, data.game, data.skin, data.difficulty)
+        return find_items(path, data)
 
     def stream(self, data: DataConfig, split: Split, seed: int) -> Source:
         return LevelStream(data.levels, split, seed)

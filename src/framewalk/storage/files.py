@@ -1,6 +1,5 @@
 """Reading users' text files in any ordinary spelling, and writing ours atomically."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -11,10 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import chardet
+
 from framewalk.runtime.errors import FramewalkError, describe_os_error
 from framewalk.settings.config import MAX_NESTING
 
 MAX_TEXT_BYTES = 8 * 2**20
+ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5hkscs", "mac-roman"),
+)
+"""Those that Excel and Notepad save in. With every other in the running, a short file is often taken for one."""
 
 _NOT_SPACE = re.compile(r"\S")
 _RUST_OS_ERROR = re.compile(r"\(os error (\d+)\)")
@@ -40,17 +47,21 @@ def check_file(path: Path, max_bytes: int) -> None:
 
 
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
-    """UTF-8 or UTF-16 text, without its byte-order mark and with Unix line ends."""
+    """Text in any usual encoding, without its byte-order mark and with Unix line ends."""
+    return _decode(path, max_bytes)[0].replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(path: Path, max_bytes: int) -> tuple[str, str]:
+    """The text and its encoding."""
     check_file(path, max_bytes)
     try:
         raw = path.read_bytes()
-        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        encoding = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"] or "utf-8"
+        return raw.decode(encoding), encoding
     except OSError as error:
         raise FramewalkError(describe_os_error(error, path)) from None
     except UnicodeDecodeError as error:
-        raise FramewalkError(f"{path}: byte {error.start} is not UTF-8 text. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise FramewalkError(f"{path}: byte {error.start} is not text. Save it as UTF-8.") from None
 
 
 def read_json(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Any:
@@ -63,16 +74,16 @@ def read_records(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Iterator[tuple[
     """The items of a JSON list or of JSON Lines, whatever the file is called, each with its place in words."""
     text, decoder = read_text(path, max_bytes), json.JSONDecoder()
     line, start, end = 1, 0, 0
-    while found := _NOT_SPACE.search(text, end):
-        line += text.count("\n", start, found.start())
-        start = found.start()
-        with _parsing_json(path):
+    with _parsing_json(path):
+        while found := _NOT_SPACE.search(text, end):
+            line += text.count("\n", start, found.start())
+            start = found.start()
             value, end = decoder.raw_decode(text, start)
-            _within_nesting(value)
-        if isinstance(value, list):
-            yield from ((f"item {number}", item) for number, item in enumerate(value, 1))
-        else:
-            yield f"line {line}", value
+            if isinstance(value, list):
+                items = (_within_nesting(item, MAX_NESTING - 1) for item in value)
+                yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
+            else:
+                yield f"line {line}", _within_nesting(value)
 
 
 @contextmanager
@@ -81,6 +92,8 @@ def _parsing_json(path: Path) -> Iterator[None]:
         yield
     except RecursionError:
         raise FramewalkError(f"{path}: the JSON is nested deeper than the limit, {MAX_NESTING} levels.") from None
+    except MemoryError:
+        raise FramewalkError(f"{path}: the JSON does not fit in memory. Split it.") from None
     except ValueError as error:
         raise FramewalkError(f"{path}: not valid JSON: {error}. Mend it or write it again.") from None
 
@@ -91,7 +104,8 @@ def _within_nesting(value: Any, room: int = MAX_NESTING) -> Any:
         if not room:
             raise RecursionError
         for inner in value.values() if isinstance(value, dict) else value:
-            _within_nesting(inner, room - 1)
+            if isinstance(inner, dict | list):
+                _within_nesting(inner, room - 1)
     return value
 
 
@@ -142,6 +156,19 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="", errors="replace")
 
 
+def append_lines(path: Path, lines: str, max_bytes: int) -> None:
+    """In the file's own encoding and line ends, so that what it holds stays as it is."""
+    text, encoding = _decode(path, max_bytes)
+    lines = lines if text.endswith(("\n", "\r")) else "\n" + lines
+    text += lines.replace("\n", "\r\n") if "\r\n" in text else lines
+    try:
+        raw = text.encode("utf-8" if encoding == "ascii" else encoding)
+    except UnicodeEncodeError:
+        raise FramewalkError(f"{path}: its encoding, {encoding}, cannot hold the new rows. Save it as UTF-8.") from None
+    with atomic(path) as partial:
+        partial.write_bytes(raw)
+
+
 def write_json(path: Path, data: Any) -> None:
     write_text(path, json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
@@ -172,7 +199,8 @@ def check_version(data: Any, newest: int, source: Path) -> None:
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty hidden folder, which is flushed to disk and becomes `path` if the block succeeds.
 
-    The caller must be the only writer of `path`.
+    Whatever the old folder holds and the new one lacks, such as a user's notes, is kept. The caller must be the only
+    writer of `path`.
     """
     partial, replaced = (path.with_name(f".{path.name}.{state}") for state in ("partial", "replaced"))
     shutil.rmtree(partial, ignore_errors=True)
@@ -184,6 +212,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
                 _set_mode(file, partial.stat().st_mode)
                 with file.open("rb+" if os.name == "nt" else "rb") as opened:
                     os.fsync(opened.fileno())
+            if (old := path if path.exists() else replaced).is_dir():
+                _carry_over(old, partial)
         if path.exists():
             shutil.rmtree(replaced, ignore_errors=True)
             path.rename(replaced)
@@ -191,3 +221,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(replaced, ignore_errors=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """By links or copies, so that the old folder is whole until the new one takes its place."""
+    for entry in old.iterdir():
+        target = new / entry.name
+        if entry.is_dir() and not entry.is_symlink():
+            target.mkdir(exist_ok=True)
+            _carry_over(entry, target)
+        elif entry.is_symlink() and not os.path.lexists(target):
+            target.symlink_to(entry.readlink())
+        elif not os.path.lexists(target):
+            link_or_copy(entry, target)
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

@@ -4,27 +4,87 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.files import read_text
+from framewalk.storage.files import append_lines, read_text, write_text
 
 MAX_TABLE_BYTES = 256 * 2**20
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1000
+MAX_CELLS = 10_000_000
 MAX_TITLE_ROWS = 20
+MAX_HEADER_CHARACTERS = 100_000
 SEPARATORS = ",;\t|"
+
+Row = tuple[int, list[str]]
+"""The line that it ends on, and its cells."""
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Parsed anew on each pass, since a million rows of cells take many times the memory of their text."""
+
+    path: Path
+    text: bytes
+    separator: str
+    is_quoted: bool
+    header_line: int
+
+    def as_written(self) -> Iterator[Row]:
+        """From the header on."""
+        lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self.text), "utf-8"), self.header_line - 1, None)
+        quoting = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
+        reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True)
+        try:
+            for cells in filter(None, reader):
+                yield reader.line_num + self.header_line - 1, cells
+        except csv.Error as error:
+            if "end of data" in str(error):
+                raise FramewalkError(
+                    f"{self.path}: a quote is never closed, so later rows would be lost. Close or double it."
+                ) from None
+            raise FramewalkError(
+                f"{self.path}: line {reader.line_num + self.header_line - 1}: not valid CSV ({error}). Put quotes "
+                "around the whole of a cell that holds quotes, and double those inside."
+            ) from None
 
 
 @dataclass(frozen=True)
 class Table:
-    columns: list[str]
-    """As they are spelled in the file."""
-    rows: list[tuple[int, list[str]]]
-    """The line that each row ends on, and a cell for each column."""
-    emptied: list[int]
+    header: list[str]
+    """As it is spelled in the file, with its unnamed columns."""
+    emptied: Sequence[int]
     """The lines under the header that hold separators alone."""
+    _source: _Rows
+
+    @property
+    def separator(self) -> str:
+        return self._source.separator
+
+    @property
+    def columns(self) -> list[str]:
+        return list(filter(column_key, self.header))
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        """Each has a cell for each of the `columns`. Blank rows and repeats of the header are passed over."""
+        keys = list(map(column_key, self.header))
+        named = [place for place, key in enumerate(keys) if key]
+        first, width = self.header[named[0]].lower(), named[-1] + 1
+        for line, written in itertools.islice(self._source.as_written(), 1, None):
+            cells = [*map(str.strip, written), *[""] * (width - len(written))]
+            if any(cells[width:]):
+                raise FramewalkError(
+                    f"{self._source.path}: line {line} has more cells than the header. Put quotes around a value "
+                    f"that holds {self.separator!r}, as text or a decimal comma may."
+                )
+            if any(cells) and not (cells[named[0]].lower() == first and list(map(column_key, cells)) == keys):
+                yield line, [cells[place] for place in named]
 
 
 def column_key(name: str) -> str:
@@ -40,70 +100,87 @@ def whole_number(text: str) -> int | None:
     return int(value) if value.is_integer() and value < 1e9 else None
 
 
+def check_count(path: Path, rows: int, cells: int) -> None:
+    for count, limit, what in ((rows, MAX_ROWS, "rows"), (cells, MAX_CELLS, "cells")):
+        if count > limit:
+            raise FramewalkError(f"{path}: it has more {what} than the limit, {limit:,}. Split it.")
+
+
 def read_table(path: Path, known: Collection[str], example: str, max_bytes: int = MAX_TABLE_BYTES) -> Table:
-    """The header is the first row that names a `known` column; titles above it and blank rows are passed over."""
+    """The header is the line near the top that names the most `known` columns. Titles above it are passed over."""
     text = read_text(path, max_bytes)
-    separator = _find_separator(text, known, path)
-    if separator is None:
+    header_line, line = _find_header(text, known)
+    if not line:
         raise FramewalkError(f"{path}: there is no header row. Begin with one such as `{example}`.")
-    below_titles = itertools.dropwhile(lambda row: not _names(row[1], known), _rows(text, separator, path))
-    (header_line, header), *body = below_titles
-    keys = [column_key(name) for name in header]
-    for key in filter(None, keys):
-        if keys.count(key) > 1:
-            raise FramewalkError(f"{path}: the column '{key}' is there twice. Remove or rename one.")
-    named = [place for place, key in enumerate(keys) if key]
-    rows = []
-    for line, cells in body:
-        if any(cells[named[-1] + 1 :]):
-            raise FramewalkError(
-                f"{path}: line {line} has more cells than the header. Put quotes around a value that holds "
-                f"{separator!r}, as text or a decimal comma may."
-            )
-        repeats_the_header = [column_key(cell) for cell in cells] == keys
-        if not repeats_the_header:
-            rows.append((line, [cells[place] if place < len(cells) else "" for place in named]))
-    emptied = [line for line in _lines_of_separators(text, separator) if line > header_line]
-    return Table([header[place] for place in named], rows, emptied)
+    separator = _separator_of(line, known)
+    if line.count(separator) >= MAX_COLUMNS or text.count(separator) > 2 * MAX_CELLS:
+        raise FramewalkError(
+            f"{path}: it is past the limit, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Split it."
+        )
+    is_quoted = separator != "\t" or '"' in line or _has_a_writers_quotes(text)
+    if is_quoted and '" ' in text:  # as in columns that are lined up by hand
+        text = _quoted_cell(separator).sub(r"\1", text)
+    source = _Rows(path, text.encode(), separator, is_quoted, header_line)
+    written = source.as_written()
+    header = [cell.strip() for cell in next(written)[1]]
+    [(key, uses)] = Counter(filter(None, map(column_key, header))).most_common(1) or [("", 0)]
+    if uses != 1:
+        problem = f"the column '{key}' is there twice" if uses else "the header names no column"
+        raise FramewalkError(f"{path}: {problem}. Give each its own name.")
+    rows, most, emptied = 0, min(MAX_ROWS, MAX_CELLS // len(header)), array("I")
+    for number, cells in written:
+        if "".join(cells).strip():
+            if (rows := rows + 1) > most:
+                check_count(path, rows, rows * len(header))
+        elif len(cells) > 1:
+            emptied.append(number)
+    return Table(header, emptied, source)
 
 
-def _find_separator(text: str, known: Collection[str], path: Path) -> str | None:
-    """The one that gives the widest header, or of equals the earliest.
-
-    csv.Sniffer does not look for the header, so it fails on a title and on a single column.
-    """
-    merits = {}
-    for separator in SEPARATORS:
-        with suppress(FramewalkError):
-            top = list(itertools.islice(_rows(text, separator, path, strict=False), MAX_TITLE_ROWS))
-            headers = [(len(cells), -line) for line, cells in top if _names(cells, known)]
-            if headers:
-                merits[separator] = headers[0]
-    return max(merits, key=merits.__getitem__, default=None)
+def append_rows(path: Path, rows: Sequence[Mapping[str, str]], known: Mapping[str, str], header: Sequence[str]) -> None:
+    """Below all that the file holds, in its own columns and separator. `known` gives each column's key in a row."""
+    table = read_table(path, known, ",".join(header)) if path.exists() else None
+    keys = [known.get(column_key(name), "") for name in (table.header if table else header)]
+    writer = csv.writer(text := io.StringIO(), delimiter=table.separator if table else ",", lineterminator="\n")
+    writer.writerows([row.get(key, "") for key in keys] for row in rows)
+    if table is None:
+        write_text(path, ",".join(header) + "\n" + text.getvalue())
+    elif rows:
+        append_lines(path, text.getvalue(), MAX_TABLE_BYTES)
 
 
-def _lines_of_separators(text: str, separator: str) -> Iterator[int]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if separator in line and not line.strip(f'{separator}" '):
-            yield number
+def _find_header(text: str, known: Collection[str]) -> tuple[int, str]:
+    """Its number and its text, which is empty if there is none."""
+    filled = re.finditer(rf'(?m)^[{SEPARATORS}" ]*+[^\n].*', text)
+    top = [found for found in itertools.islice(filled, MAX_TITLE_ROWS) if _count_known(found[0], SEPARATORS, known)]
+    header = max(top, key=lambda found: _count_known(found[0], SEPARATORS, known), default=None)
+    return (text.count("\n", 0, header.start()) + 1, header[0]) if header else (0, "")
 
 
-def _names(cells: list[str], known: Collection[str]) -> bool:
-    return any(column_key(cell) in known for cell in cells)
+def _count_known(line: str, separators: str, known: Collection[str]) -> int:
+    names = re.split(f"[{separators}]", line[:MAX_HEADER_CHARACTERS])
+    return len({key for name in names if (key := column_key(name.strip().strip('"'))) in known})
 
 
-def _rows(text: str, separator: str, path: Path, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield reader.line_num, stripped
-    except csv.Error as error:
-        raise FramewalkError(f"{path}: line {reader.line_num}: not valid CSV ({error}). Check its quotes.") from None
-    if strict and _ends_inside_quotes(text, separator):
-        raise FramewalkError(f"{path}: a quote is never closed, so later rows would be lost. Close or double it.")
+def _separator_of(header: str, known: Collection[str]) -> str:
+    """Told from the header alone: titles and prompts are full of commas. One column has none to tell."""
+    bare = header[:MAX_HEADER_CHARACTERS].replace('"', "")
+    possible = [mark for mark in SEPARATORS if mark in bare and _count_known(bare, mark, known)]
+    return (
+        csv.Sniffer().sniff(bare.encode("ascii", "ignore").decode(), "".join(possible)).delimiter if possible else ","
+    )
 
 
-def _ends_inside_quotes(text: str, separator: str) -> bool:
-    *_, last = csv.reader(io.StringIO(text + "\nend"), delimiter=separator, skipinitialspace=True)
-    return last != ["end"]
+def _quoted_cell(separator: str) -> re.Pattern[str]:
+    return re.compile(rf'(?<![^{separator}\n]) *+("(?:[^"]++|"")*+") *+(?![^{separator}\n])')
+
+
+def _has_a_writers_quotes(text: str) -> bool:
+    """In TSV a quote is plain text, unless all are as a spreadsheet writes them: around a cell that needs them."""
+    quotes = 0
+    for found in _quoted_cell("\t").finditer(text):
+        inside = found[1][1:-1]
+        if not re.search('[",\t\n]', inside) or ("\t" in inside and "\n" in inside):
+            return False
+        quotes += found[1].count('"')
+    return quotes == text.count('"')

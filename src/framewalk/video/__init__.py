@@ -22,7 +22,7 @@ from framewalk.video.reading import (
     open_image,
     open_video,
 )
-from framewalk.video.stills import IMAGE_SUFFIXES, MAX_SIDE, image_size, read_image
+from framewalk.video.stills import IMAGE_SUFFIXES, MAX_SIDE, read_image
 from framewalk.video.writing import check_writable, write_image, write_video
 
 __all__ = [
@@ -40,7 +40,6 @@ __all__ = [
     "evenly_timed",
     "frame_files",
     "halve",
-    "image_size",
     "is_still_file",
     "is_video_file",
     "open_image",

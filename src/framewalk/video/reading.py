@@ -26,7 +26,7 @@ ANIMATED_SUFFIXES = (".webp", ".png", ".apng")
 """These hold either a picture or a video."""
 
 # FFmpeg also opens playlists, which can name other files and URLs: allow plain containers only.
-_CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,gif"
+CONTAINER_OPTIONS = {"format_whitelist": "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,gif"}
 _GIF_TRAILER = b";"
 
 # glibc hands every frame-sized buffer back to the system, and faults it in again, until it has once freed a
@@ -102,14 +102,16 @@ class VideoFile:
                 yield frame
 
     def _decode(self) -> Iterator[av.VideoFrame]:
-        options = {"format_whitelist": _CONTAINERS}
         try:
-            with self.path.open("rb") as file, av.open(file, "r", container_options=options) as container:
+            with (
+                self.path.open("rb") as file,
+                av.open(file, "r", container_options=dict(CONTAINER_OPTIONS)) as container,
+            ):
                 if not container.streams.video:
                     raise FramewalkError(f"{self.path}: it has no video stream. Name a video.")
                 stream = container.streams.video[0]
                 check_size(self.path, stream.width, stream.height)
-                self._check_length(stream.frames)
+                self._check_length(stream.frames or self._count_packets())
                 stream.thread_count = 1
                 packets, end = 0, 0
                 for packet in container.demux(stream):
@@ -129,6 +131,12 @@ class VideoFile:
                 f"{self.path}: not a readable video ({error.strerror}). It may be truncated or damaged; "
                 "write it again as mp4, webm, mov or gif."
             ) from None
+
+    def _count_packets(self) -> int:
+        """For a container that states no length. Decoding as far as the limit could take minutes."""
+        with self.path.open("rb") as file, av.open(file, "r", container_options=dict(CONTAINER_OPTIONS)) as container:
+            packets = (packet for packet in container.demux(container.streams.video[0]) if packet.size)
+            return sum(1 for _ in itertools.islice(packets, MAX_FRAMES + 1))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from framewalk.runtime.errors import FramewalkError, describe_os_error, is_system_fault
 from framewalk.storage.files import check_file
@@ -16,8 +16,6 @@ from framewalk.video.frames import Pixels, on_white
 MAX_IMAGE_BYTES = 64 * 2**20
 MAX_SIDE = 4096
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
-_SIDEWAYS = (5, 6, 7, 8)
-"""The EXIF orientations that swap width and height."""
 
 
 def check_size(path: Path, width: int, height: int) -> None:
@@ -55,12 +53,3 @@ def as_shown(image: Image.Image) -> Pixels:
     if image.has_transparency_data:
         return on_white(np.asarray(image.convert("RGBA")))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-
-
-def image_size(path: Path) -> tuple[int, int]:
-    """Width and height, as `read_image` would give them."""
-    with warnings.catch_warnings(action="ignore"), opened(path, "image") as image:
-        width, height = image.size
-        # To look for EXIF behind a PNG's pixels, Pillow would decode them all.
-        orientation = image.getexif().get(ExifTags.Base.Orientation) if "exif" in image.info else None
-        return (height, width) if orientation in _SIDEWAYS else (width, height)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from framewalk.datasets import LevelsConfig, LevelStream, Task
-from framewalk.datasets.stream import parse_split
+from framewalk.datasets.splits import parse_split
 from framewalk.datasets.writer import MAX_COUNT
 from framewalk.settings.config import check_number, validate
 from framewalk.storage.files import PathLike
