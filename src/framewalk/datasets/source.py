@@ -35,7 +35,7 @@ class DataConfig(Config):
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
     fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)
-    """How pictures and clips of another shape are brought to the size. Unset, they are padded. Puzzles are stretched."""
+    """How pictures and clips of another shape are brought to the size. Unset, `pad`. Puzzles are stretched."""
     chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
     """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
     from_text: bool = False
@@ -43,7 +43,7 @@ class DataConfig(Config):
     held_out: int | None = Field(None, ge=0)
     """Training tasks set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
     version: Literal[1, 2] = Field(2, exclude_if=lambda version: version == 2)
-    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits, prompts and stretching."""
+    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits and its stretching."""
 
     @model_validator(mode="before")
     @classmethod

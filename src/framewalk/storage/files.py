@@ -237,7 +237,9 @@ def _carry_over(old: Path, new: Path) -> None:
 
 
 def link_or_copy(source: Path, target: Path) -> None:
+    """Our files are replaced and never changed in place, so a hard link is as good as a copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        os.link(source, target)
+        os.link(source.resolve(), target)
     except OSError:
-        shutil.copy2(source, target)
+        shutil.copyfile(source, target)
