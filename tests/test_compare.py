@@ -71,7 +71,9 @@ def test_it_says_when_the_levels_or_the_verifier_differ(cli, levels):
     cli("score", levels / "eval/maze", "videos/maze", "tolerances.goal_radius=1", "--out", "part", "--workers", 1)
     cli("generate", "--split", "eval", "--seed", 1, "--count", 4, "--frames", 16, "--out", "other", "--workers", 1)
     cli("score", "other", "videos/maze", "--out", "reseeded", "--workers", 1)
-    warnings = cli("compare", "whole", "part", "--json").json()["warnings"]
+    found = cli("compare", "whole", "part", "--json").json()
+    warnings, rows = found["warnings"], found["tables"][0]["rows"]
+    assert all(row["differences"] == [None] and not any(row["is_best"]) for row in rows)
     assert "differ in the verifier" in warnings[0]
     assert "whole has 8, part has 4, and 4 are common" in warnings[1]
     found = cli("compare", "whole", "reseeded", "--json").json()
@@ -82,7 +84,7 @@ def test_it_says_when_the_levels_or_the_verifier_differ(cli, levels):
 def test_vrbenchs_protocol_is_compared_and_reported_and_so_are_its_own_files(cli, levels):
     for model in ("wan", "veo"):
         film(levels, model, SOLVES[model], "kling_v2_easy_{number:04}.mp4", ["maze"])
-        options = "--protocol", "vrbench", "--workers", 1, "--json"
+        options = "--protocol", "vrbench", "--tracker", "ncc", "--workers", 1, "--json"
         own = cli("score", levels / "eval/maze", model, "--out", f"scores/{model}", *options).json()
     shutil.copytree("scores/veo/easy", "theirs/easy")
     tables = cli("compare", "scores/wan", "scores/veo", "theirs", "--json").json()["tables"]
@@ -103,7 +105,6 @@ def test_videos_may_be_named_as_services_name_them(cli, levels, name):
     film(levels, "videos", (1, 2), name)
     done = cli("score", levels, "videos", "--out", "scores", "--workers", 1, "--json")
     assert (done.json()["summary"]["exact"], done.json()["summary"]["missing"]) == (0.5, 0)
-    assert "pooled" not in done.err
 
 
 @pytest.mark.parametrize(
@@ -123,13 +124,6 @@ def test_a_mapping_file_names_the_levels(cli, levels):
     assert len(found["unmatched_videos"]) == 2
     Path("map.csv").write_text("video,level\n1f3a.mp4,easy_0001\n")
     assert "line 2: 'easy_0001' could be" in cli("score", levels, "videos", "--map", "map.csv", "--out", "s").refusal()
-
-
-@pytest.mark.parametrize("name", ["{model}/easy_{{number:04}}.mp4", "{model}_easy_{{number:04}}.mp4"])
-def test_two_models_are_not_pooled_in_silence(cli, levels, name):
-    for model in ("wan", "veo"):
-        film(levels, "videos", (), name.format(model=model), ["maze"])
-    assert "framewalk compare" in cli("score", levels / "eval/maze", "videos", "--out", "s", "--workers", 1).err
 
 
 def test_a_reward_of_ones_own_is_the_score_with_pass_at_k(cli, levels):

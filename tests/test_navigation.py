@@ -105,7 +105,8 @@ def test_nav_score_decodes_counts_failures_and_gives_both_means(cli, world):
     assert (other_scene["status"], absent["status"]) == ("failed", "missing")
     assert "another scene" in other_scene["reason"]
     summary = results["summary"]
-    assert summary["mean"]["overall"] == good["overall"] == pytest.approx(3 * summary["mean_with_failures"]["overall"])
+    assert summary["benchmark"]["mean"]["overall"] == good["overall"] == pytest.approx(3 * summary["mean"]["overall"])
+    assert (summary["mean"]["ade"], summary["benchmark"]["mean"]["ade"]) == (None, good["ade"])
     assert sum(group["segments"] for group in results["groups"].values()) == 3
     assert not results["is_comparable_with_leaderboard"]
     assert Path("out/report.html").read_text().count('class="map"') == 3
@@ -135,7 +136,19 @@ def test_a_still_camera_is_a_path_of_no_length_and_counts_in_the_mean(cli, world
     Path("logs.csv").write_text(f"id,prompt,trajectory,earlier_image,distance\n{rows}")
     results = cli("nav", "score", "logs.csv", "videos", "--out", "out", "--json").json()
     assert [(row["scale"], row["fde"]) for row in results["segments"]] == [("still camera", 2)] * 3 + [("", None)]
-    assert "With the 1 failed and missing videos counted as 0" in results["notes"][-1]
+    assert "1 failed and missing videos count as 0" in results["notes"][-1]
+
+
+def test_a_path_with_no_scale_is_not_given_the_truths_unasked(cli):
+    Path("creeping.py").write_text(
+        "class Decoder:\n    def __call__(self, video, earlier):\n        return [[0, 0, 0], [0, 0, 0.01]], None\n"
+    )
+    write_video(Path("videos/a.mp4"), [np.full((32, 32, 3), shade, np.uint8) for shade in (0, 200)])
+    Path("path.csv").write_text("x,y\n0,0\n0,2\n")
+    Path("logs.csv").write_text("id,prompt,trajectory\na,Go,path.csv")
+    command = "nav", "score", "logs.csv", "videos", "--decoder", "creeping:Decoder", "--out", "out", "--json"
+    assert "how many metres" in cli(*command).refusal()
+    assert cli(*command, "--shape-only").json()["summary"]["mean"]["fde"] == pytest.approx(0)
 
 
 def test_supplied_paths_are_scored_under_each_presets_truth(cli, world):

@@ -110,6 +110,15 @@ def test_raw_answers_are_averaged_over_the_orders_and_unasked_pairs_are_ties(cli
         rap_walk([[0.5, 0.8], [0.21, 0.5]])
 
 
+@pytest.mark.parametrize("unused", [np.nan, np.inf, -1, 0])
+def test_the_diagonal_may_hold_anything(cli, unused):
+    matrix = np.where(np.eye(3, dtype=bool), unused, ORDERED)
+    Path("graphs.json").write_text(json.dumps([{"pairwise": matrix.tolist()}]))
+    [row] = cli("advantages", "graphs.json", "--json").json()
+    assert row["advantages"] == pytest.approx(rap_walk(ORDERED).advantages)
+    np.testing.assert_allclose(rap_walk(matrix).advantages, row["advantages"])
+
+
 def test_json_and_json_lines_in_any_spelling_give_the_same(cli):
     rounded = [[0, 0.667], [0.334, None]]
     groups = [{"id": "a", "pairwise": ORDERED}, {"id": 2, "pairwise": rounded}, {"id": "c", "pairwise": ORDERED}]
@@ -132,7 +141,7 @@ def test_json_and_json_lines_in_any_spelling_give_the_same(cli):
         ("[[0.5, 1.2], [-0.2, 0.5]]", "pairwise[0][1] is 1.2, out of range"),
         ("[[0.5, 0.5], [NaN, 0.5]]", "pairwise[1][0] is NaN"),
         ('[[0.5, "high"], [0.5, 0.5]]', "pairwise[0][1] is 'high'"),
-        ("[[NaN, 0.5], [0.5, 0.5]]", "pairwise[0][0] is NaN"),
+        ("[[0.5, 0.8, 0.3], [0, 0.5, 0.6], [0, 0, 0.5]]", "one side of the diagonal is all 0"),
         ("[[0.5]]", "a group of 1"),
     ],
 )

@@ -12,7 +12,7 @@ from framewalk.video import VideoFile, write_video
 
 @pytest.fixture(scope="module")
 def benchmark_folders(tmp_path_factory):
-    """Of four mazes one is solved, one cheated, one unreadable and one missing. A trapfield has two samples."""
+    """Of four mazes one is solved, one cheated, one unreadable and one missing. Only a trapfield has two samples."""
     root = tmp_path_factory.mktemp("benchmark")
     mazes = write_dataset(root / "data", LevelsConfig(frames=30), "eval", 0, 4).folder / "videos"
     fields = write_dataset(root / "data", LevelsConfig(game="trapfield", frames=30), "eval", 0, 1).folder / "videos"
@@ -23,7 +23,7 @@ def benchmark_folders(tmp_path_factory):
     (maze / "<i>other.mp4").write_bytes(b"of no level")
     frames = list(VideoFile(fields / "easy_0001_0.mp4"))
     write_video(trapfield / "easy_0001.mp4", frames)
-    write_video(trapfield / "easy_0001_<b>#.mp4", frames[:10])
+    write_video(trapfield / "easy_0001 #2.mp4", frames[:10])
     return root / "data", root / "videos"
 
 
@@ -36,15 +36,15 @@ def test_failures_of_every_sort_are_counted_and_listed(cli, benchmark_folders):
     results = cli("score", *benchmark_folders, "--out", "out", "--json").json()
     assert results == json.loads(Path("out/results.json").read_text())
     total, maze, trapfield = results["summary"], *results["groups"]["game"].values()
-    assert (total["levels"], total["missing"], total["unreadable"], total["exact"]) == (5, 1, 1, pytest.approx(0.3))
-    assert (maze["exact"], maze["touched_goal"], maze["violations"]) == (0.25, 0.5, {"jump": 1})
+    assert (total["levels"], total["missing"], total["unreadable"], total["exact"]) == (5, 5, 1, pytest.approx(0.2))
+    assert (maze["exact"], maze["touched_goal"], maze["violations"]) == (0.125, 0.25, {"jump": 1})
     assert (trapfield["best_of"]["1"]["exact"], trapfield["best_of"]["2"]["exact"]) == (0.5, 1)
-    assert [row["status"] for row in rows("out/scores.csv")[:4]] == ["scored", "scored", "unreadable", "missing"]
+    assert [row["status"] for row in rows("out/scores.csv")[:8:2]] == ["scored", "scored", "unreadable", "missing"]
     assert rows("out/summary.csv")[1]["jump"] == "1"
     page = Path("out/report.html").read_text()
     assert page.count("<video") == 4
     assert "<i>other" not in page
-    assert "easy_0001_%3Cb%3E%23.mp4" in page
+    assert "easy_0001%20%232.mp4" in page
     table = cli("score", *benchmark_folders, "--out", "out", "--workers", 2).out
     assert all(text in table for text in ("eval/maze/1/easy_0004", "easy_0003.mp4", "jump 1", "Best of 2"))
     assert results == json.loads(Path("out/results.json").read_text())
@@ -66,13 +66,13 @@ def test_files_that_score_did_not_write_are_not_replaced(cli, benchmark_folders)
 
 
 @pytest.mark.parametrize("tracker", ["ncc", "csrt", "optical_flow"])
-def test_vrbenchs_protocol_leaves_errors_and_missing_videos_out(cli, benchmark_folders, tracker):
+def test_a_sample_with_no_ground_truth_of_its_number_is_an_error_only_in_vrbenchs_file(cli, benchmark_folders, tracker):
     dataset, videos = benchmark_folders
     arguments = (dataset / "eval/trapfield", "videos", "--protocol", "vrbench", "--tracker", tracker)
     shutil.copytree(videos / "trapfield", "videos")
-    Path("videos/easy_0001_<b>#.mp4").rename("videos/easy_0001_7.mp4")  # no ground truth has that number
-    done = cli("score", *arguments, "--out", "out")
-    assert ("--tracker csrt" in done.err) == (tracker == "ncc")
+    Path("videos/easy_0001 #2.mp4").rename("videos/easy_0001_7.mp4")  # no ground truth has that number
+    ours = cli("score", *arguments, "--out", "out", "--json").json()
+    assert [outcome["status"] for outcome in ours["outcomes"]] == ["scored", "scored"]
     content = json.loads(Path("out/easy/evaluation_results.json").read_text())
     assert [row["status"] for row in content["results"]] == ["success", "error"]
     assert (content["summary"]["successful"], content["summary"]["failed"]) == (1, 1)

@@ -89,9 +89,7 @@ def compare(
         return print_json(comparison.model_dump(mode="json") | {"out": list(map(str, out or []))})
     for grid in grids(comparison):
         rows = (row for section in grid.sections for row in section)
-        lines = (
-            [group, *(f"{c.mean}\n{c.low} to {c.high}" if c.low else c.mean for c in cells)] for group, cells in rows
-        )
+        lines = ([group, *(f"{c.mean}\n{c.interval}" if c.low else c.mean for c in cells)] for group, cells in rows)
         print(grid.title)
         print_table(["", *grid.headers], lines)
     return print(f"Wrote {', '.join(map(str, out))}" if out else "Add --out to write a table or a page.")

@@ -66,7 +66,7 @@ def generate(
 
 def verify(
     video: Annotated[Path, Argument(help="A video file, or a folder of frames.")],
-    state: Annotated[Path, Option(help="The level's state file, or a grid typed in a .txt.")],
+    state: Annotated[Path, Option(help="The level's state file, or a grid typed in a .txt, .xsb or .sok.")],
     overrides: Overrides = None,
     answer: Answer = None,
     overlay: Annotated[Path | None, Option(help="Draw the verdict into this .mp4, .webm or .png.")] = None,
@@ -80,6 +80,7 @@ def verify(
 
     Example: framewalk verify out.mp4 --state data/mazes/train/maze/1/easy/states/easy_0001.json
     """
+    from framewalk.storage.outputs import check_output
     from framewalk.verifier import verify_video
     from framewalk.verifier.overlay import check_overlay_path, write_overlay
     from framewalk.verifier.verify import open_level
@@ -89,7 +90,10 @@ def verify(
     with working(plugin):
         level, picture = open_level(state, image, video)
         if overlay:
-            check_overlay_path(overlay, [video, image, level.image_path])
+            check_overlay_path(overlay, [])
+            check_output(overlay, [video, state, image, level.image_path])
+            if overlay.resolve().parent == video.resolve():
+                raise FramewalkError(f"{overlay}: it would become one of the video's frames. Name another place.")
         verdict = verify_video(video, level, picture, tolerances=settings.tolerances, weights=settings.weights)
         if overlay:
             write_overlay(overlay, VideoFile(video), verdict, level)
@@ -110,14 +114,14 @@ def _verifier_settings(overrides: list[str] | None, answer: str | None) -> "Sett
 def score(
     dataset: Annotated[Path, Argument(help="A VR-Bench dataset, or one of its folders.")],
     videos: Annotated[Path, Argument(help="One model's videos, each with its level's name in its own.")],
-    out: Annotated[Path, Option(help="The folder for the results.")],
+    out: Annotated[Path, Option(help="The folder for this model's results.")],
     overrides: Overrides = None,
     protocol: Annotated[str, Option(help="strict replays the rules; vrbench gives VR-Bench's numbers.")] = "strict",
     answer: Answer = None,
     reward: Annotated[str | None, Option(help="Score by this reward in place of the verifier: module:Name.")] = None,
     mapping: Annotated[Path | None, Option("--map", help="A CSV of video,level, if names do not tell.")] = None,
     tracker: Annotated[
-        str | None, Option(help="For vrbench: ncc (the default), csrt (as published) or optical_flow.")
+        str | None, Option(help="For vrbench: csrt (the default, as published), ncc or optical_flow.")
     ] = None,
     workers: Workers = None,
     plugin: Plugins = None,
@@ -138,10 +142,14 @@ def score(
     if is_vrbench and (answer or reward):
         raise FramewalkError("VR-Bench's protocol takes neither --answer nor --reward. Leave one out.")
     if is_vrbench:
-        chosen = configure(VrBenchSettings, {"tracker": (tracker or "ncc").lower()}, overrides or [])
+        chosen = configure(VrBenchSettings, {"tracker": tracker.lower()} if tracker else {}, overrides or [])
         with working(plugin):
-            scored = score_vrbench(dataset, videos, out, chosen, workers, mapping)
-        return print_json(scored) if as_json else _print_vrbench(scored, out)
+            results, files = score_vrbench(dataset, videos, out, chosen, workers, mapping)
+        if not as_json:
+            return _print_scores(results, out)
+        absent = list(dict.fromkeys(outcome.level for outcome in results.outcomes if outcome.status == "missing"))
+        theirs = {"protocol": chosen.model_dump(), "folders": files, "missing": absent}
+        return print_json(results.model_dump(mode="json") | theirs)
     if tracker:
         raise FramewalkError("--tracker belongs to VR-Bench's protocol. Add --protocol vrbench, or leave it out.")
     with working(plugin):
@@ -157,30 +165,24 @@ def score(
 
 
 def _print_scores(results: "Results", out: Path) -> None:
+    from framewalk.report.tables import benchmark_table
+
     summaries: dict[str, Any] = {}
     for grouping, label in (("game/difficulty", "{}"), ("game/skin", "{} (skin)"), ("game", "{}")):
         if len(group := results.groups[grouping]) > (1 if grouping == "game" else len(results.groups["game"])):
             summaries |= {label.format(name): summary for name, summary in group.items()}
-    print_summaries(summaries | {"all": results.summary})
-    print_details(results.summary)
-    fate = "left out" if results.is_by_reward else "counted as failed"
-    print_list(f"Missing, {fate}", [o.level for o in results.outcomes if o.status == "missing"])
-    print_list(f"Unreadable, {fate}", [o.description for o in results.outcomes if o.status == "unreadable"])
+    print_summaries(summaries | {"all": results.summary}, results.titles)
+    if results.benchmark:
+        print("VR-Bench's own means, as in each evaluation_results.json. They leave out missing videos and errors:")
+        print_table(*benchmark_table(results))
+    print_details(results.summary, has_violations=results.protocol == "strict")
+    for status, name in (("missing", "{0.level}: {0.description}"), ("unreadable", "{0.description}")):
+        failed = [outcome for outcome in results.outcomes if outcome.status == status]
+        reward = f" with a reward of {failed[0].reward:g}" if failed and results.is_by_reward else ""
+        print_list(f"{status.capitalize()}, counted as failed{reward}", list(map(name.format, failed)))
     print_list("Levels that cannot be read, left out", results.skipped_levels)
     print_list("Videos of no level, left out", results.unmatched_videos)
-    print(f"Everything is in {out}. Open {out / 'report.html'}")
-
-
-def _print_vrbench(scored: dict[str, Any], out: Path) -> None:
-    keys, folders = ("em", "sr", "avg_pr", "avg_sd", "mf"), scored["folders"]
-    rows = {name: [content["summary"][key] for key in keys] for name, content in folders.items()}
-    rows["mean of the rows"] = [sum(column) / len(rows) for column in zip(*rows.values(), strict=True)]
-    cells = ([name, *(f"{100 * value:.1f}" for value in values)] for name, values in rows.items())
-    print_table(["", "EM", "SR", "PR", "SD", "MF"], cells, caption="Percent, by VR-Bench's protocol")
-    errors = [row for content in folders.values() for row in content["results"] if row["status"] == "error"]
-    print_list("Errors, left out of the means", [f"{row['video']}: {row['error']}" for row in errors])
-    print_list("Videos of no level, left out", scored["unmatched_videos"])
-    print(f"Each evaluation_results.json is in {out}. Open {out / 'vrbench.html'}")
+    print(f"Everything is in {out}. Open {out / ('vrbench.html' if results.benchmark else 'report.html')}")
 
 
 def audit(

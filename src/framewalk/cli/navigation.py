@@ -15,6 +15,9 @@ def score(
     overrides: Overrides = None,
     decoder: Annotated[str, Option(help="geometric, vggt, paths (your own SEGMENT.csv) or module:Name.")] = "geometric",
     preset: Annotated[str, Option(help="v1, the leaderboard's; or v2, with other weights and no lead-in.")] = "v1",
+    shape_only: Annotated[
+        bool, Option("--shape-only", help="Stretch a path that has no scale to the truth's length.")
+    ] = False,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
@@ -32,7 +35,9 @@ def score(
 
     chosen = Plugin(name=decoder if ":" in decoder else decoder.lower(), options=apply_overrides({}, overrides or []))
     with working():
-        results = score_navigation(dataset, videos, out, chosen, choose("preset", preset, list(PRESETS)), workers)
+        results = score_navigation(
+            dataset, videos, out, chosen, choose("preset", preset, list(PRESETS)), workers, shape_only
+        )
     if as_json:
         print_json(results)
         return

@@ -88,18 +88,19 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], caption: 
     console.print(table)
 
 
-def print_summaries(summaries: Mapping[str, "Summary"]) -> None:
+def print_summaries(summaries: Mapping[str, "Summary"], titles: Mapping[str, str] | None = None) -> None:
     from framewalk.storage.results import METRICS, format_mean
 
     if all(summary.exact is None for summary in summaries.values()):
         for name, summary in summaries.items():
             print(f"{name}: {summary.levels} tasks, {_describe_scores(summary)}")
         return
+    titles = titles or METRICS
     rows = (
-        [name, str(summary.levels), *("\n".join(format_mean(summary, m)).replace(" to ", "-") for m in METRICS)]
+        [name, str(summary.levels), *("\n".join(format_mean(summary, m)).replace(" to ", "-") for m in titles)]
         for name, summary in summaries.items()
     )
-    headers = ["", "Levels", *(title.replace(" ", "\n", 1) for title in METRICS.values())]
+    headers = ["", "Levels", *(title.replace(" ", "\n", 1) for title in titles.values())]
     print_table(headers, rows, caption="Percent, with 95% intervals")
 
 
@@ -113,8 +114,8 @@ def _describe_scores(summary: "Summary") -> str:
     return ", ".join(scores) or "not scored: they have no levels. Set reward.name to score them."
 
 
-def print_details(summary: "Summary") -> None:
-    if summary.exact is not None:
+def print_details(summary: "Summary", has_violations: bool = True) -> None:
+    if has_violations and summary.exact is not None:
         violations = ", ".join(f"{kind} {count}" for kind, count in summary.violations.items())
         print(f"Violations: {violations or 'none'}")
     for k, scores in summary.best_of.items() if max(summary.best_of, default=1) > 1 else ():

@@ -1,5 +1,6 @@
 """Which of a model's videos belongs to which level."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,13 +9,15 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from framewalk.datasets.folder import game_name, walk
-from framewalk.datasets.instances import is_in_another_task
+from framewalk.datasets.instances import DOMAINS, is_in_another_task
 from framewalk.runtime.errors import FramewalkError, suggest
-from framewalk.runtime.progress import warn
 from framewalk.storage.table import column_key, read_table
 from framewalk.video import IMAGE_SUFFIXES, is_video_file
 
 Words = tuple[str, ...]
+
+NAMED_COUNTER = re.compile(r"(?<![^\W_])(seed|sample|take|try|attempt)[\W_]*\d+(?![^\W_])")
+LAST_NUMBER = re.compile(r"[-_/ (]+(\d+)\)?$")
 
 
 class Named(Protocol):
@@ -30,6 +33,8 @@ class Named(Protocol):
     def game(self) -> str: ...
     @property
     def skin(self) -> str: ...
+    @property
+    def solutions(self) -> Sequence[Path]: ...
 
 
 Wanted = TypeVar("Wanted", bound=Named)
@@ -40,6 +45,21 @@ class Matches(Generic[Wanted]):
     videos: dict[Wanted, list[Path]]
     """Every level that is to be scored, with its videos, if it has any."""
     unmatched: list[Path]
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for paths in self.videos.values() for path in paths]
+
+    @property
+    def samples(self) -> dict[str, int]:
+        """How many videos each level should have, by its key: as many as the level that has most.
+
+        VR-Bench's metadata.csv asks for a video for each ground-truth route, and some levels have fewer routes.
+        """
+        most = max(len({path.parent / "_".join(_stem(path)) for path in paths}) for paths in self.videos.values())
+        if all(set(map(_stem, paths)) <= set(map(_stem, entry.solutions)) for entry, paths in self.videos.items()):
+            return {entry.key: min(most, len(entry.solutions)) for entry in self.videos}
+        return {entry.key: most for entry in self.videos}
 
 
 def match_videos(entries: Sequence[Wanted], root: Path, mapping: Path | None = None) -> Matches[Wanted]:
@@ -52,15 +72,20 @@ def match_videos(entries: Sequence[Wanted], root: Path, mapping: Path | None = N
     videos: dict[Wanted, list[Path]] = {entry: [] for entry in entries}
     for path, entry in pairs:
         videos[entry].append(path)
-    if not (used := {entry.split for _, entry in pairs}):
+    if not (used := {_split(entry) for _, entry in pairs}):
         raise FramewalkError(
             f"{root}: no video in it is named after a level. Name them like {entries[0].name}.mp4, or pass --map."
         )
     if not mapping:
-        _warn_of_several_models(videos, root)
+        _check_one_model(videos, root)
     matched = {path.resolve() for path, _ in pairs}
     unmatched = [path for path in found if path.resolve() not in matched]
-    return Matches({entry: paths for entry, paths in videos.items() if entry.split in used}, unmatched)
+    return Matches({entry: paths for entry, paths in videos.items() if _split(entry) in used}, unmatched)
+
+
+def _split(entry: Named) -> str:
+    """VBVR's two domains are halves of one test set."""
+    return "eval" if entry.split.lower() in DOMAINS else entry.split
 
 
 def _find_videos(root: Path) -> Iterator[Path]:
@@ -95,15 +120,21 @@ def _by_name(entries: Sequence[Wanted], root: Path, found: Sequence[Path]) -> It
         prefix = next((words for words in before_name if "game" in _clues([words], splits, skins)), "")
         fitting = _narrow(named, _clues([*folders, prefix], splits, skins))
         if len(fitting) > 1:
-            parents = path.absolute().parent.parts[-6:]
-            fitting = _nearest(_narrow(fitting, _clues(parents, splits, skins)) or fitting, folders)
-            fitting = [entry for entry in fitting if entry.split.lower() == "eval"] or fitting
+            outside = [*_above(root, splits), *folders, *(word for word in stem[:start] if word in splits)]
+            fitting = _nearest(_narrow(fitting, _clues(outside, splits, skins)) or fitting, folders)
         if len(fitting) > 1:
             raise FramewalkError(
-                f"{path}: it could be of {fitting[0].key} or of {fitting[1].key}. Put the videos in <game>/<skin>/ "
-                "folders, name one <game>/<skin> folder of the dataset, or pass --map."
+                f"{path}: it could be of {fitting[0].key} or of {fitting[1].key}. Name the one folder of the dataset "
+                "that the videos are of, put them in <split>/<game>/<skin>/ folders, or pass --map."
             )
         yield from ((path, entry) for entry in fitting)
+
+
+def _above(root: Path, splits: set[str]) -> list[str]:
+    """The root and the folders above it. One called eval names a split only if it is the root or holds a game's."""
+    *parents, own = root.absolute().parts[-6:]
+    pairs = itertools.pairwise([*parents, own])
+    return [*(name for name, inner in pairs if name.lower() not in splits or game_name(inner)), own]
 
 
 def _find_name(stem: Words, names: dict[Words, list[Wanted]], path: Path) -> tuple[int, int]:
@@ -179,21 +210,30 @@ def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterato
         yield path, fitting[0]
 
 
-def _warn_of_several_models(videos: dict[Wanted, list[Path]], root: Path) -> None:
-    """Samples of one model lie in one folder, and differ only by a number after the level's name."""
+def _check_one_model(videos: dict[Wanted, list[Path]], root: Path) -> None:
+    """One model's samples of a level differ only by a counter. A version, as in veo_2 and veo_3, is none."""
+    names = {
+        path: NAMED_COUNTER.sub(
+            "", (path if path.is_dir() else path.with_suffix("")).relative_to(root).as_posix().lower()
+        )
+        for paths in videos.values()
+        for path in paths
+    }
+    counts_from_zero = any(not int(found[1]) for name in names.values() if (found := LAST_NUMBER.search(name)))
     for entry, paths in videos.items():
-        origins = {_origin(path, root, _words(entry.name)): path for path in paths}
+        origins = {_origin(names[path], _words(entry.name), counts_from_zero): path for path in paths}
         if len(origins) > 1:
             first, second, *_ = (path.relative_to(root) for path in origins.values())
-            warn(
-                f"{first} and {second} are pooled as samples of one model. If they are by different models, score "
-                "each model's videos alone, and then use `framewalk compare`."
+            raise FramewalkError(
+                f"{root}: {first} and {second} look like two models' videos of one level. Score each model's from a "
+                f"folder of its own, and then use `framewalk compare`. If they are samples of one model, name them "
+                f"{entry.name}_0, {entry.name}_1 and so on, or list them with --map."
             )
-            return
 
 
-def _origin(path: Path, root: Path, name: Words) -> Words:
-    stem = _stem(path)
-    start = next((first for first in range(len(stem)) if stem[first : first + len(name)] == name), 0)
-    after = tuple(word for word in stem[start + len(name) :] if word.isalpha())
-    return *path.relative_to(root).parent.parts, *stem[:start], *after
+def _origin(video: str, level: Words, counts_from_zero: bool) -> Words:
+    """The words of a video's path, without the level's name, the numbers after that, or a last counter."""
+    words = _words(video)
+    start = next((i for i in reversed(range(len(words))) if words[i : i + len(level)] == level), len(words))
+    after = tuple(itertools.dropwhile(str.isdecimal, words[start + len(level) :]))
+    return *words[:start], *(after[:-1] if counts_from_zero and LAST_NUMBER.search(video) else after)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
+from framewalk.evaluation.failures import with_missing_samples
 from framewalk.evaluation.statistics import results_of
 from framewalk.kinds.outcomes import to_outcome
 from framewalk.runtime.errors import FramewalkError
@@ -38,7 +39,9 @@ def score_folder(
             advance()
     if not outcomes:
         raise FramewalkError(skipped[0])
-    results = results_of(name, {"verifier": fingerprint(tolerances, weights)}, outcomes)
+    results = results_of(
+        name, {"verifier": fingerprint(tolerances, weights)}, list(with_missing_samples(outcomes, matches.samples))
+    )
     results.skipped_levels, results.unmatched_videos = skipped, list(map(str, matches.unmatched))
     return results
 
@@ -57,9 +60,7 @@ def _score_level(tolerances: Tolerances, weights: RewardWeights, job: tuple[Entr
             )
         except FramewalkError as error:
             reason = str(error) if str(path) in str(error) else f"{path}: {error}"
-            outcomes.append(
-                Outcome(level=entry.key, sample=sample, status="unreadable", progress=0, description=reason)
-            )
-    outcomes = outcomes or [Outcome(level=entry.key, status="missing", progress=0, description="There is no video.")]
+            outcomes.append(Outcome(level=entry.key, sample=sample, status="unreadable", description=reason))
+    outcomes = outcomes or [Outcome(level=entry.key, status="missing", description="There is no video.")]
     place = {"game": level.game, "skin": entry.skin, "difficulty": entry.difficulty, "level_digest": level.digest}
     return _Scored([outcome.model_copy(update=place) for outcome in outcomes])

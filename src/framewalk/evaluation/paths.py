@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import lru_cache, partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from framewalk.video import VideoFile, is_video_file
 DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}
 GIVEN = "paths"
 STILL = "still camera"
+TRUE_LENGTH = "true length"
 PICTURE_ENDING = "_current_frame"
 """Some services name a video after the picture that it starts from."""
 METRICS = [field.name for field in fields(NavigationMetrics)]
@@ -74,20 +75,23 @@ def build_decoder(settings: str) -> PathDecoder:
 
 def score_submissions(
     submissions: Sequence[Submission], decoder: Plugin, preset: str, with_lead_in: bool, workers: int | None
-) -> list[dict[str, Any]]:
-    rows = []
+) -> Generator[dict[str, Any], None, None]:
     with progress("Decoding", len(submissions)) as advance:
         for row in parallel_map(partial(_score, decoder, preset, with_lead_in), submissions, workers):
-            rows.append(row)
+            yield row
             advance()
-    return rows
 
 
 def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submission) -> dict[str, Any]:
     """The status is `scored`, `missing`, `failed`, or `skipped` if the dataset is at fault."""
     segment = submission.segment
-    row = {"segment": segment.item.key, "prompt": segment.item.prompt, "is_explicit": segment.is_explicit}
-    row |= {"video": submission.video and str(submission.video.absolute()), "reason": "", "scale": ""}  # type: ignore[dict-item]
+    row: dict[str, Any] = {
+        "segment": segment.item.key,
+        "prompt": segment.item.prompt,
+        "is_explicit": segment.is_explicit,
+    }
+    row |= {"video": submission.video and str(submission.video.absolute()), "reason": "", "scale": ""}
+    row["path"] = str(submission.path.absolute()) if submission.path and decoder.name == GIVEN else None
     empty: dict[str, Any] = {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
     try:
         truth, scale = segment.truth(with_lead_in), None if decoder.name == GIVEN else segment.scale()
@@ -124,7 +128,7 @@ def _decode(decoder: PathDecoder, video: Path, scale: tuple[Any, float] | None, 
     if scale and earlier is not None:
         return to_metres(np.asarray(centres), np.asarray(earlier), scale[1]), "earlier picture"
     # A decoder's mere noise must not be blown up to the truth's length.
-    return standing if is_frozen(VideoFile(video)) else (path * length(truth) / own, "true length")
+    return standing if is_frozen(VideoFile(video)) else (path * length(truth) / own, TRUE_LENGTH)
 
 
 def _drawn(path: Floats) -> list[list[float]]:
@@ -132,26 +136,22 @@ def _drawn(path: Floats) -> list[list[float]]:
 
 
 def summarise_rows(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
-    """`mean` is the benchmark's, which leaves out what failed or is missing. `mean_with_failures` counts those as 0.
+    """`mean` counts what failed or is missing at its worst. A failure has no distance, so ADE and FDE then have none.
 
-    A failure has no distance, so ADE and FDE have only the first mean.
+    `benchmark` holds Target-Bench's own figures, which leave those out.
     """
     counted = [row for row in rows if row["status"] != "skipped"]
     statuses = Counter(row["status"] for row in counted)
     values = {metric: [row[metric] for row in counted if row["status"] == "scored"] for metric in METRICS}
     lost = len(counted) - statuses["scored"]
+    means = {metric: float(np.mean(own + lost * [getattr(FAILED, metric)])) for metric, own in values.items()}
     measures: dict[str, Any] = {"mean": np.mean, "median": np.median, "std": np.std, "min": min, "max": max}
     return {
         "segments": len(counted),
         **{status: statuses[status] for status in ("scored", "failed", "missing")},
-        **{
+        "mean": {metric: mean if np.isfinite(mean) else None for metric, mean in means.items()},
+        "benchmark": {
             name: {m: float(measure(own)) if own else None for m, own in values.items()}
             for name, measure in measures.items()
-        },
-        "mean_with_failures": {
-            metric: (sum(own) + lost * worst) / len(counted)
-            if counted and np.isfinite(worst := getattr(FAILED, metric))
-            else None
-            for metric, own in values.items()
         },
     }

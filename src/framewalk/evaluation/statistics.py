@@ -3,19 +3,40 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
 
+from framewalk.evaluation.failures import as_failures
 from framewalk.storage.results import METRICS, Outcome, Results, Summary
 
 Z_95 = 1.959964
-BOUNDS = {"step_deviation": (0.0, math.inf), "reward": (-math.inf, math.inf)}
 RATES = ("exact", "solved", "touched_goal")
 DIFFICULTIES = ("easy", "medium", "hard")
 GROUPINGS = (("game",), ("difficulty",), ("game", "difficulty"), ("game", "skin"))
 BEST_OF = (1, 2, 4, 8, 12, 16, 32, 64)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The values that a metric can take. No interval leaves them."""
+
+    low: float = 0.0
+    high: float = 1.0
+    is_rate: bool = False
+
+    @classmethod
+    def of(cls, metric: str, outcomes: Iterable[Outcome]) -> "Scale":
+        """A reward or a plug-in's measure states no range. It gets the whole numbers that enclose its values."""
+        if metric in METRICS:
+            return cls(high=math.inf) if metric == "step_deviation" else cls(is_rate=metric in RATES)
+        values = {value for outcome in outcomes if (value := outcome.value(metric)) is not None}
+        if values <= {0, 1}:
+            return cls(is_rate=True)
+        low, high = math.floor(min(values)), math.ceil(max(values))
+        return cls(low, high) if low < high else cls(min(low, 0), max(high, 0))
 
 
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:
@@ -55,8 +76,10 @@ def expected_best(values: Sequence[float], k: int) -> float:
     return sum(value * (math.comb(below, k - 1) / math.comb(count, k)) for below, value in enumerate(sorted(values)))
 
 
-def summarise(outcomes: Iterable[Outcome], best_of: Iterable[int] = (), ranks_rewards: bool = False) -> Summary:
-    """With `ranks_rewards`, best of K is given for the reward too."""
+def summarise(
+    outcomes: Iterable[Outcome], best_of: Iterable[int] = (), ranks_rewards: bool = False, among: Sequence[Outcome] = ()
+) -> Summary:
+    """With `ranks_rewards`, best of K is given for the reward too. If they are a group, `among` is the whole."""
     outcomes = list(outcomes)
     own_measures = list(dict.fromkeys(name for outcome in outcomes for name in outcome.measures))
     means: dict[str, float | None] = {}
@@ -65,7 +88,7 @@ def summarise(outcomes: Iterable[Outcome], best_of: Iterable[int] = (), ranks_re
         levels = [sum(values) / len(values) for values in by_level(outcomes, metric).values()]
         means[metric] = sum(levels) / len(levels) if levels else None
         if levels:
-            intervals[metric] = interval_of(metric, levels)
+            intervals[metric] = interval_of(levels, Scale.of(metric, among or outcomes))
     ranked = [*RATES[:2], *own_measures[:1], *(["reward"] if ranks_rewards else [])]
     ranked = [metric for metric in ranked if means[metric] is not None]
     violations = Counter(kind for outcome in outcomes for kind in {fault.kind for fault in outcome.violations})
@@ -99,11 +122,12 @@ def by_level(outcomes: Iterable[Outcome], metric: str) -> dict[str, list[float]]
     return dict(values)
 
 
-def interval_of(metric: str, levels: Sequence[float]) -> tuple[float, float]:
-    is_rate = metric in RATES
-    low, high = wilson_interval(sum(levels) / len(levels), len(levels)) if is_rate else mean_interval(levels)
-    floor, ceiling = BOUNDS.get(metric, (0.0, 1.0) if metric in METRICS else BOUNDS["reward"])
-    return max(low, floor), min(high, ceiling)
+def interval_of(levels: Sequence[float], scale: Scale) -> tuple[float, float]:
+    if scale.is_rate:
+        return wilson_interval(sum(levels) / len(levels), len(levels))
+    usual = (scale.low, scale.high) if math.isfinite(scale.high) else (max(scale.low, -1.0), 1.0)
+    low, high = mean_interval(levels, usual)
+    return max(low, scale.low), min(high, scale.high)
 
 
 def _best_of(outcomes: Sequence[Outcome], metric: str, k: int) -> float:
@@ -113,15 +137,16 @@ def _best_of(outcomes: Sequence[Outcome], metric: str, k: int) -> float:
     return sum(expected_best(values, k) for values in levels) / len(levels)
 
 
-def paired_gain(ours: Iterable[Outcome], theirs: Iterable[Outcome], metric: str) -> tuple[float, float, float] | None:
+def paired_gain(
+    ours: Sequence[Outcome], theirs: Sequence[Outcome], metric: str, scale: Scale | None = None
+) -> tuple[float, float, float] | None:
     """The mean difference on the same levels, and its 95% interval."""
     own, other = by_level(ours, metric), by_level(theirs, metric)
     gains = [float(np.mean(own[level]) - np.mean(other[level])) for level in own if level in other]
     if not gains:
         return None
-    low, high = mean_interval(gains, usual=(-1.0, 1.0))
-    limit = 1.0 if metric in METRICS and metric not in BOUNDS else math.inf
-    return float(np.mean(gains)), max(low, -limit), min(high, limit)
+    scale = scale or Scale.of(metric, [*ours, *theirs])
+    return float(np.mean(gains)), *interval_of(gains, Scale(scale.low - scale.high, scale.high - scale.low))
 
 
 def grouped(outcomes: Iterable[Outcome], fields: Sequence[str]) -> dict[str, list[Outcome]]:
@@ -135,11 +160,12 @@ def grouped(outcomes: Iterable[Outcome], fields: Sequence[str]) -> dict[str, lis
 
 def results_of(name: str, settings: dict[str, Any], outcomes: list[Outcome], ranks_rewards: bool = False) -> Results:
     """Of a folder of videos, in all and by group."""
+    outcomes = as_failures(outcomes)
     samples = max(outcome.sample for outcome in outcomes) + 1
     best_of = sorted({samples, *(k for k in BEST_OF if k < samples)})
     groups = {
         "/".join(fields): {
-            key: summarise(own, best_of, ranks_rewards) for key, own in grouped(outcomes, fields).items()
+            key: summarise(own, best_of, ranks_rewards, outcomes) for key, own in grouped(outcomes, fields).items()
         }
         for fields in GROUPINGS
     }

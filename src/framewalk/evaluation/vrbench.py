@@ -1,85 +1,121 @@
 """Scoring a folder as VR-Bench's evaluator does, down to its result file."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import asdict
-from functools import partial
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from framewalk.datasets.folder import Entry
 from framewalk.datasets.matching import Matches
-from framewalk.evaluation.reading import VrBenchRow
-from framewalk.puzzles import load_level
+from framewalk.evaluation.failures import missing, with_missing_samples
+from framewalk.evaluation.reading import NO_TRUTH, VrBenchRow
+from framewalk.evaluation.statistics import results_of
+from framewalk.puzzles import Level, load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
-from framewalk.storage.results import Outcome
-from framewalk.verifier.vrbench import Evaluator, VrBenchSettings
+from framewalk.storage.results import Outcome, Results
+from framewalk.verifier.vrbench import Comparison, Evaluator, VrBenchSettings
 from framewalk.video import VideoFile
 
 Row = dict[str, Any]
 
 
-def score_as_vrbench(
-    matches: Matches[Entry], protocol: VrBenchSettings, workers: int | None
-) -> tuple[dict[str, dict[str, Any]], list[Outcome]]:
-    """The content of each evaluation_results.json, by its folder; and the same as outcomes.
+@dataclass(frozen=True)
+class _Scored:
+    rows: list[Row]
+    """For VR-Bench's file."""
+    outcomes: list[Outcome]
+    problem: str | None = None
+    """Why the level itself cannot be used."""
 
-    The folder is the difficulty, as in VR-Bench; if the videos span several, <game>/<skin>/ comes before it.
-    """
-    jobs = [(entry, paths) for entry, paths in matches.videos.items() if paths]
-    homes = [field for field in ("split", "game", "skin") if len({getattr(entry, field) for entry, _ in jobs}) > 1]
+
+def result_folders(matches: Matches[Entry]) -> dict[Entry, str]:
+    """Of each level with a video: its difficulty, as in VR-Bench; after <game>/<skin>/ if the videos span several."""
+    entries = [entry for entry, paths in matches.videos.items() if paths]
+    homes = [field for field in ("split", "game", "skin") if len({getattr(entry, field) for entry in entries}) > 1]
     fields = ["split"] * ("split" in homes) + ["game", "skin"] * bool(homes) + ["difficulty"]
-    rows: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    return {entry: "/".join(filter(None, (getattr(entry, field) for field in fields))) for entry in entries}
+
+
+def score_as_vrbench(
+    matches: Matches[Entry], name: str, protocol: VrBenchSettings, workers: int | None
+) -> tuple[Results, dict[str, dict[str, Any]]]:
+    """Our results, in which failures count; and the content of each evaluation_results.json, by its folder."""
+    jobs, folders = list(matches.videos.items()), result_folders(matches)
+    rows: dict[tuple[str, str], list[Row]] = defaultdict(list)
     outcomes: list[Outcome] = []
+    skipped: list[str] = []
     with progress("Scoring", len(jobs)) as advance:
-        for (entry, paths), scored in zip(
-            jobs, parallel_map(partial(_score_level, protocol), jobs, workers), strict=True
-        ):
-            rows[tuple(getattr(entry, field) for field in fields)] += scored
-            outcomes += _outcomes(entry, paths, scored)
+        for (entry, _), scored in zip(jobs, parallel_map(partial(_score_level, protocol), jobs, workers), strict=True):
+            if scored.rows:
+                rows[folders[entry], entry.difficulty] += scored.rows
+            outcomes += scored.outcomes
+            skipped += filter(None, [scored.problem])
             advance()
-    files = {
-        "/".join(filter(None, key)): {"summary": _summary(key[-1], own), "results": own} for key, own in rows.items()
+    if not outcomes:
+        raise FramewalkError(skipped[0])
+    files: dict[str, dict[str, Any]] = {
+        folder: {"summary": _summary(difficulty, own), "results": own} for (folder, difficulty), own in rows.items()
     }
-    return files, outcomes
+    settings = {"protocol": {"name": "vrbench", **protocol.model_dump()}}
+    results = results_of(name, settings, list(with_missing_samples(outcomes, matches.samples)))
+    results.skipped_levels, results.unmatched_videos = skipped, list(map(str, matches.unmatched))
+    results.benchmark = {folder: content["summary"] for folder, content in files.items()}
+    return results, files
 
 
-def _outcomes(entry: Entry, paths: Sequence[Path], rows: Sequence[Row]) -> Iterator[Outcome]:
-    place: dict[str, Any] = {"game": entry.game, "skin": entry.skin, "difficulty": entry.difficulty}
-    with suppress(FramewalkError):  # its rows say what is wrong with it
-        place["level_digest"] = load_level(entry.state).digest
-    for sample, (path, row) in enumerate(zip(paths, rows, strict=True)):
-        video = str(path.absolute()) if row["status"] == "success" else None
-        yield VrBenchRow(**row).outcome(entry.key).model_copy(update=place | {"sample": sample, "video": video})
-
-
-def _score_level(protocol: VrBenchSettings, job: tuple[Entry, list[Path]]) -> list[Row]:
+def _score_level(protocol: VrBenchSettings, job: tuple[Entry, list[Path]]) -> _Scored:
     entry, paths = job
-    evaluators: dict[tuple[Path, ...], Evaluator] = {}
-    rows: list[Row] = []
-    for path in paths:
-        # NAME_0.mp4 is compared with the ground truth of that name alone, as in VR-Bench.
-        stem = path.stem.lower()
-        is_numbered = stem.startswith(prefix := f"{entry.name.lower()}_") and stem.removeprefix(prefix).isdecimal()
-        solutions = tuple(s for s in entry.solutions if not is_numbered or stem == s.stem.lower())
+    try:
+        level = _usable_level(entry)
+    except FramewalkError as error:
+        return _Scored([_error(path, str(error)) for path in paths], [], str(error))
+    evaluator = cache(lambda solutions: Evaluator(level, list(map(VideoFile, solutions)), protocol))
+    place = {"game": entry.game, "skin": entry.skin, "difficulty": entry.difficulty, "level_digest": level.digest}
+    rows, outcomes = [], []
+    for sample, path in enumerate(paths):
+        solutions = _solutions_for(path, entry) or entry.solutions
         try:
-            if not solutions:
-                raise FramewalkError(f"No ground-truth video is named {path.stem}.")
-            if solutions not in evaluators:
-                evaluators[solutions] = Evaluator(load_level(entry.state), list(map(VideoFile, solutions)), protocol)
-            comparison = evaluators[solutions](VideoFile(path))
+            row = _row(path, evaluator(solutions)(VideoFile(path)), solutions)
         except FramewalkError as error:
-            rows.append({"video": path.name, "status": "error", "error": str(error)})
-            continue
-        metrics = asdict(comparison)
-        best = solutions[metrics.pop("best")]
-        extras = {"best_gt_video": best.name, "num_gt_videos": len(solutions), "score": comparison.score}
-        rows.append({"video": path.name, "status": "success", **metrics, "is_perfect": comparison.em == 1, **extras})
-    return rows
+            row = _error(path, str(error))
+        video = str(path.absolute()) if row["status"] == "success" else None
+        outcomes.append(
+            VrBenchRow(**row).outcome(entry.key).model_copy(update=place | {"sample": sample, "video": video})
+        )
+        rows.append(row if _solutions_for(path, entry) else _error(path, f"{NO_TRUTH} {path.stem}."))
+    return _Scored(rows, outcomes or [missing(entry.key, **place)])
+
+
+def _usable_level(entry: Entry) -> Level:
+    """A fault of the dataset must not pass for a model's."""
+    if not entry.solutions:
+        raise FramewalkError(f"{entry.state}: it has no ground-truth video, which VR-Bench's protocol needs. Add one.")
+    for solution in entry.solutions:
+        deque(VideoFile(solution), maxlen=0)
+    return load_level(entry.state)
+
+
+def _solutions_for(video: Path, entry: Entry) -> tuple[Path, ...]:
+    """VR-Bench compares NAME_1.mp4 with the ground truth of that name alone, and calls it an error if there is none."""
+    stem = video.stem.lower()
+    is_numbered = stem.startswith(prefix := f"{entry.name.lower()}_") and stem.removeprefix(prefix).isdecimal()
+    return tuple(solution for solution in entry.solutions if not is_numbered or stem == solution.stem.lower())
+
+
+def _row(video: Path, comparison: Comparison, solutions: Sequence[Path]) -> Row:
+    metrics = asdict(comparison)
+    best = solutions[metrics.pop("best")]
+    extras = {"best_gt_video": best.name, "num_gt_videos": len(solutions), "score": comparison.score}
+    return {"video": video.name, "status": "success", **metrics, "is_perfect": comparison.em == 1, **extras}
+
+
+def _error(video: Path, reason: str) -> Row:
+    return {"video": video.name, "status": "error", "error": reason}
 
 
 def _summary(difficulty: str, rows: Sequence[Row]) -> dict[str, Any]:

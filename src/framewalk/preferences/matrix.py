@@ -18,20 +18,35 @@ EPSILON = 1e-8
 
 
 def check_matrix(pairwise: Any, source: str = "The preferences") -> Array:
-    """(..., G, G), made exactly reciprocal. The diagonal takes no part: any probability or None becomes 0.5."""
+    """(..., G, G), made exactly reciprocal. The diagonal takes no part: whatever it holds becomes 0.5."""
     given = _read_square(pairwise, source)
     is_diagonal = np.eye(given.shape[-1], dtype=bool)
-    _check_probabilities(given, is_diagonal & _is_absent(pairwise, given), source)
-    is_unbalanced = (abs(given + given.mT - 1) > RECIPROCITY) & ~is_diagonal
+    _check_probabilities(given, is_diagonal, source)
+    given = np.where(is_diagonal, 0.5, given)
+    is_unbalanced = abs(given + given.mT - 1) > RECIPROCITY
     _refuse(given, is_unbalanced, source, "and [{j}][{i}] is {other:g}: not reciprocal, as they must add up to 1")
-    return np.where(is_diagonal, 0.5, 0.5 + (given - given.mT) / 2)
+    return 0.5 + (given - given.mT) / 2
 
 
 def read_answers(pairwise: Any, source: str) -> Array:
     """A judge's raw answers (..., G, G), with NaN where a pair was not asked in that order, and on the diagonal."""
     given = _read_square(pairwise, source)
-    _check_probabilities(given, _is_absent(pairwise, given), source)
-    return np.where(np.eye(given.shape[-1], dtype=bool), np.nan, given)
+    is_diagonal = np.eye(given.shape[-1], dtype=bool)
+    _check_probabilities(given, is_diagonal | _is_absent(pairwise, given), source)
+    _check_both_halves(given, source)
+    return np.where(is_diagonal, np.nan, given)
+
+
+def _check_both_halves(given: Array, source: str) -> None:
+    """A matrix that began as zeros, and was filled on one side of the diagonal, would pass for certain answers."""
+    rows, columns = np.triu_indices(given.shape[-1], 1)
+    above, below = given[..., rows, columns], given[..., columns, rows]
+    for empty, filled in ((above, below), (below, above)):
+        if len(rows) > 1 and not empty.any() and ((filled > RECIPROCITY) & (filled < 1 - RECIPROCITY)).any():
+            raise FramewalkError(
+                f"{source}: one side of the diagonal is all 0, and the other holds probabilities. "
+                "Write null for a pair that was not asked in that order."
+            )
 
 
 def average_orders(answers: Array) -> Array:
@@ -60,9 +75,9 @@ def _is_absent(pairwise: Any, given: Array) -> NDArray[np.bool_]:
     return np.array(pairwise, dtype=object) == None if is_nan.any() else is_nan  # noqa: E711
 
 
-def _check_probabilities(given: Array, may_be_absent: NDArray[np.bool_], source: str) -> None:
-    _refuse(given, np.isnan(given) & ~may_be_absent, source, "which is not a number")
-    _refuse(given, (given < 0) | (given > 1), source, "out of range: a probability lies in 0..1")
+def _check_probabilities(given: Array, is_unused: NDArray[np.bool_], source: str) -> None:
+    _refuse(given, np.isnan(given) & ~is_unused, source, "which is not a number")
+    _refuse(given, ((given < 0) | (given > 1)) & ~is_unused, source, "out of range: a probability lies in 0..1")
 
 
 def _refuse(given: Array, where: NDArray[np.bool_], source: str, reason: str) -> None:

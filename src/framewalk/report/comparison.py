@@ -7,7 +7,7 @@ from pathlib import Path
 
 from framewalk.report.html import link_video, write_page
 from framewalk.report.tables import write_csv
-from framewalk.storage.comparison import Comparison, Estimate, Table
+from framewalk.storage.comparison import Comparison, Estimate, Row, Table
 from framewalk.storage.files import write_text
 
 LATEX_SPELLINGS = {
@@ -29,6 +29,12 @@ class Cell:
     low: str = ""
     high: str = ""
     is_bold: bool = False
+    note: str = ""
+    """The number of levels, where the scores of a row are over different ones."""
+
+    @property
+    def interval(self) -> str:
+        return ", ".join(filter(None, (self.low and f"{self.low} to {self.high}", self.note)))
 
 
 @dataclass(frozen=True)
@@ -53,22 +59,29 @@ def grids(comparison: Comparison) -> Iterator[Grid]:
         scores: dict[str, list[tuple[str, list[Cell]]]] = {}
         differences: dict[str, list[tuple[str, list[Cell]]]] = {}
         for row in table.rows:
-            cells = [_cell(table, score, bool(score and table.is_best(row, score))) for score in row.scores]
+            cells = [_cell(table, row, score, is_best) for score, is_best in zip(row.scores, row.is_best, strict=True)]
             scores.setdefault(row.by, []).append((row.group, cells))
-            cells = [_cell(table, gain, bool(gain and gain.excludes_zero), signed=True) for gain in row.differences]
+            cells = [
+                _cell(table, row, gain, bool(gain and gain.excludes_zero), signed=True) for gain in row.differences
+            ]
             differences.setdefault(row.by, []).append((row.group, cells))
         title = f"{table.title}{unit}, with 95% intervals over levels."
-        yield Grid(title, "The best of a row is bold.", comparison.models, list(scores.values()))
+        yield Grid(
+            title,
+            "The best of a row is bold, if all are scored alike on the same levels.",
+            comparison.models,
+            list(scores.values()),
+        )
         if others:
             title = f"{table.title}: the difference from {first} on the same levels."
             yield Grid(title, "It is bold if its 95% interval leaves out 0.", others, list(differences.values()))
 
 
-def _cell(table: Table, estimate: Estimate | None, is_bold: bool, signed: bool = False) -> Cell:
+def _cell(table: Table, row: Row, estimate: Estimate | None, is_bold: bool, signed: bool = False) -> Cell:
     if estimate is None:
         return Cell()
     mean, low, high = (table.number(value, signed) for value in (estimate.mean, estimate.low, estimate.high))
-    return Cell(mean, low, high, is_bold)
+    return Cell(mean, low, high, is_bold, "" if row.has_same_levels else f"n={estimate.levels}")
 
 
 def _on_one_line(text: str) -> str:
@@ -85,9 +98,7 @@ def _write_markdown(path: Path, comparison: Comparison) -> None:
         lines += [_markdown_text(grid.caption), "", f"| | {' | '.join(map(_markdown_text, grid.headers))} |"]
         lines.append("| --- |" + " ---: |" * len(grid.headers))
         for group, cells in (row for section in grid.sections for row in section):
-            texts = (
-                (f"**{c.mean}**" if c.is_bold else c.mean) + f" ({c.low} to {c.high})" * bool(c.low) for c in cells
-            )
+            texts = ((f"**{c.mean}**" if c.is_bold else c.mean) + f" ({c.interval})" * bool(c.low) for c in cells)
             lines.append(f"| {_markdown_text(group)} | {' | '.join(texts)} |")
         lines.append("")
     write_text(path, "\n".join(lines))
@@ -101,7 +112,8 @@ def _latex_cell(cell: Cell) -> str:
     if not cell.low:
         return "--"
     mean = rf"\mathbf{{{cell.mean}}}" if cell.is_bold else cell.mean
-    return rf"${mean}$ {{\scriptsize $[{cell.low}, {cell.high}]$}}"
+    note = f" ${cell.note}$" if cell.note else ""
+    return rf"${mean}$ {{\scriptsize $[{cell.low}, {cell.high}]${note}}}"
 
 
 def _write_latex(path: Path, comparison: Comparison) -> None:
@@ -134,13 +146,12 @@ def _write_csv(path: Path, comparison: Comparison) -> None:
 
 
 def write_comparison_page(path: Path, comparison: Comparison) -> None:
-    levels, number = [], 0
+    levels = []
     for contest in comparison.contests:
         clips = []
         for model, folder, outcome in zip(comparison.models, comparison.folders, contest.outcomes, strict=True):
             if outcome:
-                number += 1
-                source = outcome.video and link_video(folder / outcome.video, path, f"{path.stem}-{number}")
+                source = outcome.video and link_video(folder / outcome.video, path)
                 clips.append({"model": model, "outcome": outcome, "source": source})
         if any(clip["source"] for clip in clips):
             levels.append((contest, clips))

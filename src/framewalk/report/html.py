@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from framewalk.storage.files import write_text
+from framewalk.storage.files import path_digest, write_text
 from framewalk.storage.results import METRICS, format_mean
 from framewalk.video import VideoFile, write_video
 
@@ -36,9 +36,11 @@ def embed_video(path: Path) -> str | None:
     return f"data:video/{path.suffix[1:].lower()};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
-def link_video(video: Path, page: Path, name: int | str) -> str:
+def link_video(video: Path, page: Path) -> str:
     """A relative URL of the video where it lies, or of a copy beside the page if a browser cannot play it."""
     if video.exists() and (video.is_dir() or video.suffix.lower() not in PLAYABLE):
-        write_video(preview := page.parent / "previews" / f"{name}.webm", VideoFile(video), crf=30)
+        # Named by its content, since any number of pages share the folder.
+        if not (preview := page.parent / "previews" / f"{path_digest(video)[:32]}.webm").is_file():
+            write_video(preview, VideoFile(video), crf=30)
         video = preview
     return quote(os.fsencode(Path(os.path.relpath(video.resolve(), page.parent.resolve())).as_posix()))

@@ -18,28 +18,34 @@ TITLES = {
     "soft_endpoint": "Soft endpoint",
     "approach_consistency": "Approach consistency",
 }
-MEANS = {"mean": "failures left out", "mean_with_failures": "failures as 0"}
 
 
 def navigation_table(results: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """Our means, in which failures count; and under them the benchmark's, where those differ."""
+    summaries = {"all": results["summary"], **results["groups"]}
+    means = [(name, summary, summary["mean"]) for name, summary in summaries.items()]
+    means += [
+        (f"{name}, failures left out as in Target-Bench", summary, summary["benchmark"]["mean"])
+        for name, summary in summaries.items()
+        if summary["scored"] < summary["segments"]
+    ]
     rows = [
         [
-            f"{name}, {words}",
+            name,
             *(str(summary[status]) for status in ("scored", "failed", "missing")),
-            *("-" if (value := summary[mean][metric]) is None else f"{value:.3f}" for metric in TITLES),
+            *("-" if mean[metric] is None else f"{mean[metric]:.3f}" for metric in TITLES),
         ]
-        for name, summary in {"all": results["summary"], **results["groups"]}.items()
-        for mean, words in MEANS.items()
+        for name, summary, mean in means
     ]
     return ["", "Scored", "Failed", "Missing", *TITLES.values()], rows
 
 
 def write_navigation_page(path: Path, results: Mapping[str, Any]) -> None:
     clips = []
-    for number, row in enumerate(results["segments"]):
+    for row in results["segments"]:
         source = None
         with suppress(FramewalkError):  # an unreadable video is listed, with its reason
-            source = row["video"] and link_video(Path(row["video"]), path, number)
+            source = row["video"] and link_video(Path(row["video"]), path)
         points = np.array([*row["truth"], *row["predicted"]]) * (1, -1)
         side = max(np.ptp(points, axis=0).max(), 1) * 1.2
         corner = (points.min(axis=0) + points.max(axis=0) - side) / 2

@@ -35,6 +35,8 @@ class Arm:
     run: Run | None = None
     starts_at: float = 0.0
     """CPU seconds spent before this run began, which shift its curves."""
+    results: Results | None = None
+    """Those of the file, if they have been read."""
 
 
 def write_report(
@@ -52,7 +54,7 @@ def write_report(
         {
             "name": arm.name,
             "colour": colour(index),
-            "results": (results := load_results(arm.results_file)),
+            "results": (results := arm.results or load_results(arm.results_file)),
             "is_rewarded": results.is_by_reward,
             "folder": arm.results_file.parent,
         }

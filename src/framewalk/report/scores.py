@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from framewalk.report.html import link_video, write_page
+from framewalk.report.tables import benchmark_table
 from framewalk.storage.results import Results
 
 
-def write_score_page(path: Path, results: Results) -> None:
-    clips = [(o, o.video and link_video(Path(o.video), path, number)) for number, o in enumerate(results.outcomes)]
-    write_page(
-        path, "scores.html", title=f"Scores of {results.name}", results=results, clips=clips, metrics=results.titles
-    )
+def write_score_page(path: Path, results: Results, folder: Path = Path()) -> None:
+    """The videos' paths start at `folder`."""
+    clips = [(outcome, outcome.video and link_video(folder / outcome.video, path)) for outcome in results.outcomes]
+    theirs = benchmark_table(results)
+    title = f"Scores of {results.name}"
+    write_page(path, "scores.html", title=title, results=results, clips=clips, metrics=results.titles, theirs=theirs)

@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from framewalk.storage.files import write_text
-from framewalk.storage.results import METRICS, Results
+from framewalk.storage.results import METRICS, VRBENCH_MEANS, Results
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -24,6 +25,18 @@ def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows([cells(rows[0]), *(cells(row.values()) for row in rows)])
     write_text(path, text.getvalue())
+
+
+def benchmark_table(results: Results) -> tuple[list[str], list[list[str]]]:
+    """VR-Bench's own means in percent, as headers and rows. Its overall figure is the plain mean of its files."""
+    files = results.benchmark
+    means = {folder: [summary[key] for key in VRBENCH_MEANS] for folder, summary in files.items()}
+    counts = {folder: summary["successful"] for folder, summary in files.items()}
+    if len(files) > 1:
+        means["mean of the rows"] = list(map(fmean, zip(*means.values(), strict=True)))
+        counts["mean of the rows"] = sum(counts.values())
+    rows = [[name, str(counts[name]), *(f"{100 * mean:.1f}" for mean in own)] for name, own in means.items()]
+    return ["", "Videos", *VRBENCH_MEANS.values()], rows
 
 
 def write_outcomes(path: Path, results: Results) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from framewalk.datasets import Task
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import warn
 from framewalk.verifier.settings import PRESETS
 from framewalk.verifier.vrbench import Comparison, Evaluator, VrBenchSettings
 from framewalk.video import Pixels
@@ -18,11 +17,6 @@ class TrackerReward:
 
     def __init__(self, protocol: VrBenchSettings) -> None:
         self.protocol = protocol
-        if protocol.tracker == "ncc":
-            warn(
-                "the vrbench reward tracks with ncc, which fails about a third of VR-Bench's own true "
-                "videos. Its published tables used csrt, which is slower: set the reward's options.tracker to that."
-            )
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[Score]:
         if task.level is None or not task.solutions:

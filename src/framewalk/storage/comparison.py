@@ -27,6 +27,9 @@ class Row(BaseModel):
     """Of each model, on its own levels."""
     differences: list[Estimate | None]
     """Of each later model from the first, on the levels that both have."""
+    is_best: list[bool]
+    """For each model. None is, unless all were measured alike and on the same levels."""
+    has_same_levels: bool
 
 
 class Table(BaseModel):
@@ -38,10 +41,6 @@ class Table(BaseModel):
 
     def number(self, value: float, signed: bool = False) -> str:
         return format(100 * value if self.is_percent else value, f"{'+' * signed}z.{1 if self.is_percent else 3}f")
-
-    def is_best(self, row: Row, estimate: Estimate) -> bool:
-        means = [score.mean for score in row.scores if score]
-        return len(set(means)) > 1 and estimate.mean == (min if self.is_lower_better else max)(means)
 
 
 class Contest(BaseModel):

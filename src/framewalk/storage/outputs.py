@@ -55,7 +55,7 @@ def _as_input(path: Path, inputs: Iterable[Path | None]) -> str | None:
     folders = [folder for file in _spellings(path) for folder in file.parents if folder.exists()]
     for given in (given for given in inputs if given and given.exists()):
         if path.samefile(given):
-            return "is this command's own input"
+            return "is read by this command as its own input"
         if given.is_dir() and any(map(given.samefile, folders)):
             return f"is inside this command's own input, {given}"
     return None

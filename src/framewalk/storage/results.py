@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from framewalk.settings.config import validate
+from framewalk.settings.secrets import hide
 from framewalk.storage.files import check_version, read_json, write_json
 
-VERSION = 1
+VERSION = 2
 MAX_RESULT_BYTES = 512 * 2**20
 KEPT_VIDEOS = 12
 
@@ -24,6 +25,8 @@ METRICS = {
 
 VRBENCH_METRICS = {"exact": "EM", "solved": "SR", "precision": "PR", "step_deviation": "SD", "fidelity": "MF"}
 """Where its results keep VR-Bench's own figures."""
+VRBENCH_MEANS = {"em": "EM", "sr": "SR", "avg_pr": "PR", "avg_sd": "SD", "mf": "MF"}
+"""The same in the summary of VR-Bench's own file."""
 
 Point = tuple[float, float]
 Measures = Annotated[dict[str, float], Field(exclude_if=lambda measures: not measures)]
@@ -68,6 +71,11 @@ class Outcome(BaseModel):
     measures: Measures = {}
     screening_cost: Annotated[float | None, Field(exclude_if=lambda cost: cost is None)] = None
     """Of a video that was screened: its denoising steps, as a share of those of a plain best of K."""
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """What all of a level's outcomes share."""
+        return self.model_dump(include={"game", "skin", "difficulty", "level_digest"})
 
     def value(self, metric: str) -> float | None:
         return getattr(self, metric) if metric in (*METRICS, "reward") else self.measures.get(metric)
@@ -121,18 +129,25 @@ class Summary(BaseModel):
 class Results(BaseModel):
     version: int = VERSION
     name: str
-    settings: dict[str, Any]
+    settings: Annotated[dict[str, Any], AfterValidator(hide)]
     """What was scored, and how. `verifier` holds the verifier's version and settings."""
     summary: Summary
     groups: dict[str, dict[str, Summary]] = {}
     """By game, difficulty, game/difficulty and game/skin."""
     skipped_levels: list[str] = []
     unmatched_videos: list[str] = []
+    benchmark: Annotated[dict[str, dict[str, Any]], Field(exclude_if=lambda folders: not folders)] = {}
+    """The summary in each evaluation_results.json, by its folder: VR-Bench's own means, which leave failures out."""
     outcomes: list[Outcome]
 
     @property
     def protocol(self) -> str:
         return "vrbench" if "protocol" in self.settings else "strict"
+
+    @property
+    def lists_missing(self) -> bool:
+        """VR-Bench's own files name only the videos that exist, and so did ours of version 1 under its protocol."""
+        return self.protocol != "vrbench" or bool(self.benchmark)
 
     @property
     def is_by_reward(self) -> bool:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from framewalk.evaluation.comparing import compare
-from framewalk.evaluation.reading import read_results
+from framewalk.evaluation.reading import OWN_FILES, VRBENCH_FILE, read_results
 from framewalk.report.comparison import WRITERS
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
 from framewalk.storage.comparison import Comparison
+from framewalk.storage.outputs import check_output
 
 MAX_MODELS = 50
-OWN = ("scores", "summary", "report", "vrbench")
 
 
 def compare_folders(
@@ -22,8 +22,7 @@ def compare_folders(
     for out in outs:
         if out.suffix.lower() not in WRITERS:
             raise FramewalkError(f"{out}: cannot write that format. End the name in {', '.join(WRITERS)}.")
-        if out.exists() and any(out.resolve().parent == path.resolve() and out.stem in OWN for path in paths):
-            raise FramewalkError(f"{out}: it is one of the results. Name another file.")
+        check_output(out, paths)
     models, folders = zip(*map(read_results, paths), strict=True)
     comparison = compare(_names(paths), models, folders, metrics, by)
     for warning in comparison.warnings:
@@ -33,9 +32,16 @@ def compare_folders(
     return comparison
 
 
+def _home(path: Path) -> Path:
+    """A file that a user has named speaks for itself."""
+    if not path.is_file():
+        return path
+    return path.parent if path.name in (*OWN_FILES, VRBENCH_FILE) else path.with_suffix("")
+
+
 def _names(paths: Sequence[Path]) -> list[str]:
     """Each folder's name, or as much of the end of its path as tells them all apart."""
-    folders = [(path.parent if path.is_file() else path).resolve().parts for path in paths]
+    folders = [_home(path.resolve()).parts for path in paths]
     for depth in range(1, max(map(len, folders)) + 1):
         names = ["/".join(parts[-depth:]) for parts in folders]
         if len(set(names)) == len(names):

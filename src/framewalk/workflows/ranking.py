@@ -14,6 +14,7 @@ from framewalk.preferences.matrix import RECIPROCITY
 from framewalk.preferences.walk import walk
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
+from framewalk.storage.outputs import check_output
 
 BATCH_ENTRIES = 2**20
 
@@ -22,6 +23,8 @@ def rank_graphs(
     path: Path, method: Method, settings: WalkSettings, picture: Path | None, group: str | None
 ) -> list[dict[str, Any]]:
     """One row for each group, in the file's order. `picture` gets the graph of `group`, or else of the first."""
+    if picture:
+        check_output(picture, [path])
     graphs, alike = read_graphs(path), defaultdict(list)
     for graph in graphs:
         alike[np.shape(graph.pairwise), np.shape(graph.scores)].append(graph)  # type: ignore[arg-type]

@@ -8,6 +8,7 @@ import numpy as np
 from framewalk.datasets import DataConfig, Item
 from framewalk.datasets.folder import entry_of
 from framewalk.datasets.matching import match_videos
+from framewalk.evaluation.failures import with_missing_samples
 from framewalk.evaluation.reading import placed
 from framewalk.evaluation.statistics import results_of
 from framewalk.kinds import read_items
@@ -16,9 +17,8 @@ from framewalk.rewards.needs import check_needs
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import progress
 from framewalk.storage.results import METRICS, Outcome, Results
-from framewalk.storage.runs import claim_results
 from framewalk.video import VideoFile
-from framewalk.workflows.scoring import FILES, write_files
+from framewalk.workflows.scoring import FILES, claim_scores, writers_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class _Task:
     game: str = ""
     skin: str = ""
 
+    @property
+    def solutions(self) -> list[Path]:
+        return [clip.path for clip in self.item.clips]
+
     @classmethod
     def of(cls, item: Item) -> "_Task":
         entry = entry_of(item.state) if item.state else None
@@ -38,22 +42,25 @@ class _Task:
 
 
 def score_by_reward(dataset: Path, videos: Path, out: Path, config: RewardConfig, mapping: Path | None) -> Results:
-    """A video that is missing or unreadable has no reward, since no number is known to be low enough."""
     make_reward = config.check()
     matches = match_videos(
         [_Task.of(item) for item in read_items(DataConfig(path=dataset, fit="stretch"))], videos, mapping
     )
     check_needs(config.needs, next(iter(matches.videos)).item.task())
-    with claim_results(out, "score", FILES), progress("Scoring", len(matches.videos)) as advance:
+    with (
+        claim_scores(out, FILES, videos, matches.files, [dataset, mapping]) as write,
+        progress("Scoring", len(matches.videos)) as advance,
+    ):
         reward, outcomes = make_reward(), list[Outcome]()
         for task, paths in matches.videos.items():
             own = [_score(reward, task.item, path, sample) for sample, path in enumerate(paths)]
             outcomes += own or [_outcome(task.key, status="missing", description="There is no video.")]
             advance()
         settings = {"reward": config.model_dump(mode="json", include={"name", "options"})}
-        results = results_of(videos.resolve().name, settings, list(map(placed, outcomes)), ranks_rewards=True)
+        outcomes = list(with_missing_samples(map(placed, outcomes), matches.samples))
+        results = results_of(videos.resolve().name, settings, outcomes, ranks_rewards=True)
         results.unmatched_videos = list(map(str, matches.unmatched))
-        write_files(out, results)
+        write(writers_of(results))
     return results
 
 
@@ -67,4 +74,4 @@ def _score(reward: Reward, item: Item, path: Path, sample: int) -> Outcome:
 
 
 def _outcome(key: str, **fields: object) -> Outcome:
-    return Outcome.model_validate({"level": key, "description": "", "reward": None, **dict.fromkeys(METRICS), **fields})
+    return Outcome.model_validate({"level": key, "description": "", "reward": 0.0, **dict.fromkeys(METRICS), **fields})

@@ -21,12 +21,13 @@ EXACT_DEVIATION = 0.1
 
 
 class VrBenchSettings(Config):
-    """The defaults are those of VR-Bench's shell script. Its command line has 0.01 and 100 for the first two."""
+    """The defaults are those of VR-Bench's shell script. Its command line has threshold 0.01 and 100 samples."""
 
     threshold: float = Field(0.05, gt=0)
     """How far two tracks may part, as a share of the picture's side."""
     samples: int = Field(1000, ge=2, le=10**6)
-    tracker: TrackerName = "ncc"
+    tracker: TrackerName = "csrt"
+    """That of the published tables. The script's own default, ncc, fails a third of VR-Bench's true videos."""
     search_margin: int = Field(50, ge=0)
     """In pixels, for ncc. 0 is the whole frame."""
     frame_step: int = Field(1, ge=1)

@@ -6,6 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 TrackerName = Literal["ncc", "csrt", "optical_flow"]
@@ -43,7 +44,12 @@ class _Correlation:
 class _Csrt:
     def __init__(self, frame: Pixels, box: Rect) -> None:
         self._tracker = cv2.TrackerCSRT.create()
-        self._tracker.init(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), box)
+        try:
+            self._tracker.init(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), box)
+        except cv2.error:
+            raise FramewalkError(
+                f"The tracker csrt cannot follow an agent of {box[2]}x{box[3]} pixels. Make the video larger."
+            ) from None
 
     def __call__(self, frame: Pixels) -> Rect | None:
         is_found, box = self._tracker.update(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
