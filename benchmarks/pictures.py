@@ -1,6 +1,6 @@
 """How often a level is read rightly from its picture and hints, and how long that takes.
 
-Each level is read, compared with its true state, and used to verify its true video.
+Each level is read, compared with its true state, and used to verify its true video. Those in flat colours have none.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from common import processor, use_one_core
@@ -15,16 +16,19 @@ from common import processor, use_one_core
 use_one_core()
 
 import numpy as np
+from plain_pictures import sample_plain
 from random_pictures import Case, is_same_level, sample
 
 from framewalk.pictures.doubt import Unsure
 from framewalk.pictures.reading import GAMES, read_level
-from framewalk.puzzles import load_level
+from framewalk.puzzles import load_level, parse_level
+from framewalk.puzzles.sketch import Sketch
+from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import RewardWeights, Tolerances, Verifier
 from framewalk.video import VideoFile, read_image
 
 OWN_SKINS = "1234"
-COLUMNS = ("levels", "exact", "refused", "wrong, warned", "wrong in silence", "right, not exact")
+COLUMNS = ("levels", "right", "video not exact", "draft, right", "draft, to mend", "refused", "wrong")
 
 
 def stored(dataset: Path) -> Iterator[Case]:
@@ -43,13 +47,23 @@ def try_case(case: Case) -> tuple[str, float]:
     started = time.process_time()
     try:
         reading = read_level(case.picture, case.level.game, case.hints)
-    except Unsure:
-        return "refused", time.process_time() - started
+    except Unsure as refusal:
+        seconds = time.process_time() - started
+        return _of_draft(refusal.draft, case) if refusal.draft else "refused", seconds
     seconds = time.process_time() - started
     if not is_same_level(reading.level, case):
-        return "wrong, warned" if reading.warnings else "wrong in silence", seconds
+        return "wrong", seconds
+    if case.video is None:
+        return "right", seconds
     verdict = Verifier(reading.level, case.picture, Tolerances(), RewardWeights())(case.video())
-    return "exact" if verdict.exact else "right, not exact", seconds
+    return "right" if verdict.exact else "video not exact", seconds
+
+
+def _of_draft(draft: Sketch, case: Case) -> str:
+    with suppress(FramewalkError):
+        if not draft.doubts and is_same_level(parse_level(draft.to_state("the draft")), case):
+            return "draft, right"
+    return "draft, to mend"
 
 
 def main() -> None:
@@ -64,6 +78,7 @@ def main() -> None:
         "our skins": (sample(game, seed, OWN_SKINS[seed % 4]) for game, seed in seeds),
         "random skins": (sample(game, seed) for game, seed in seeds),
         "random skins and framings": (sample(game, seed + options.count, framed=True) for game, seed in seeds),
+        "flat colours on a white page": (sample_plain(game, seed) for game, seed in seeds if game != "irregular_maze"),
     }
     print(f"One core of {processor()}\n")
     table = []
@@ -73,7 +88,7 @@ def main() -> None:
             outcome, seconds = try_case(case)
             counts.update(["levels", outcome])
             times.append(seconds)
-            if outcome != "exact":
+            if outcome != "right":
                 print(f"{outcome}: {case.name}", flush=True)
         timing = f"{statistics.median(times):.2f} s, at most {max(times):.2f} s"
         table.append([title, *(str(counts[column]) for column in COLUMNS), timing])

@@ -1,17 +1,22 @@
 """Reading levels from pictures."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from plain_pictures import draw_plain
 from random_pictures import is_same_level, sample
 
-from framewalk import Tolerances, load_level, verify_video
+from framewalk import FramewalkError, Tolerances, load_level, verify_video
+from framewalk.pictures.check import check_reading
 from framewalk.pictures.doubt import Unsure
 from framewalk.pictures.reading import GAMES, read_level, read_picture
+from framewalk.puzzles import get_game
 from framewalk.puzzles.animation import paste
+from framewalk.puzzles.sketch import Sketch
 from framewalk.video import VideoFile, read_image, write_image, write_video
 
 
@@ -63,11 +68,114 @@ def test_the_last_mark_is_found_and_others_are_asked_for(game):
         read_level(case.picture, game, {})
 
 
-def test_a_painted_cell_is_taken_for_the_goal_with_a_warning():
-    case = sample("maze", 2, "1")
-    reading = read_level(case.picture, "maze", {})
+def test_a_painted_cell_is_not_taken_for_the_goal():
+    with pytest.raises(Unsure, match="Pass --start X,Y --goal X,Y"):
+        read_level(sample("maze", 2, "1").picture, "maze", {})
+
+
+FIELD = Sketch(
+    "trapfield",
+    np.array([[c == "#" for c in row] for row in ("..#..", "#...#", ".#...", "...#.", "#.#..")]),
+    {"start": (0, 0), "goal": (4, 4)},
+)
+
+
+@pytest.mark.parametrize("margin", [34, 40, 80])
+def test_a_field_ends_with_its_grid_lines(margin):
+    case = draw_plain(FIELD, 40, margin, lines=(200, 200, 200))
+    assert is_same_level(read_level(case.picture, "trapfield", case.hints).level, case)
+
+
+@pytest.mark.parametrize("margin", [40, 55, 80])
+def test_a_field_on_a_page_of_its_own_colour_is_a_draft_to_confirm(cli, margin):
+    case = draw_plain(FIELD, 40, margin)
+    write_image(Path("field.png"), case.picture)
+    done = cli("level", "field.png", "--game", "trapfield", "--out", "a.json", *flags(case.hints))
+    assert "where the field ends" in done.refusal()
+    assert not Path("a.json").exists()
+    draft = Path("a.draft.txt")
+    with pytest.raises(FramewalkError, match="it is a draft"):
+        load_level(draft)
+    draft.write_text(draft.read_text().partition("\n")[2])
+    assert is_same_level(load_level(draft), case)
+
+
+def corridor(is_turned):
+    """A thin maze in which every other side is a wall."""
+    walls = np.ones((17, 17), bool)
+    walls[3, 3:14] = walls[3:8, 13] = walls[7, 5:14] = False
+    start, goal = (1, 1), (3, 2)
+    marks = {"start": start, "goal": goal[::-1] if is_turned else goal}
+    return Sketch("thin_maze", walls.T if is_turned else walls, marks)
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_thin_maze_that_is_mostly_walls_keeps_them(is_turned):
+    case = draw_plain(corridor(is_turned), 40, 8)
+    reading = read_level(case.picture, "thin_maze", case.hints)
     assert is_same_level(reading.level, case)
-    assert "taken for the goal" in reading.warnings[0]
+    assert reading.level.shortest == 11
+
+
+@pytest.mark.parametrize("game", ["maze", "trapfield", "sokoban", "thin_maze"])
+def test_the_check_finds_any_wall_that_a_reader_loses(game):
+    case = sample(game, 3, "2")
+    sketch = read_level(case.picture, game, case.hints).sketch
+    check_reading(case.picture, sketch)
+    places = [(row, col) for row, col in np.argwhere(sketch.walls[1:-1, 1:-1]) + 1]
+    if game == "thin_maze":  # its sides, but for those of a marked cell, which may be painted
+        marks = 2 * np.array(list(sketch.marks.values())) + 1
+        places = [place for place in places if sum(place) % 2 and np.abs(marks - place).sum(axis=1).min() > 1]
+    assert places
+    for place in places[::3]:
+        walls = sketch.walls.copy()
+        walls[place] = False
+        with pytest.raises(Unsure, match="do not look as they were read") as refusal:
+            check_reading(case.picture, replace(sketch, walls=walls))
+        assert refusal.value.draft.doubts == {place}
+
+
+def test_the_check_finds_that_every_lying_wall_is_lost():
+    case = draw_plain(corridor(False), 40, 8)
+    sketch = read_level(case.picture, "thin_maze", case.hints).sketch
+    sketch.walls[2:-1:2, 1::2] = False
+    with pytest.raises(Unsure):
+        check_reading(case.picture, sketch)
+
+
+def test_a_room_that_is_read_without_one_of_its_walls_is_doubted():
+    case = sample("sokoban", 38)
+    with pytest.raises(Unsure, match="none at the right"):
+        read_level(case.picture, "sokoban", case.hints)
+
+
+@pytest.mark.parametrize(("size", "pitch"), [(7, 1), (21, 1), (51, 1), (15, 2), (31, 3)])
+def test_a_maze_of_a_pixel_or_two_to_the_cell_is_read(size, pitch):
+    level = get_game("maze").generate(np.random.default_rng(0), size)
+    picture = np.where(level.walls, 0, 255).astype(np.uint8).repeat(pitch, 0).repeat(pitch, 1)
+    cells = {"start": level.cell_of(level.start[0]), "goal": level.cell_of(level.goal)}
+    hints = {role: (col * pitch, row * pitch) for role, (row, col) in cells.items()}
+    sketch = read_level(np.dstack([picture] * 3), "maze", hints).sketch
+    assert (sketch.walls.tolist(), sketch.marks) == (level.walls.tolist(), cells)
+    assert sketch.placement.box == pytest.approx((0, 0, *picture.shape), abs=0.2)
+
+
+@pytest.mark.parametrize("out", ["a.txt", "a.json"])
+def test_no_mended_level_and_no_other_picture_is_replaced(cli, out):
+    case = sample("maze", 2, "1")
+    write_video(Path("clip.mp4"), [case.picture] * 2)
+    command = "level", "clip.mp4", "--game", "maze", "--out", out, *flags(case.hints)
+    assert cli(*command).status == cli(*command).status == 0
+    for name in (out, "a.frame0.png", "a.overlay.png"):
+        written = Path(name).read_bytes()
+        if name == out:
+            Path(name).write_text(Path(name).read_text().replace("maze", "trapfield"))
+        else:
+            write_image(Path(name), case.picture // 2)
+        mended = Path(name).read_bytes()
+        assert "is not replaced" in cli(*command).refusal()
+        assert Path(name).read_bytes() == mended
+        Path(name).write_bytes(written)
 
 
 @pytest.mark.parametrize("game", GAMES)

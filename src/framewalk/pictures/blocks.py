@@ -1,13 +1,23 @@
 """Reading a board whose walls or traps are whole cells: maze, trapfield and sokoban."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import ndimage
 
-from framewalk.pictures.doubt import Point, Unsure, most_helpful, spell
-from framewalk.pictures.extent import BEYOND, SIDES, Window, close_walls, drop_surroundings, reached, spread_field
-from framewalk.pictures.lattice import ODD, ODD_WARNING, Axis, Lattice, Mask
+from framewalk.pictures.check import unseen_end
+from framewalk.pictures.doubt import Guess, Point, Unsure, most_helpful, spell
+from framewalk.pictures.extent import (
+    BEYOND,
+    SIDES,
+    Window,
+    close_walls,
+    drop_surroundings,
+    reached,
+    spread_field,
+    ways_to_grow,
+)
+from framewalk.pictures.lattice import ODD, ODD_DOUBT, Axis, Lattice, Mask
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.marks import assign_marks
 from framewalk.pictures.search import WORKING_SIDE, find_lattices
@@ -26,12 +36,9 @@ DECISIVE = 0.6
 OFF_CENTRE = 0.16
 FEW_CELLS = 25
 """So few may fall into two kinds by chance, and are held to more."""
-SNUG = 0.12
-UNLIKELY = 0.002
 
 
-def read_blocks(picture: Pixels, game: str, hints: Mapping[str, Point]) -> tuple[Sketch, list[str]]:
-    """The board and any warnings."""
+def read_blocks(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Guess:
     nested = panels(picture, hints.values())
     refusals: list[Unsure] = []
     searches = [(panel, WORKING_SIDE) for panel in nested[:-3:-1]]
@@ -43,7 +50,7 @@ def read_blocks(picture: Pixels, game: str, hints: Mapping[str, Point]) -> tuple
         likely += [lattice.halved() for lattice in likely[:1] if max(lattice.shape) <= MANY_CELLS // 2]
         for is_turned, lattice in [*((False, each) for each in likely), *((True, each) for each in likely[:2])]:
             try:
-                return _Board(picture, game, hints, nested, lattice, is_turned).read()
+                return _Board(picture, game, hints, lattice, is_turned).read()
             except Unsure as refusal:
                 refusals.append(refusal)
         if (panel, side) == (nested[-1], WORKING_SIDE) and found and max(found[0][1].shape) > MANY_CELLS:
@@ -67,12 +74,12 @@ class _Board:
         picture: Pixels,
         game: str,
         hints: Mapping[str, Point],
-        nested: Sequence[Area],
         lattice: Lattice,
         is_turned: bool,
     ) -> None:
-        self.picture, self.game, self.nested = picture, game, nested
+        self.picture, self.game = picture, game
         self.is_walled = game != "trapfield"
+        self.doubts: list[str] = []
         self.warnings: list[str] = []
         height, width = picture.shape[:2]
         self.lattice = Lattice(_widened(lattice.x, width), _widened(lattice.y, height))
@@ -117,7 +124,7 @@ class _Board:
         is_rim = self.window.mask & ~is_inner
         return not self._is_marked[is_rim].any() and tiles.differ(is_rim, is_inner & ~self._is_marked)
 
-    def read(self) -> tuple[Sketch, list[str]]:
+    def read(self) -> Guess:
         is_doubtful = self._is_doubtful
         self.window = self.window.trimmed(lambda line: is_doubtful[line].mean() > 0.5, self._is_marked)
         inside = self.window.mask
@@ -138,10 +145,10 @@ class _Board:
                 f"{len(sketch.doubts)} cell(s) look like neither floor nor wall, the first at {first}.", sketch
             )
         if window.of(self.lattice).oddness > ODD:
-            self.warnings.append(ODD_WARNING)
+            self.doubts.append(ODD_DOUBT)
         if self.tiles.has_two_looks(window.mask & ~self._walls(floor) & ~self._is_marked):
-            self.warnings.append("The floor has two looks, and both were taken for floor.")
-        return sketch, self.warnings
+            self.doubts.append("the floor has two looks, and one of them may be a wall.")
+        return Guess(sketch, self.doubts, self.warnings)
 
     def _check_hints(self, is_odd: Mask) -> None:
         """A hint on a plain cell, with a mark left over elsewhere, has missed."""
@@ -155,9 +162,7 @@ class _Board:
 
     def _find_marks(self, is_odd: Mask) -> None:
         odd = [(row, col) for row, col in np.argwhere(is_odd).tolist()]
-        is_filled = [not any(self.tiles.showing(cell, kind).any() for kind in (False, True)) for cell in odd]
-        self.marks, warnings = assign_marks(self.game, self.marks, dict(zip(odd, is_filled, strict=True)), self.lattice)
-        self.warnings += warnings
+        self.marks = assign_marks(self.game, self.marks, odd, self.lattice)
 
     def _floor_kind(self) -> bool:
         """Which kind is walked on. No one sign is enough: pieces may fill their cells, and margins look like either."""
@@ -171,7 +176,7 @@ class _Board:
         if abs(lead) >= DECISIVE:
             return lead > 0
         lighter = bool(tiles.means[1].mean() > tiles.means[0].mean())
-        self.warnings.append("It is not plain which cells are floor. The lighter ones were taken for it.")
+        self.doubts.append("it is not plain which cells are floor. The draft takes the lighter ones for it.")
         return lighter
 
     def _floor_signs(self, kind: bool) -> float:
@@ -200,31 +205,12 @@ class _Board:
         return drop_surroundings(window, walls, self._is_marked) if self.game == "maze" else window
 
     def _field_window(self, floor: bool) -> Window:
-        walls, is_marked = self._walls(floor), self._is_marked
-        spread = spread_field(self.window, walls, self.tiles.is_tiled, is_marked)
-        is_within = not (spread.mask & ~self.window.mask).any()
-        if is_within and self._gap_to_panels(self.window) < SNUG:
-            window, is_sure = self.window, True
-        elif self._gap_to_panels(spread) < (2.5 * SNUG if is_within else SNUG):
-            window, is_sure = spread, True
-        else:
-            window, is_sure = spread, is_within and self.tiles.has_pattern(floor)
-        used = window.trimmed(lambda line: not walls[line].any(), is_marked)
-        bare_lines = np.abs(np.subtract(window.area, used.area))
-        chance = (1 - walls[used.cells].mean()) ** (bare_lines * np.tile(used.area.size[::-1], 2))
-        is_unlikely = ((bare_lines > 1) & (chance < UNLIKELY)).any() and not self.tiles.has_pattern(floor)
-        if used == window or (is_sure and not is_unlikely):
-            return window
-        self.warnings.append(
-            "The margin looks like floor. The field was taken to end at its outermost traps and marks."
-        )
-        return used
-
-    def _gap_to_panels(self, window: Window) -> float:
-        """In cells: how far its worst side is from that of the panel that it fits best."""
-        x, y = (lattice := window.of(self.lattice)).x, lattice.y
-        ends = np.clip((x.start, y.start, x.end, y.end), 0, self.picture.shape[1::-1] * 2)
-        return float((np.abs(self.nested - ends) / np.tile([x.pitch, y.pitch], 2)).max(axis=1).min())
+        """A field has no outer wall. It reaches from its outermost traps and marks as far as the picture bears out."""
+        is_used = (self._walls(floor) & self.window.mask & ~self._is_doubtful) | self._is_marked
+        used = self.window.trimmed(lambda line: not is_used[line].any(), self._is_marked)
+        spread = spread_field(self.window, self._walls(floor), self.tiles.is_tiled, self._is_marked)
+        windows = dict.fromkeys((spread, self.window, *ways_to_grow(used, spread)))
+        return next((window for window in windows if not unseen_end(self.picture, self._sketch(window, floor))), used)
 
     def _sketch(self, window: Window, floor: bool) -> Sketch:
         marks = {role: (row - window.area.top, col - window.area.left) for role, (row, col) in self.marks.items()}

@@ -1,12 +1,23 @@
 """How a reader says that it is unsure."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from framewalk.puzzles.sketch import Sketch
 from framewalk.runtime.errors import FramewalkError
 
 Point = tuple[float, float]
 """(x, y) in pixels of the picture."""
+
+
+class Guess(NamedTuple):
+    """A reader's best reading."""
+
+    sketch: Sketch
+    doubts: list[str]
+    """Each reason why it may be wrong."""
+    warnings: list[str]
 
 
 class Unsure(FramewalkError):
@@ -27,3 +38,8 @@ def most_helpful(refusals: Sequence[Unsure]) -> Unsure:
 
 def spell(point: Point) -> str:
     return f"{point[0]:.0f},{point[1]:.0f}"
+
+
+def shrink_points(text: str, zoom: int) -> str:
+    """What was said of an enlarged picture, with the points of the picture itself."""
+    return re.sub(r"(\d+),(\d+)", lambda point: f"{int(point[1]) // zoom},{int(point[2]) // zoom}", text)

@@ -109,3 +109,10 @@ def spread_field(window: Window, walls: Mask, is_ground: Callable[[Line], bool],
         while walls[line := window.edge(side, 1)].size and not walls[line].all() and is_ground(line):
             window = window.moved(side, 1)
     return window
+
+
+def ways_to_grow(inner: Window, outer: Window) -> list[Window]:
+    """`inner` with up to two more lines on each side, within `outer`. The smallest come first."""
+    rooms = np.multiply(np.subtract(outer.area, inner.area), (-1, -1, 1, 1)).clip(0, 2)
+    steps = sorted(np.ndindex(*(rooms + 1)), key=sum)
+    return [Window(Area(*(inner.area + np.multiply(step, (-1, -1, 1, 1))).tolist()), inner.shape) for step in steps]

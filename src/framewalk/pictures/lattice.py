@@ -16,7 +16,7 @@ Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
 ODD = 0.15
-ODD_WARNING = "Neither the board nor its cells are square, so a row or a column may be missing."
+ODD_DOUBT = "neither the board nor its cells are square, so a row or a column may be missing."
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,10 @@ class Lattice:
 
     def centre(self, cell: Cell) -> Point:
         return self.x.start + (cell[1] + 0.5) * self.x.pitch, self.y.start + (cell[0] + 0.5) * self.y.pitch
+
+    def side_centre(self, place: Cell) -> Point:
+        """Of a place in a thin maze's walls, which count in half cells."""
+        return self.x.start + place[1] * self.x.pitch / 2, self.y.start + place[0] * self.y.pitch / 2
 
     def centres_within(self, width: int, height: int) -> Mask:
         """(rows, cols): which cells have their centres in a picture of this size."""

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from framewalk.pictures.doubt import Point, Unsure, most_helpful, spell
-from framewalk.pictures.lattice import ODD, ODD_WARNING, Axis, Lattice, Mask, Singles
+from framewalk.pictures.doubt import Guess, Point, Unsure, most_helpful, spell
+from framewalk.pictures.lattice import ODD, ODD_DOUBT, Axis, Lattice, Mask, Singles
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.marks import assign_marks
 from framewalk.pictures.search import MAX_STRETCH
@@ -30,19 +30,18 @@ STRETCH_COST = 1.0
 MENDABLE = 0.1
 
 
-def read_lines(picture: Pixels, hints: Mapping[str, Point]) -> tuple[Sketch, list[str]]:
-    """The board and any warnings."""
+def read_lines(picture: Pixels, hints: Mapping[str, Point]) -> Guess:
     refusals: list[Unsure] = []
-    best: tuple[Sketch, list[str]] | None = None
+    best: Guess | None = None
     for lattice in _distinct_lattices(picture, panels(picture, hints.values())):
         # A maze's inner part, or its cells two by two, may pass for a maze as well.
-        if best is None or (math.prod(lattice.shape) > math.prod(best[0].shape) and lattice.oddness <= ODD):
+        if best is None or (math.prod(lattice.shape) > math.prod(best.sketch.shape) and lattice.oddness <= ODD):
             try:
                 best = _read(picture, lattice, hints)
             except Unsure as refusal:
                 refusals.append(refusal)
     drafts = [refusal for refusal in refusals if refusal.draft]
-    if best is None or any(r.draft and min(np.subtract(r.draft.shape, best[0].shape)) > 0 for r in drafts):
+    if best is None or any(r.draft and min(np.subtract(r.draft.shape, best.sketch.shape)) > 0 for r in drafts):
         raise most_helpful([*refusals, _no_maze()])
     return best
 
@@ -126,7 +125,7 @@ def _axes(profile: Singles) -> list[tuple[float, Axis]]:
     return sorted(found, key=lambda scored: -scored[0])
 
 
-def _read(picture: Pixels, lattice: Lattice, hints: Mapping[str, Point]) -> tuple[Sketch, list[str]]:
+def _read(picture: Pixels, lattice: Lattice, hints: Mapping[str, Point]) -> Guess:
     hinted = {role: cell for role, point in hints.items() if (cell := lattice.cell_at(point))}
     if len(hinted) < len(hints):
         raise _no_maze()
@@ -146,21 +145,18 @@ def _read(picture: Pixels, lattice: Lattice, hints: Mapping[str, Point]) -> tupl
         or len(odd_cells) > 2 - len(hinted) + MENDABLE * math.prod(lattice.shape)
     ):
         raise _no_maze()
-    marks, warnings = assign_marks(THIN_MAZE, hinted, dict.fromkeys(odd_cells, False), lattice)
+    marks = assign_marks(THIN_MAZE, hinted, odd_cells, lattice)
     if not all(map(board.is_centred, marks.values())):
         raise _no_maze()
-    if lattice.oddness > ODD:
-        warnings.append(ODD_WARNING)
     walls[::2, ::2] = walls[[0, -1]] = walls[:, [0, -1]] = True
     doubts = frozenset((row, col) for row, col in np.argwhere(is_doubtful).tolist())
     sketch = Sketch(THIN_MAZE, walls, marks, lattice.placement(picture.shape[1], picture.shape[0]), doubts)
     if doubts:
-        row, col = min(doubts)
-        first = spell((lattice.x.start + col * lattice.x.pitch / 2, lattice.y.start + row * lattice.y.pitch / 2))
+        first = spell(lattice.side_centre(min(doubts)))
         raise Unsure(f"{len(doubts)} side(s) of cells look neither open nor walled, the first at {first}.", sketch)
-    for cell in set(odd_cells) - set(marks.values()):
-        warnings.append(f"Something is drawn on the cell around {spell(lattice.centre(cell))}. It was taken for floor.")
-    return sketch, warnings[:3]
+    unexplained = [spell(lattice.centre(cell)) for cell in odd_cells if cell not in marks.values()]
+    reasons = [f"something is drawn at {place}, which is neither the start nor the goal." for place in unexplained[:1]]
+    return Guess(sketch, reasons + [ODD_DOUBT] * (lattice.oddness > ODD), [])
 
 
 def _is_maze(walls: Mask) -> bool:

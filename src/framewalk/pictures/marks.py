@@ -10,17 +10,11 @@ from framewalk.puzzles.sketch import roles_of
 MAX_LISTED = 6
 
 
-def assign_marks(
-    game: str, hinted: Mapping[str, Cell], found: Mapping[Cell, bool], lattice: Lattice
-) -> tuple[dict[str, Cell], list[str]]:
-    """Every role's cell, and any warnings. `found` has the other marks, and whether each fills its cell."""
+def assign_marks(game: str, hinted: Mapping[str, Cell], found: Sequence[Cell], lattice: Lattice) -> dict[str, Cell]:
+    """Every role's cell. `found` has the marks without a hint."""
     missing = [role for role in roles_of(game) if role not in hinted]
-    if len(missing) <= 1 and (not missing or len(found) == 1):
-        return {**hinted, **dict(zip(missing, found, strict=False))}, []
-    if missing == ["start", "goal"] and sorted(found.values()) == [False, True]:
-        start, goal = sorted(found, key=found.__getitem__)
-        warning = f"The painted cell at {spell(lattice.centre(goal))} was taken for the goal, and not for the start."
-        return {**hinted, "start": start, "goal": goal}, [warning]
+    if not missing or len(missing) == len(found) == 1:
+        return {**hinted, **dict(zip(missing, found, strict=False))}
     raise ask_for(missing, [lattice.centre(cell) for cell in found])
 
 

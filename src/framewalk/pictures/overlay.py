@@ -1,12 +1,15 @@
 """Drawing a reading over its picture, to be checked by eye."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
 from framewalk.pictures.doubt import Point
 from framewalk.puzzles import Level
 from framewalk.puzzles.sketch import THIN_MAZE, Sketch
-from framewalk.video import Pixels, enlarge
+from framewalk.runtime.errors import FramewalkError
+from framewalk.video import Pixels, enlarge, read_image
 
 SMALLEST_SIDE = 600
 CAPTION_HEIGHT = 26
@@ -30,9 +33,22 @@ def draw_overlay(picture: Pixels, level: Level | None, sketch: Sketch | None) ->
         marks = marks or {"start": tuple(nodes[level.start[0]]), "goal": tuple(nodes[level.goal])}
     for role, point in marks.items():
         pen.letter(LETTERS[role], point)
-    canvas = np.pad(pen.canvas, [(0, CAPTION_HEIGHT), (0, 0), (0, 0)], constant_values=255)
-    cv2.putText(canvas, LEGEND, (6, len(canvas) - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.42, INK, 1, cv2.LINE_AA)
-    return canvas
+    return np.vstack([pen.canvas, _caption(pen.canvas.shape[1])])
+
+
+def _caption(width: int) -> Pixels:
+    caption = np.full((CAPTION_HEIGHT, width, 3), 255, np.uint8)
+    cv2.putText(caption, LEGEND, (6, CAPTION_HEIGHT - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.42, INK, 1, cv2.LINE_AA)
+    return caption
+
+
+def is_overlay(path: Path) -> bool:
+    """Told by its caption, so that no other picture is replaced."""
+    try:
+        picture = read_image(path)
+    except FramewalkError:
+        return False
+    return np.array_equal(picture[-CAPTION_HEIGHT:], _caption(picture.shape[1]))
 
 
 def _draw_walls(pen: "_Pen", sketch: Sketch) -> None:
@@ -55,7 +71,8 @@ class _Pen:
     """Draws with a white edge, which shows on any skin. Points are pixels of the picture before it is enlarged."""
 
     def __init__(self, picture: Pixels) -> None:
-        [self.canvas] = enlarge([picture], min(SMALLEST_SIDE, 4 * min(picture.shape[:2])))
+        short, long = sorted(picture.shape[:2])
+        [self.canvas] = enlarge([picture], min(SMALLEST_SIDE, short * max(4, SMALLEST_SIDE // long)))
         self._zoom = len(self.canvas) / len(picture)
         self._stroke = max(min(self.canvas.shape[:2]) // 300, 2)
 

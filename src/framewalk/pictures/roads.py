@@ -32,14 +32,13 @@ BLURRED_KERBS = 1.5
 """In working pixels: how much wider than they are the roads are measured."""
 
 
-def read_roads(picture: Pixels, hints: Mapping[str, Point]) -> tuple[IrregularMazeLevel, list[str]]:
-    """The level and any warnings."""
+def read_roads(picture: Pixels, hints: Mapping[str, Point]) -> IrregularMazeLevel:
     refusals = []
     for panel in panels(picture, hints.values())[:-3:-1]:
         road_map = _Map(picture, panel)
         for blur, share in ATTEMPTS:
             try:
-                return road_map.read(hints, blur, share), []
+                return road_map.read(hints, blur, share)
             except Unsure as refusal:
                 refusals.append(refusal)
     raise most_helpful(refusals)

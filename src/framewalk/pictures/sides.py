@@ -138,7 +138,8 @@ class _Way:
         nearest = gaps[:, :, middle].min(axis=2)
         # Grid lines or seams make an open side look a little like a wall, so both looks are learnt.
         inner = nearest[:, 1:-1]
-        is_open = inner > (0.5 * np.quantile(inner, 0.85) if inner.max() > 0.45 else 0.5)
+        # However few the open sides are, they are those that come nearest to the floor.
+        is_open = inner > (0.5 * np.median(inner[inner > 0.45]) if inner.max() > 0.45 else 0.5)
         open_gap = float(np.median(inner[is_open])) if is_open.any() else 1.0
         wall_gap = 0.0 if is_open.all() else float(np.median(inner[~is_open]))
 

@@ -13,7 +13,7 @@ from framewalk.puzzles.sokoban import SokobanLevel
 from framewalk.puzzles.thin_maze import ThinMazeLevel
 from framewalk.puzzles.trapfield import TrapfieldLevel
 
-THIN_MAZE = ThinMazeLevel.game
+THIN_MAZE, TRAPFIELD = ThinMazeLevel.game, TrapfieldLevel.game
 BLOCK_LEVELS: dict[str, type[GridLevel]] = {kind.game: kind for kind in (MazeLevel, TrapfieldLevel, SokobanLevel)}
 CELL_PIXELS = 64
 

@@ -1,19 +1,25 @@
 """From a picture's file to a level's file."""
 
+import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from framewalk.pictures.doubt import Point, Unsure
-from framewalk.pictures.overlay import draw_overlay
+from framewalk.pictures.overlay import draw_overlay, is_overlay
 from framewalk.pictures.reading import Reading, is_video, read_level, read_picture, readable_game
 from framewalk.puzzles.irregular_maze.level import IrregularMazeLevel
 from framewalk.puzzles.sketch import Sketch
 from framewalk.puzzles.text import grid_lines, is_text, to_text
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.files import write_json, write_text
-from framewalk.video import Pixels, write_image
+from framewalk.storage.files import read_json, read_text, write_json, write_text
+from framewalk.storage.outputs import check_output
+from framewalk.video import Pixels, read_image, write_image
 
 
 @dataclass(frozen=True)
@@ -28,20 +34,23 @@ def write_level(source: Path, game: str, hints: Mapping[str, Point], out: Path, 
     """Write the state and its overlay. A video's first frame is saved beside them, as the state's picture."""
     game = readable_game(game)
     _check_out(out, game)
-    overlay = overlay or out.with_suffix(".overlay.png")
     image = out.with_suffix(".frame0.png") if is_video(source) else source
-    if (
-        overlay.suffix.lower() != ".png"
-        or overlay.resolve() == image.resolve()
-        or overlay.resolve() == source.resolve()
-    ):
+    overlay = overlay or out.with_suffix(".overlay.png")
+    if overlay.suffix.lower() != ".png" or overlay.resolve() in (image.resolve(), source.resolve()):
         raise FramewalkError(f"{overlay}: the overlay needs a .png of its own. Name one with --overlay.")
+    check_output(out, [source])
+    if not is_overlay(overlay):
+        check_output(overlay, [source])
+        if overlay.exists():
+            raise FramewalkError(f"{overlay}: it is no overlay, and is not replaced. Name another with --overlay.")
     picture = read_picture(source)
+    if image != source and image.exists() and not np.array_equal(read_image(image), picture):
+        raise FramewalkError(f"{image}: it is another level's picture, and is not replaced. Name another --out.")
     link = Path(os.path.relpath(image.resolve(), out.resolve().parent)).as_posix()
 
     def write_pictures(overlaid: Pixels) -> None:
         write_image(overlay, overlaid)
-        if image != source:
+        if not image.exists():
             write_image(image, picture)
 
     try:
@@ -49,14 +58,19 @@ def write_level(source: Path, game: str, hints: Mapping[str, Point], out: Path, 
     except Unsure as refusal:
         advice = ""
         if draft := refusal.draft:
+            _check_unchanged(out, None)
             write_pictures(draw_overlay(picture, None, draft))
-            advice = _offer_draft(draft, out.with_suffix(".draft.txt"), link, overlay)
+            advice = _offer_draft(draft, str(refusal), out.with_suffix(".draft.txt"), link, overlay)
         raise FramewalkError(f"{source}: {refusal}{advice}") from None
+    state = (
+        to_text(reading.sketch, link) if reading.sketch and is_text(out) else reading.level.to_state() | {"image": link}
+    )
+    _check_unchanged(out, state)
     write_pictures(draw_overlay(picture, reading.level, reading.sketch))
-    if reading.sketch and is_text(out):
-        write_text(out, to_text(reading.sketch, link))
+    if isinstance(state, str):
+        write_text(out, state)
     else:
-        write_json(out, reading.level.to_state() | {"image": link})
+        write_json(out, state)
     return Written(reading, image, overlay)
 
 
@@ -67,9 +81,24 @@ def _check_out(out: Path, game: str) -> None:
         raise FramewalkError(f"{out}: roads cannot be written as a grid of text. End the name in .json.")
 
 
-def _offer_draft(draft: Sketch, path: Path, link: str, overlay: Path) -> str:
+def _check_unchanged(out: Path, state: str | dict[str, Any] | None) -> None:
+    """A level that differs from this reading may have been mended, and nothing tells whether it was."""
+    if not out.exists() or not out.stat().st_size:
+        return
+    with suppress(FramewalkError):
+        if (read_text(out) if is_text(out) else read_json(out)) == json.loads(json.dumps(state)):
+            return
+    raise FramewalkError(
+        f"{out}: it holds another level, which may have been mended, and is not replaced. "
+        "Delete it, or name another --out."
+    )
+
+
+def _offer_draft(draft: Sketch, doubt: str, path: Path, link: str, overlay: Path) -> str:
+    """A draft's question marks keep it from being used unseen. If it has none, a line of its own does."""
     grid = "\n".join(grid_lines(draft))
     if path.exists():  # it may hold the user's mending
         return f"\n{grid}\nSee {overlay}. {path} exists and was left as it is; delete it to get this draft there."
-    write_text(path, to_text(draft, link))
-    return f"\n{grid}\nCompare {overlay}, mend {path}, and pass that to verify as --state."
+    write_text(path, to_text(draft, link, None if draft.doubts else doubt))
+    confirm = "" if draft.doubts else " if need be, delete its first line"
+    return f"\n{grid}\nCompare {overlay}, mend {path}{confirm}, and pass it to verify as --state."
