@@ -197,6 +197,12 @@ def test_thin_walls_do_not_pass_for_an_open_floor(seed):
         read_level(case.picture, "maze", case.hints)
 
 
+def test_a_picture_too_narrow_for_its_cells_is_refused():
+    stripes = np.dstack([(np.arange(900) // 150 % 2 * 200 + np.arange(40)[:, None]).astype(np.uint8)] * 3)
+    with pytest.raises(Unsure):
+        read_level(stripes, "maze", {})
+
+
 def test_a_goal_painted_like_the_thin_walls_is_not_walled_in():
     case = sample("thin_maze", 255)
     with pytest.raises(Unsure, match="neither open nor walled"):

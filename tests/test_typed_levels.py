@@ -92,6 +92,7 @@ def test_another_spelling_is_the_same_level(tmp_path, clean, spelling):
         ("game: trapfield\n000\nS.X\nX.G", "line 2, cell 1 is '0'"),
         (MAZE.replace("#.#.#", "More to come"), "line 3 lies in the grid"),
         ("unsure: the margin looks like floor.\n" + MAZE, "delete the line"),
+        ("size: 50x50\nboard: 0,0,50,50\ncells: 5x4\n" + MAZE, "where 5x4 cells lie, and the grid has 5x5"),
         ("S" + "." * 60 + "G", "larger than the limit"),
         (THIN.replace("|S |G ", "|S  |G"), "line 2, letter 5"),
         (THIN.replace("+  +--+  +\n", ""), "One is missing"),

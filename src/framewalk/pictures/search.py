@@ -76,7 +76,7 @@ def _candidates(pixels: Pixels) -> list[Lattice]:
     few = [(across.length / n, pitch) for n in FEW_CELLS for pitch in (across.length / n, down.length / n)]
     axes: list[tuple[Axis, Axis]] = [(across.filling(w), down.filling(h)) for w, h in pairs + few]
     for w, h in pairs:
-        if 1 / MAX_STRETCH < w / h < MAX_STRETCH:
+        if 1 / MAX_STRETCH < w / h < MAX_STRETCH and 2 * w < across.length and 2 * h < down.length:
             axes += zip(across.axes(w), down.axes(h), strict=True)
     found: list[Lattice] = []
     for x, y in axes:

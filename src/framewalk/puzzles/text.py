@@ -67,14 +67,23 @@ def read_typed(path: Path) -> Typed:
     if "board" in keys:
         left, top, width, height = _numbers(keys["board"], "board", "280,0,720,720", path)
         box = left, top, width, height
+        if "cells" in keys and _numbers(keys["cells"], "cells", "7x5", path) != list(sketch.shape[::-1]):
+            raise FramewalkError(
+                f"{path}: 'board' is where {keys['cells']:.20} cells lie, and the grid has {_cell_counts(sketch)}. "
+                "Mend both of those lines, or delete both to have the grid searched for."
+            )
     return Typed(sketch, image, size, box)
+
+
+def _cell_counts(sketch: Sketch) -> str:
+    return "{1}x{0}".format(*sketch.shape)
 
 
 def _numbers(text: str, key: str, example: str, path: Path) -> list[float]:
     numbers = [float(number) for number in _NUMBER.findall(text)]
     is_sized = len(numbers) == len(_NUMBER.findall(example)) and min(numbers[-2:]) >= 1
     if not is_sized or max(map(abs, numbers)) > MAX_PIXELS:
-        raise FramewalkError(f"{path}: '{key}: {text:.60}' cannot be read. Write it in pixels, as '{key}: {example}'.")
+        raise FramewalkError(f"{path}: '{key}: {text:.60}' cannot be read. Write it as '{key}: {example}'.")
     return numbers
 
 
@@ -181,4 +190,5 @@ def to_text(sketch: Sketch, image: str, doubt: str | None = None) -> str:
     if placement := sketch.placement:
         lines.append("size: {}x{}".format(*placement.image_size))
         lines.append("board: " + ",".join(f"{value:g}" for value in placement.box))
+        lines.append(f"cells: {_cell_counts(sketch)}")
     return "\n".join([*lines, *grid_lines(sketch), ""])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from framewalk.runtime.errors import FramewalkError, suggest
 
-KEYS = ("game", "image", "size", "board", "unsure")
+TYPED_KEYS = ("game", "image", "size", "board")
+KEYS = (*TYPED_KEYS, "cells", "unsure")
 NOTE_KEYS = ("name", "page", "side")
 """Nearly ours, but no misspelling."""
 WALLS = "#X"
@@ -99,7 +100,7 @@ def _without_keys(text: str, path: Path) -> tuple[dict[str, str], list[Line]]:
         if pair and (key := pair[1].lower()) in KEYS:
             if keys.setdefault(key, pair[2]) != pair[2]:
                 raise FramewalkError(f"{path}: line {number} gives '{pair[1]}' a second time. Keep one.")
-        elif pair and key not in NOTE_KEYS and difflib.get_close_matches(key, KEYS[:-1], cutoff=0.7):
+        elif pair and key not in NOTE_KEYS and difflib.get_close_matches(key, TYPED_KEYS, cutoff=0.7):
             raise FramewalkError(f"{path}: line {number} has the unknown key '{pair[1]:.40}'. {suggest(key, KEYS)}")
         else:
             lines.append(Line(number, line))
