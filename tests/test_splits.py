@@ -68,7 +68,7 @@ def test_folders_of_clips_are_held_out_by_their_names(tmp_path):
         {"metadata.csv": "file_name,text\n1.mp4,a\n2.mp4,b\n3.mp4,c"},
         {"metadata.csv": "prompt,split\na,\nb,dev\nc,test_ood"},
         {"train.jsonl": '{"prompt": "a"}', "valid.jsonl": '{"prompt": "b"}', "test_ood.jsonl": '{"prompt": "c"}'},
-        {"train.txt": "a\nb\nc", "dev.txt": "b\nc", "test.txt": "c"},
+        {"train.txt": "a\nB\nc", "dev.txt": "b\nc", "test.txt": "c"},
         {"metadata.csv": "prompt\na\nb\nc", "val.csv": "prompt\nb", "test.csv": "prompt\nc"},
         {
             f"{name}/metadata.csv": f"file_name,text\n{n}.mp4,{p}"

@@ -255,6 +255,8 @@ def test_the_reference_files_are_read_as_they_should_be(reference_data):
 
 def test_numbers_and_accents_as_spreadsheets_and_macos_write_them(tmp_path):
     write_video(tmp_path / "a.mp4", GREYS)
-    (tmp_path / "m.csv").write_text("id;prompt;video;lead_in\ncafe\u0301;go;a.mp4;1,2E+01\n", encoding="utf-8")
-    assert [(item.key, item.clips[0].start) for item in read(tmp_path / "m.csv")] == [("caf\u00e9", 12)]
+    (tmp_path / "m.csv").write_text("id;prompt;video;lead_in\ncafe\u0301;cafe\u0301;a.mp4;1,2E+01\n", encoding="utf-8")
+    assert [(item.key, item.prompt, item.clips[0].start) for item in read(tmp_path / "m.csv")] == [
+        ("caf\u00e9", "caf\u00e9", 12)
+    ]
     assert [whole_number(text) for text in ("3.0", "1,200", "1.5", "-1", "1e99")] == [3, None, None, None, None]

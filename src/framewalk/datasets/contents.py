@@ -45,7 +45,7 @@ class _Contents:
         files = {path for task in tasks if not _has_level(task) for path in _clip_files(task)}
         self._beginnings = {path: video_digest(path, packets=1) for path in files}
         self._alike = Counter(self._beginnings.values())
-        self._prompts = Counter(task.prompt for task in tasks)
+        self._prompts = Counter(_wording(task) for task in tasks)
 
     def of(self, task: Item | Task) -> list[Hashable]:
         if _has_level(task):
@@ -57,11 +57,16 @@ class _Contents:
         contents: list[Hashable] = [
             ("clip", self._whole(path) if self._alike[self._beginnings[path]] > 1 else path) for path in files
         ]
-        if self._prompts[task.prompt] > 1 and (task.image is not None or not files):
+        if self._prompts[_wording(task)] > 1 and (task.image is not None or not files):
             with suppress(FramewalkError):
                 digest = self._picture if isinstance(task.image, Path) else picture_digest
-                contents.append(("input", task.prompt, None if task.image is None else digest(task.image)))
+                contents.append(("input", _wording(task), None if task.image is None else digest(task.image)))
         return contents
+
+
+def _wording(task: Item | Task) -> int:
+    """Its prompt, whatever the letter case and the spacing. A hash takes less memory than a second copy."""
+    return hash(" ".join(task.prompt.casefold().split()))
 
 
 def _has_level(task: Item | Task) -> bool:

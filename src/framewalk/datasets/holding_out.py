@@ -62,10 +62,13 @@ def split_by_content(items: Sequence[Item], held_out: int | None, held_elsewhere
     tested = {content[item] for item in (*named["eval"], *held_elsewhere)}
     validation = [item for item in named["validation"] if content[item] not in tested]
     if train and not validation:
+        wanted = held_out_count(len({content[item] for item in train} - tested), held_out)
         different: dict[int, Item] = {}
         for item in (item for item in by_hash(train) if content[item] not in tested):
+            if len(different) == wanted:
+                break
             different.setdefault(content[item], item)
-        chosen = set(list(different.values())[: held_out_count(len(different), held_out)])
+        chosen = set(different.values())
         validation, train = [item for item in train if item in chosen], [item for item in train if item not in chosen]
     held = tested | {content[item] for item in validation}
     return Splits(

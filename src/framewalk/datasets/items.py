@@ -44,7 +44,8 @@ class Item:
 
     def __post_init__(self) -> None:
         """A clip may be given as its path."""
-        object.__setattr__(self, "clips", [clip if isinstance(clip, Clip) else Clip(clip) for clip in self.clips])
+        if self.clips:
+            object.__setattr__(self, "clips", [clip if isinstance(clip, Clip) else Clip(clip) for clip in self.clips])
 
     @property
     def has_picture(self) -> bool:

@@ -24,6 +24,7 @@ FIELDS = {
 }
 """Each field's columns, as other tools call them. Of two in one file, the earlier is read."""
 COLUMNS = {column: field for field, columns in FIELDS.items() for column in columns}
+PATHS = ("image", "video", "state")
 ALSO_EXTRA = ("image_path", "video_path", "images", "videos", "negative_prompt", *FIELDS["file"])
 """Rewards find these in `task.extra` too."""
 LISTS = {"prompt": ("prompt.txt", "prompts.txt"), "video": ("videos.txt",), "image": ("images.txt",)}
@@ -112,8 +113,9 @@ def _item(row: Any, default_key: str, files: "_Files", where: str) -> Item:
         raise FramewalkError(f"{where}: the row has no prompt. Fill in the column `prompt`.")
     if (split := split_named(fields["split"]) if "split" in fields else "") is None:
         raise FramewalkError(f"{where}: Unknown split '{fields['split']:.40}'. Write one of {', '.join(SPLITS)}.")
-    image, video, state = (files.find(fields.get(name), where, split) for name in ("image", "video", "state"))
-    if not video and _is_media(name := fields.get("file", "")):
+    found = {field: files.find(name, where, split) for field, name in fields.items() if field in PATHS}
+    image, video, state = map(found.get, PATHS)
+    if not video and "file" in fields and _is_media(name := fields["file"]):
         # Beside a first picture, such a column may as well name the video that is to be made.
         file = files.find(name, where, split, is_needed=not (image or state))
         image, video = (image or file, None) if file and is_still_file(file) else (image, file)

@@ -206,11 +206,10 @@ class LevelStream:
             if draws[state] == 1:
                 levels[index], last_new = level, index
             elif index - len(draws) >= FEWEST_REPEATS and index % 10 == 0:
-                unseen = _unseen(draws)
-                if count > len(draws) + UNSEEN_MARGIN * (unseen + 5) or index - last_new > MAX_REPEATS:
+                if count > len(draws) + UNSEEN_MARGIN * (_unseen(draws) + 5) or index - last_new > MAX_REPEATS:
                     raise FramewalkError(
-                        f"The {self.split} split has only about {len(draws) + round(unseen)} different levels, and "
-                        f"{count} were asked for. Ask for fewer."
+                        f"The {self.split} split does not have {count} different levels: {index + 1} draws gave "
+                        f"{len(draws)}. Ask for fewer."
                     )
             index += 1
         return [self._task(index, level) for index, level in levels.items()]

@@ -1,5 +1,6 @@
 """A recipe's `data` in its splits, whether it is generated or lies in files."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -112,10 +113,14 @@ class Dataset:
 
     @cached_property
     def _splits(self) -> Splits:
-        if self.config.version == 1:
-            return split_by_name(self._read, self.config.held_out)
         first = self._first._splits.items if self._first and self._first.config.path else {}
-        return split_by_content(self._named, self.config.held_out, first.get("validation", []) + first.get("eval", []))
+        try:
+            if self.config.version == 1:
+                return split_by_name(self._read, self.config.held_out)
+            held_elsewhere = first.get("validation", []) + first.get("eval", [])
+            return split_by_content(self._named, self.config.held_out, held_elsewhere)
+        except MemoryError:
+            raise FramewalkError(f"{self.config.path}: its list of tasks does not fit in memory. Split it.") from None
 
     def _lacks(self, split: Split) -> FramewalkError:
         path, held = self.config.path, len(self._splits.items["validation"] + self._splits.items["eval"])
@@ -154,7 +159,15 @@ def _read_as_listed(data: DataConfig) -> list[Item]:
             f"{path}: the column '{column:.40}' names files, but is not read. Call it `image` or `video`, or set "
             "data.from_text=true to use the prompts alone."
         )
+    if data.version > 1:
+        items = list(map(_with_joined_accents, items))
     return fit_items([replace(item, kind=data.kind) for item in items] if data.kind else items, data)
+
+
+def _with_joined_accents(item: Item) -> Item:
+    """macOS keeps an accent apart from its letter."""
+    prompt = unicodedata.normalize("NFC", item.prompt)
+    return item if prompt == item.prompt else replace(item, prompt=prompt)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import csv
 import io
 import itertools
 import re
-from array import array
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,8 @@ from framewalk.storage.files import append_lines, read_text, write_text
 
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_ROWS = 1_000_000
+MAX_EMPTIED_ROWS = 2**20
+"""A whole sheet of Excel's."""
 MAX_COLUMNS = 1000
 MAX_CELLS = 10_000_000
 MAX_TITLE_ROWS = 20
@@ -127,13 +128,17 @@ def read_table(path: Path, known: Collection[str], example: str, max_bytes: int 
     if uses != 1:
         problem = f"the column '{key}' is there twice" if uses else "the header names no column"
         raise FramewalkError(f"{path}: {problem}. Give each its own name.")
-    rows, most, emptied = 0, min(MAX_ROWS, MAX_CELLS // len(header)), array("I")
+    rows, most, emptied = 0, min(MAX_ROWS, MAX_CELLS // len(header)), list[int]()
     for number, cells in written:
         if "".join(cells).strip():
             if (rows := rows + 1) > most:
                 check_count(path, rows, rows * len(header))
         elif len(cells) > 1:
             emptied.append(number)
+            if len(emptied) > MAX_EMPTIED_ROWS:
+                raise FramewalkError(
+                    f"{path}: it has more empty rows than the limit, {MAX_EMPTIED_ROWS:,}. Delete them."
+                )
     return Table(header, emptied, source)
 
 
