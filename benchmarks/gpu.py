@@ -1,11 +1,14 @@
 """Every check that needs a GPU, written to one file. Nothing is downloaded.
 
-    python benchmarks/gpu.py [--tiny] [--out FILE] [KEY=VALUE ...]
+    python benchmarks/gpu.py [--tiny] [--only PART] [--data DIR] [--tokenizer NAME] [--out FILE] [KEY=VALUE ...]
 
 It runs tests/test_cuda.py, the demo's recipes in brief, and then a short RL step of the full-size 5B with random
 weights: 2 videos of 193x512x512 in 3 steps, without guidance. That is timed as a plain diffusers loop, uncompiled,
 compiled, and under the lean recipe. Each phase is then scaled up to the recipe's whole step. Overrides change the
-5B's recipes. --tiny runs the same code on a small model, and needs no GPU.
+5B's recipes there. --tiny runs the same code on a small model, and needs no GPU.
+
+The last part, `commands`, is that of gpu_commands.py. It needs 30 GB in the temporary folder, and without a GPU it
+is the only one that is run. --data gives it levels in VR-Bench's layout, and --tokenizer a real one from the hub.
 
 A part that fails is written down with its traceback, and the rest go on. The exit status is then 1, as it is if the
 5B needs over 80 GB, or if compiled it is not 1.3 times as fast as the plain loop.
@@ -27,6 +30,7 @@ from pathlib import Path
 import pytest
 import torch
 from common import processor
+from gpu_commands import run_commands
 from gpu_step import Steps
 from tiny_wan import save_pipeline
 
@@ -37,8 +41,6 @@ from framewalk.storage.runs import Run
 from framewalk.workflows.plan.gpus import find_gpu
 
 MOST_BYTES, LEAST_SPEED_UP = 80e9, 1.3
-LAST_START = 540
-"""Seconds after which no part is begun."""
 TINY_WAN = ["data={width: 32, height: 32, frames: 9}", "model.lora.rank=4", "memory.dtype=bf16"]
 
 
@@ -81,19 +83,20 @@ def demo_in_brief(device, scratch, is_tiny):
 
 
 def summary(report):
-    plain, compiled = (report[name].get("seconds_of_a_whole_step") for name in ("plain loop", "compiled"))
-    peaks = [phase["peak_bytes"] or 0 for phase in report["uncompiled"].get("phases", {}).values()]
+    plain, compiled = (report.get(name, {}).get("seconds_of_a_whole_step") for name in ("plain loop", "compiled"))
+    peaks = [phase["peak_bytes"] or 0 for phase in report.get("uncompiled", {}).get("phases", {}).values()]
     return {"speed_up": plain and compiled and plain / compiled, "peak_bytes": max(peaks, default=0) or None}
 
 
 def main(scratch):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--tiny", action="store_true")
+    parser.add_argument("--only", action="append", metavar="PART")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--tokenizer")
     parser.add_argument("--out", type=Path, default=Path("runs/gpu.json"))
     parser.add_argument("overrides", nargs="*")
     options, device, started = parser.parse_args(), ranks.start("auto"), time.monotonic()
-    if device.type != "cuda" and not options.tiny:
-        parser.error("there is no GPU here. To try the script itself, add --tiny.")
     if device.type == "cpu":
         torch.compiler.set_stance(force_backend="aot_eager")  # writing C++ for the same graphs would take minutes
     report, gpu = {"version": 1, "is_tiny": options.tiny, "machine": machine(device)}, None
@@ -108,11 +111,16 @@ def main(scratch):
         "compiled": partial(steps.ours, "wan22-5b-rl", "memory={compile: true, kept_blocks: auto}"),
         "plain loop": steps.plain,
         "lean": partial(steps.ours, "wan22-5b-rl-lean"),
+        "commands": partial(run_commands, scratch / "commands", options.data, options.tokenizer),
     }
+    usual = parts.keys() - {"commands"} if options.tiny else parts if device.type == "cuda" else ["commands"]
+    if unknown := set(options.only or ()) - parts.keys():
+        parser.error(f"there is no part '{min(unknown)}'. Choose from: {', '.join(parts)}.")
+    parts = {name: part for name, part in parts.items() if name in (options.only or usual)}
     for name, part in parts.items():
         began = time.monotonic()
         try:
-            report[name] = part() if began - started < LAST_START else {"error": "There was no time left."}
+            report[name] = part()
         except Exception:
             report[name] = {"error": traceback.format_exc()[-3000:]}
         report[name]["seconds"] = time.monotonic() - began
@@ -123,7 +131,8 @@ def main(scratch):
     write_json(options.out, report | (found := summary(report)) | {"seconds": time.monotonic() - started})
     failed = [name for name in parts if "error" in report[name]]
     print(f"{found}\nFailed: {', '.join(failed) or 'nothing'}. All of this is in {options.out}.")
-    return not failed and (options.tiny or (found["speed_up"] >= LEAST_SPEED_UP and found["peak_bytes"] <= MOST_BYTES))
+    is_slow, is_large = (found["speed_up"] or LEAST_SPEED_UP) < LEAST_SPEED_UP, (found["peak_bytes"] or 0) > MOST_BYTES
+    return not failed and (options.tiny or not (is_slow or is_large))
 
 
 if __name__ == "__main__":

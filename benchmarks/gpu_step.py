@@ -74,7 +74,7 @@ class Steps:
         model, phases = random_model(short, self.device), Phases(self.device)
         self.text = max(model.policy.text.embeddings.values(), key=len)
         optimizer = Optimizer(model.trained, short.optimizer)
-        step, _ = Assembly.of(short, Dataset(short.data)).step(model, optimizer, Run(self.scratch), 2, None)
+        step = Assembly.of(short, Dataset(short.data)).step(model, optimizer, Run(self.scratch))
         decode = step.model.decoder or model.policy.codec.decode
         step.model = replace(step.model, decoder=phases.around(lambda x: list(decode(x)), "decoding", "sampling"))
         step._update = phases.around(step._update, "update", None)

@@ -24,7 +24,7 @@ def play(run: Path) -> list[tuple[np.ndarray, bool]]:
     """Each level's video and whether it is exact, from the same noise as in the study's test."""
     model = framewalk.load_model(run, SIZE)
     tasks = Dataset(model.settings.data).source("eval", 0).distinct_tasks(LEVELS)
-    videos = generate(model.loaded, [(task, (0, index, 0)) for index, task in enumerate(tasks)])
+    videos = generate(model.load(), [(task, (0, index, 0)) for index, task in enumerate(tasks)])
     pairs = zip(videos, tasks, strict=True)
     return [(video, framewalk.verify_video(video, task.level, task.image).exact) for video, task in pairs]
 

@@ -95,7 +95,7 @@ def dry_run(recipe):
                     meter.hold(tensor)
         del tensor
         optimizer, dataset = Optimizer(model.trained, recipe.optimizer), Dataset(recipe.data)
-        step, _ = Assembly.of(recipe, dataset).step(model, optimizer, Run(Path(folder)), 1, None)
+        step = Assembly.of(recipe, dataset).step(model, optimizer, Run(Path(folder)))
         if isinstance(recipe, RlRecipe):
             give_every_group_a_signal(step)
         for parameter in model.trained.values():  # an update first, so that Adam's moments are there

@@ -112,7 +112,7 @@ def rl_step(start, reward, *overrides, recipe=None):
     recipe = recipe or smoke("rl", *overrides)
     model = replace(load_model(start, "cpu", recipe.memory, is_trained=True), card=recipe.card)
     assembly = Assembly.of(recipe, Dataset(recipe.data))
-    step, _ = assembly.step(model, Optimizer(model.trained, recipe.optimizer), Run(Path("unused")), 1, None)
+    step = assembly.step(model, Optimizer(model.trained, recipe.optimizer), Run(Path("unused")))
     judging = step.feedback.judging
     step.feedback = replace(step.feedback, reward=reward, judging=judging and replace(judging, folder=None))
     return step, model

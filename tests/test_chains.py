@@ -89,7 +89,7 @@ def test_only_training_levels_start_part_of_the_way():
 
 def test_the_ceiling_is_of_the_whole_route(sft_run):
     size = ["data.size=11", "data.width=66", "data.height=66", "data.chain=4"]
-    [outcome] = round_trip(framewalk.load_model(sft_run, size).loaded, [LONG], Scorer())
+    [outcome] = round_trip(framewalk.load_model(sft_run, size).load(), [LONG], Scorer())
     assert outcome.exact
 
 
@@ -124,7 +124,7 @@ def test_the_commands_take_chain(cli, sft_run):
     ],
 )
 def test_screening_finishes_the_promising_until_one_is_solved(sft_run, monkeypatch, steps, finished, kept):
-    model, task = framewalk.load_model(sft_run).loaded, framewalk.generate_levels(count=1, frames=13)[0]
+    model, task = framewalk.load_model(sft_run).load(), framewalk.generate_levels(count=1, frames=13)[0]
     candidates = list(policy.generate(model, [(task, (5, draw)) for draw in range(3)]))
     scores = [(False, 0.1), (False, 0.9), (False, 0.5), *finished]
     outcomes = (SimpleNamespace(solved=solved, measures={}, reward=reward) for solved, reward in scores)
@@ -141,7 +141,7 @@ def test_screening_finishes_the_promising_until_one_is_solved(sft_run, monkeypat
 
 @pytest.mark.parametrize(("violations", "finished"), [([], 1), (["jump"], 3)])
 def test_screening_keeps_an_early_clip_that_breaks_no_rule(sft_run, violations, finished):
-    model, task = framewalk.load_model(sft_run, ["data.chain=2"]).loaded, framewalk.generate_levels(count=1)[0]
+    model, task = framewalk.load_model(sft_run, ["data.chain=2"]).load(), framewalk.generate_levels(count=1)[0]
     outcome = SimpleNamespace(solved=False, measures={}, reward=0.5, violations=violations)
     screening = Screening(3, 1, SimpleNamespace(measure=lambda *_: [outcome]))
     screening.next_clips(model, [Chain(task, (5,))])

@@ -105,6 +105,7 @@ def test_both_orders_are_asked_and_the_bias_cancels(server):
         1,
         20,
     )
+    assert body["temperature"] == 0
     content = body["messages"][0]["content"]
     assert [part["type"] for part in content] == (["text"] + ["image_url"] * 10) * 2 + ["text"]
     assert "a {bright} scene" in content[-1]["text"]

@@ -35,6 +35,33 @@ def test_the_5b_has_its_known_sizes(cli):
     assert len(found["notes"]) == 2
 
 
+def test_a_benchmark_that_is_not_there_yet_is_planned_at_its_own_size(cli):
+    sft, rl = (cli("plan", f"wan22-5b-{kind}-lean", "--json").json() for kind in ("sft", "rl"))
+    assert (rl["tasks"], rl["steps"], sft["steps"]) == (6320, 790, 5 * 790)
+    assert (sft["disk_bytes"]["latents"], rl["disk_bytes"]["latents"]) == (pytest.approx(61e9, rel=0.01), 0)
+    assert cli("plan", "wan22-5b-rl", "data.game=sokoban", "data.difficulty=easy", "--json").json()["tasks"] == 464
+    unknown = cli("plan", "wan22-5b-rl", "data.path=data/mine", "--json").json()
+    assert (unknown["gpu_hours"], unknown["seconds_per_step"] > 0) == (None, True)
+    assert cli("plan", "wan22-5b-rl", "data.path=data/mine").status == 0
+
+
+@pytest.mark.parametrize("budget", ["null", 360_000])
+def test_a_studys_control_gets_the_gpu_hours_of_its_arms(cli, budget):
+    arms = cli("plan", "kl-weight-5b", f"cpu_seconds={budget}", "--ranks", 8, "--json").json()["arms"]
+    hours = {name: arm["gpu_hours_of_parts"]["steps"] for name, arm in arms.items()}
+    assert hours["sft-control"] == pytest.approx(hours["kl-0.1"], rel=0.03)
+    assert hours["sft-control"] == pytest.approx(100, rel=0.001) or budget == "null"
+
+
+def test_the_memory_of_the_decoding_stream_stays_through_the_update(cli):
+    apart, together = (
+        cli("plan", "wan22-5b-rl", f"rollout.overlap={overlap}", "--json").json()["gpu_bytes"]
+        for overlap in ("false", "true")
+    )
+    assert together["decoding_stream"] == apart["decoding"] > 0
+    assert together["step"] == apart["step"] + min(apart["decoding"], apart["activations"])
+
+
 TWO_VIDEOS = "rollout={levels: 1, group_size: 2, steps: 2, window: null, window_latest: null}"
 
 

@@ -44,6 +44,16 @@ def test_failed_levels_are_retried_by_the_starting_model(sft_run):
     assert not torch.equal(flat(model.policy.network), start)
 
 
+def test_a_judges_answers_on_the_retries_are_kept_beside_the_steps_own(cli):
+    settings = "judge.name=helpers:Redder", "preferences.weight=0.5", "reward.name=helpers:odd_levels_succeed"
+    cli(
+        "rl", "smoke-rl", *POOLED, *settings, "rollout.group_size=3", "pool.retries=4", "steps=1", "out=run", "--json"
+    ).json()
+    graphs = cli("advantages", "run", "--json").json()
+    assert sorted(len(graph["advantages"]) for graph in graphs) == [3, 3, 3, 3, 4, 4]
+    assert len({graph["id"] for graph in graphs}) == 6
+
+
 def test_a_resumed_run_has_the_same_pool_of_several_sizes(tmp_path):
     looped = ["model.repeats=2", "model.reach=1", "data.chain=2", "validation.levels=1", "demonstrations.count=8"]
     stages = ["curriculum.stages=[{size: 9, width: 54, height: 54}]", "curriculum.patience=1"]

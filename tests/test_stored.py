@@ -125,3 +125,24 @@ def test_a_run_of_the_second_release_keeps_its_weights(cli, monkeypatch, run, se
         assert load_results(Run(Path(run)).results_file("final")).settings["verifier"]["weights"] == weights
     assert len(Run(Path(run)).metrics()) == 3
     assert "started with reward.weights" in cli("rl", *recipe, "reward.weights.exact=1", "--resume").refusal()
+
+
+def test_a_stored_run_keeps_the_tracker_that_it_had(cli, monkeypatch):
+    monkeypatch.chdir("release-2")
+    recipe = Path("run/recipe.yaml")
+    recipe.write_text(recipe.read_text().replace("name: puzzle", "name: vrbench"))
+    assert cli("eval", "run", "--levels", 1, "--json").json()["settings"]["reward"]["options"] == {"tracker": "ncc"}
+    settings = *RELEASE_2, "data={width: 28, height: 28}", "reward.name=vrbench", "steps=2", "out=run"
+    cli("rl", "smoke-rl", *settings, "--resume", "--json").json()
+    assert "tracker: ncc" in recipe.read_text()
+
+
+def test_an_evaluation_and_scores_of_the_second_release_open(cli, monkeypatch):
+    monkeypatch.chdir("release-2")
+    for name, _, modified in read_json(Path("eval/settings.json"))["weights"]:
+        os.utime(f"run/model/{name}", ns=(modified, modified))
+    before = load_results(Path("eval/samples/final/results.json"))
+    assert cli("eval", "run", "--levels", 1, "--out", "eval", "--json").json()["levels"] == 1
+    assert load_results(Path("eval/verifier-2/samples/final/results.json")) == before
+    assert "begun with reward" in cli("eval", "run", "reward.weights.exact=1", "--levels", 1, "--out", "eval").refusal()
+    assert load_results(Path("scores/results.json")).summary.exact == 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from framewalk.runtime import ranks
 from framewalk.runtime.parallel import parallel_map
 from framewalk.storage.runs import Run
 from framewalk.workflows.study.design import load_study, trials
@@ -54,6 +55,24 @@ def test_a_study_shares_its_sft_gives_equal_time_and_continues(cli):
     assert "other settings" in cli("study", "small.yaml", "--workers", 1, "cpu_seconds=1").refusal()
     cli("study", "small.yaml", "--workers", 1, "seeds=[0]", "--out", "again", "--reuse", "runs/small", "--json").json()
     assert Run(Path("again/runs/flow-grpo-seed0")).metrics() == kept
+
+
+def test_on_a_gpu_the_arms_get_equal_time_of_the_gpu_and_not_of_the_host(cli, monkeypatch):
+    """While a GPU works, the host's CPU waits. Here the reward's sleep stands for that."""
+    monkeypatch.setattr(ranks, "is_on_gpu", lambda _: True)
+    Path("small.yaml").write_text(STUDY)
+    changes = "seeds=[0]", "cpu_seconds=null", "arms.cold=null", "tests.larger=null", "rl.steps=1", "best_of=[1]"
+    done = cli("study", "small.yaml", *changes, "rl.reward.name=test_study:slow_reward", "--workers", 1, "--json")
+    arm, control = (done.json()["arms"][name] for name in ("flow-grpo", "sft-control"))
+    spent = [row["gpu_seconds"] for row in Run(Path("runs/small/runs/sft-control-seed0")).metrics()[3:]]
+    assert sum(spent[:-1]) < arm["gpu_seconds"] <= control["gpu_seconds"] == pytest.approx(sum(spent))
+    assert arm["gpu_seconds"] > arm["cpu_seconds"] + 0.4
+    assert "GPU s" in Path("runs/small/table.md").read_text()
+
+
+def slow_reward(videos, task):
+    time.sleep(0.25)
+    return range(len(videos))
 
 
 def test_pretraining_comes_first_and_a_second_control_starts_from_the_sft(cli):

@@ -115,7 +115,7 @@ def sft_step(start, *overrides):
     recipe = smoke("sft", *overrides)
     model = replace(load_model(start, "cpu", is_trained=True), card=recipe.card)
     optimizer = Optimizer(model.trained, recipe.optimizer)
-    return Assembly.of(recipe, Dataset(recipe.data)).step(model, optimizer, Run(Path("unused")), 1, None)[0], model
+    return Assembly.of(recipe, Dataset(recipe.data)).step(model, optimizer, Run(Path("unused"))), model
 
 
 @pytest.mark.parametrize("shift", [1, 5])

@@ -12,7 +12,7 @@ from helpers import TINY_ROLLOUT, redness, rl_step, tiny
 from safetensors.torch import load_file, save_file
 from stock_wan import PICTURE, compare_with_stock
 
-from framewalk import FramewalkError
+from framewalk import FramewalkError, Task
 from framewalk.evaluation.policy import generate
 from framewalk.kinds import Dataset
 from framewalk.models import shortcuts
@@ -34,6 +34,11 @@ from framewalk.workflows.video_model import choose_model
 )
 def test_our_sampler_matches_the_stock_pipelines(request, base, image, guidance):
     compare_with_stock(request.getfixturevalue(base), image, guidance)
+
+
+def test_each_expert_has_its_own_guidance_as_in_the_stock_pipeline(a14b):
+    apart, alike = (compare_with_stock(a14b, PICTURE, 4, low_noise_guidance=scale) for scale in (2, None))
+    assert (apart - alike).abs().max() > 1e-3
 
 
 @pytest.mark.parametrize("base", ["ti2v", "i2v"])
@@ -167,7 +172,7 @@ def test_tiling_gives_a_video_of_the_same_size_and_corner(ti2v):
     videos = []
     for tiling in ("false", "true"):
         settings = ["data={width: 320, height: 32, frames: 5}", f"memory.tiling={tiling}"]
-        model = choose_model(str(ti2v), None, settings, "cpu").loaded
+        model = choose_model(str(ti2v), None, settings, "cpu").load()
         frames = np.tile(PICTURE, (1, 5, 1, 5, 1))
         videos += model.policy.codec.decode(model.policy.codec.encode(frames))
     assert videos[0].shape == videos[1].shape == (5, 32, 320, 3)
@@ -215,4 +220,4 @@ def test_missing_weights_are_not_made_up(ti2v, tmp_path):
     tensors = load_file(file := copy / "text_encoder/model.safetensors")
     save_file({key: value for key, value in tensors.items() if "final_layer_norm" not in key}, file, {"format": "pt"})
     with pytest.raises(FramewalkError, match="lacks weights"):
-        choose_model(str(copy), None, [], "cpu").loaded.prepare(["the maze"])
+        choose_model(str(copy), None, [], "cpu").load([Task("task", "the maze")])

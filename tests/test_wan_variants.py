@@ -99,7 +99,7 @@ def test_what_an_i2v_model_cannot_take_is_refused(cli, a14b, i2v, tmp_path):
     assert "from a first picture" in cli("sft", "wan22-5b-sft", *tiny(i2v, "data.from_text=true")).refusal()
     save_file(
         {"blocks.0.ffn.0.lora_A.weight": torch.ones(4, 32), "blocks.0.ffn.0.lora_B.weight": torch.ones(48, 4)},
-        "a.safetensors",
+        "a_high.safetensors",
     )
     assert "two experts" in cli("sft", "wan22-5b-sft", *tiny(a14b, "init=a.safetensors")).refusal()
 

@@ -2,14 +2,15 @@
 
 import os
 import sys
+import traceback
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import framewalk
 from framewalk.cli import analysis, data, levels, models, navigation, pictures, training
-from framewalk.runtime.errors import FramewalkError, describe_os_error, training_libraries
+from framewalk.runtime.errors import FramewalkError, describe_os_error, training_libraries, without_secrets
 
 app = typer.Typer(
     help="Train video models to reason, with rewards that are verified from the pixels.",
@@ -83,3 +84,10 @@ def main() -> None:
     except OSError as error:
         print(f"Error: {describe_os_error(error)}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        sys.excepthook = _print_traceback  # after typer has installed its own
+
+
+def _print_traceback(*error: Any) -> None:
+    """A plug-in's own exception may repeat the key that it was given."""
+    print(without_secrets("".join(traceback.format_exception(*error))), end="", file=sys.stderr)

@@ -113,6 +113,7 @@ def sample(
     if samples > 1 and not dataset:
         raise FramewalkError("--samples belongs to --dataset. For another single video, change --seed.")
     with working(plugin):
+        from framewalk.storage.outputs import check_output
         from framewalk.storage.runs import free_path
         from framewalk.workflows.sampling import make_task, sample_dataset, sample_one
         from framewalk.workflows.video_model import choose_model
@@ -123,6 +124,7 @@ def sample(
         if dataset:
             written = sample_dataset(chosen, samples, best_of, seed, out, screen)
         else:
+            check_output(out, [image, state, lora, chosen.settings.data.path])
             best = sample_one(chosen, make_task(chosen, image, prompt, state, seed), best_of, seed, out, screen)
     if dataset:
         print_result(written, f"{out} holds {written['videos']} videos, {written['new']} of them new.", as_json)

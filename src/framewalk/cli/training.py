@@ -108,9 +108,10 @@ def plan(
     if as_json:
         print_json(planned)
     elif "arms" in planned:
-        header = ["Arm", "Tokens", "GPU memory", "Per iteration", "GPU hours"]
+        header = ["Arm", "Tokens", "GPU memory", "Per iteration", "GPU hours", "Disk"]
         rows = (_row_of_arm(name, own) for name, own in planned["arms"].items())
-        print_table(header, rows, caption=f"Estimates for the {card}, if each arm runs all its steps")
+        print_table(header, rows, caption=f"Estimates for the {card}, at one seed")
+        print(f"In all: {sum(own['gpu_hours'] or 0 for own in planned['arms'].values()):,.1f} GPU hours a seed.")
         for note in dict.fromkeys(note for own in planned["arms"].values() for note in own["notes"]):
             print(f"Note: {note}")
     else:
@@ -119,7 +120,8 @@ def plan(
 
 def _row_of_arm(name: str, planned: dict[str, Any]) -> list[str]:
     memory, flops = _gigabytes(planned["gpu_bytes"]["peak"]), _flops(planned["flops"]["iteration"])
-    return [name, f"{planned['tokens']:,}", memory, flops, f"{planned['gpu_hours']:,.1f}"]
+    hours = "-" if planned["gpu_hours"] is None else f"{planned['gpu_hours']:,.1f}"
+    return [name, f"{planned['tokens']:,}", memory, flops, hours, _gigabytes(sum(planned["disk_bytes"].values()))]
 
 
 def _print_plan(planned: dict[str, Any]) -> None:
@@ -136,12 +138,16 @@ def _print_plan(planned: dict[str, Any]) -> None:
         else _flops(planned["flops"]["iteration"]),
         "a step, estimated": f"{_duration(planned['seconds_per_step'])} on {planned['ranks']} x {planned['card']}",
         **{f"  in {phase}": _duration(seconds) for phase, seconds in planned["seconds_of_phases"].items()},
-        "the run, estimated": f"{planned['gpu_hours']:,.1f} GPU hours, in {_duration(3600 * planned['hours'])}",
+        "the run, estimated": f"{planned['gpu_hours']:,.1f} GPU hours, in {_duration(3600 * planned['hours'])}"
+        if planned["hours"]
+        else "-",
         **{f"  for {part}": f"{hours:,.1f}" for part, hours in planned["gpu_hours_of_parts"].items()},
         "GPU memory, estimated": f"{_gigabytes(planned['gpu_bytes']['peak'])} on each rank: the weights and one phase",
         **{f"  {part.replace('_', ' ')}": _gigabytes(size) for part, size in memory.items()},
         **({"  blocks not recomputed": planned["kept_blocks"]} if planned["kept_blocks"] else {}),
         "RAM, estimated": f"{_gigabytes(planned['host_bytes'])} for each rank",
+        "disk, estimated": f"{_gigabytes(sum(planned['disk_bytes'].values()))} in the run's folder",
+        **{f"  {part}": _gigabytes(size) for part, size in planned["disk_bytes"].items()},
     }
     probed = planned.get("probe", {})
     for name, value in probed.items():
@@ -179,6 +185,7 @@ def study(
         list[Path] | None, Option(help="Copy equal runs from this study's folder. May be repeated.")
     ] = None,
     workers: Workers = None,
+    resume: Annotated[bool, Option("--resume", hidden=True)] = False,  # a launcher's script adds it to any command
     plugin: Plugins = None,
     as_json: AsJson = False,
 ) -> None:

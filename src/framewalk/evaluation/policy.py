@@ -118,10 +118,10 @@ def _outcomes(
     done = ranks.on_main(lambda: _read_journal(journal))
     wanted = list(itertools.product(range(len(tasks)), range(samples)))
     own = ranks.share([(index, draw) for index, draw in wanted if (tasks[index].key, draw) not in done])
-    model.prepare({tasks[index].prompt for index, _ in own})
+    model.prepare(tasks[index] for index, _ in own)
     # Screening numbers its candidates itself, so that they are the videos of a plain best of K.
     jobs = [(tasks[index], (seed, index) if screening else (seed, index, draw)) for index, draw in own]
-    videos = generate(model, jobs, (tasks[0], (seed,)), scorer, screening)
+    videos = generate(model, jobs, (tasks[0], (seed,)) if tasks else None, scorer, screening)
     outcomes: list[Outcome] = []
     with progress(label, len(own)) as advance:
         for index, draws, group in _by_task(own, videos):

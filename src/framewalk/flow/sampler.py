@@ -27,15 +27,25 @@ class SamplerConfig(Config):
     """The time shift, which SFT and rollouts use too."""
     guidance: float = Field(1.0, ge=1)
     """The scale of classifier-free guidance, in rollouts and Flow-GRPO's replay too. Above 1 it doubles the cost."""
+    low_noise_guidance: float | None = Field(None, ge=1)
+    """Of a model with two experts, the scale for the one at low noise. Unset, the same."""
     negative_prompt: str = ""
-    """What guidance steers away from. It has no effect at a guidance of 1."""
+    """What guidance steers away from, unless a task has its own. It has no effect at a guidance of 1."""
     batch_size: int = Field(64, ge=1)
     """Videos sampled at once."""
 
 
-def guide(positive: Velocity, negative: Velocity, scale: float) -> Velocity:
-    """v = v_negative + scale (v_positive - v_negative), in fp32."""
-    return lambda x, t: negative(x, t).float().lerp(positive(x, t).float(), scale)
+def guide(positive: Velocity, negative: Velocity, config: SamplerConfig, boundary: float | None = None) -> Velocity:
+    """v = v_negative + scale (v_positive - v_negative), in fp32. Under the time `boundary` is the low noise."""
+
+    def guided(x: Tensor, t: Tensor) -> Tensor:
+        away, towards = negative(x, t).float(), positive(x, t).float()
+        if boundary is None or config.low_noise_guidance is None:
+            return away.lerp(towards, config.guidance)
+        scales = torch.where(1000 * t >= 1000 * boundary, config.guidance, config.low_noise_guidance)
+        return away.lerp(towards, scales.view(-1, *[1] * (x.ndim - 1)))
+
+    return guided
 
 
 class Noise:

@@ -1,7 +1,7 @@
 """What training, evaluation and `plan` ask of a kind of model."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from framewalk.models.cost import Cost
 from framewalk.models.policy import MemoryConfig, Policy
 from framewalk.runtime.errors import FramewalkError
-from framewalk.settings.config import Config
+from framewalk.settings.plugins import PluginConfig
 from framewalk.video import Pixels
 
 
@@ -20,7 +20,7 @@ class Examples(Protocol):
         """Some of the run's demonstrations, uint8 (B, T, H, W, 3), for a codec to be fitted to."""
 
 
-class Family(Config):
+class Family(PluginConfig):
     """A model of your own. Its other keys are the fields of your class."""
 
     name: str
@@ -33,6 +33,20 @@ class Family(Config):
     @abstractmethod
     def load(self, folder: Path | None, device: torch.device, memory: MemoryConfig, is_trained: bool) -> Policy:
         """From a folder that `create` or the policy's `save` wrote. It is None if `create` wrote nothing."""
+
+    def load_for(
+        self,
+        prompts: Collection[str],
+        folder: Path | None,
+        device: torch.device,
+        memory: MemoryConfig,
+        is_trained: bool,
+    ) -> Policy:
+        """As `load`, for a caller that knows its prompts. Override it to encode them before the network is loaded."""
+        policy = self.load(folder, device, memory, is_trained)
+        if prompts:
+            policy.prepare(prompts)
+        return policy
 
     def check_video_size(self, frames: int, height: int, width: int) -> None:
         """Refuse a size that the model cannot take, without loading it."""
@@ -67,6 +81,11 @@ class Family(Config):
     def takes_memory_settings(self) -> bool:
         """Whether `load` heeds `memory`. If not, a recipe that sets it is refused."""
         return False
+
+    @property
+    def expert_boundary(self) -> float | None:
+        """If it has two experts, the time under which the one for low noise is used."""
+        return None
 
     @property
     def decodes_in_bf16(self) -> bool:

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from framewalk.datasets import DataConfig
-from framewalk.flow.sampler import SamplerConfig
 from framewalk.models.family import Family
 from framewalk.models.model import Card
 from framewalk.models.wan.adapter import check_fit
@@ -13,6 +11,7 @@ from framewalk.models.wan.family import WanConfig
 from framewalk.models.wan.lora_files import FILE, FORMATS, export_lora, factors_of, read_lora, write_lora
 from framewalk.models.wan.names import EXPERTS
 from framewalk.models.wan.native import is_native
+from framewalk.models.wan.own_settings import own_settings
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
 
@@ -27,11 +26,8 @@ def is_published(name: str) -> bool:
 
 
 def published_card(base: str) -> Card:
-    """With the model's own sampler, at VR-Bench's size if it is the 5B and else at its own."""
     family = validate(WanConfig, {"base": base, "lora": None}, base)
-    takes_picture, is_the_5b = family.takes_picture, family.architecture.picture == "frame"
-    sampler = SamplerConfig(steps=50, shift=5 if takes_picture else 3, guidance=5, batch_size=1)
-    data = DataConfig() if is_the_5b else DataConfig(width=832, height=480, frames=81, from_text=not takes_picture)
+    sampler, data = own_settings(family)
     return Card(model=family, sampler=sampler, data=data, is_base=True)
 
 

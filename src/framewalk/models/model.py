@@ -1,6 +1,6 @@
 """A policy together with its card, which says how it is sampled."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -8,30 +8,43 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from framewalk.datasets import DataConfig, Task
+from framewalk.datasets import DataConfig, Item, Task
 from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.flow.sampler import Noise, SamplerConfig, Velocity, guide
 from framewalk.models import sharding
 from framewalk.models.families import ModelConfig
-from framewalk.models.policy import Condition, Decode, PictureReader, Policy
+from framewalk.models.policy import Condition, Decode, MemoryConfig, PictureReader, Policy
+from framewalk.rewards import RewardConfig
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
+from framewalk.storage.migrations import CARD_VERSION
 from framewalk.video import Pixels, resize
 
-VERSION = 1
-
-Item = TypeVar("Item")
+Spare = TypeVar("Spare")
 
 
 class Card(Config):
-    version: int = VERSION
+    version: int = CARD_VERSION
     model: ModelConfig
     sampler: SamplerConfig
     data: DataConfig
     """What the model was trained on, and so the size of its videos."""
     demonstrations: DemonstrationsConfig = DemonstrationsConfig()
+    memory: MemoryConfig = MemoryConfig()
+    """How it was held."""
+    reward: RewardConfig = RewardConfig()
+    """What it was scored by."""
     is_base: bool = False
     """The folder holds no weights: they are the base model's."""
+
+    def prompts_for(self, tasks: Iterable[Task | Item]) -> set[str]:
+        """All that sampling them will encode."""
+        tasks = list(tasks)
+        negative = {self.negative_prompt_of(task) for task in tasks if self.sampler.guidance != 1}
+        return {task.prompt for task in tasks} | negative
+
+    def negative_prompt_of(self, task: Task | Item) -> str:
+        return self.sampler.negative_prompt if task.negative_prompt is None else task.negative_prompt
 
     def check_start(self, has_picture: bool) -> None:
         """Refuse a task that the model cannot generate from."""
@@ -55,7 +68,7 @@ class Model:
     decoder: Decode | None = None
     """It takes the place of the codec's."""
 
-    def spare(self, item: Item) -> Item | None:
+    def spare(self, item: Spare) -> Spare | None:
         """For `ranks.batches`: the item if the network is sharded, and so needs every rank in every pass."""
         return item if sharding.is_sharded(self.policy.network) else None
 
@@ -63,8 +76,8 @@ class Model:
     def trained(self) -> dict[str, Tensor]:
         return sharding.trained(self.policy.network)
 
-    def prepare(self, prompts: Collection[str]) -> None:
-        self.policy.prepare({*prompts, self.card.sampler.negative_prompt})
+    def prepare(self, tasks: Iterable[Task | Item]) -> None:
+        self.policy.prepare(self.card.prompts_for(tasks))
 
     def condition(self, tasks: Sequence[Task]) -> Condition:
         """A task that is there several times is encoded once."""
@@ -78,6 +91,7 @@ class Model:
             distinct = Condition(prompts, None, self.policy.read_pictures(np.stack(pictures), data.frames))
         else:
             distinct = Condition(prompts, self.policy.codec.encode(np.stack(pictures)[:, None]))
+        distinct = replace(distinct, negative_prompts=[self.card.negative_prompt_of(task) for task in place_of])
         return distinct[[place_of[task] for task in tasks]]
 
     def latent_shape(self, condition: Condition) -> tuple[int, ...]:
@@ -92,8 +106,9 @@ class Model:
         sampler, positive = self.card.sampler, self.policy.velocity(condition)
         if sampler.guidance == 1:
             return positive
-        negative = replace(condition, prompts=[sampler.negative_prompt] * len(condition.prompts))
-        return guide(positive, self.policy.velocity(negative), sampler.guidance)
+        away = condition.negative_prompts or [sampler.negative_prompt] * len(condition.prompts)
+        negative = self.policy.velocity(replace(condition, prompts=away))
+        return guide(positive, negative, sampler, self.card.model.expert_boundary)
 
     def encode(self, videos: Pixels, condition: Condition) -> Tensor:
         """The latents that would have to be generated for videos (B, T, H, W, 3)."""

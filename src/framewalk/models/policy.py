@@ -18,7 +18,8 @@ class MemoryConfig(Config):
     """How a Wan model is held. nano needs none of it."""
 
     dtype: Literal["auto", "bf16", "fp32"] = "auto"
-    """Of the transformer and the text encoder; `auto` is bf16 on a GPU. Trained weights, steps and VAE stay fp32."""
+    """Of the transformer's and the text encoder's passes. `auto` is bf16 on a GPU; on a CPU it is fp32, with frozen
+    weights held as they are stored. Trained weights, steps and VAE stay fp32."""
     gradient_checkpointing: bool = False
     """Keep only each block's input, and compute the block again on the way back."""
     kept_blocks: Annotated[int, Field(ge=0)] | Literal["auto"] = 0
@@ -56,18 +57,22 @@ class Condition:
     """The first picture's latent, (B, C, 1, h, w), on the CPU. It is never noised and enters no loss."""
     features: Mapping[str, Tensor] = field(default_factory=dict)
     """What a `PictureReader` has made of the first pictures instead, each (B, ...), on the CPU."""
+    negative_prompts: Sequence[str] = ()
+    """What guidance steers each video away from. If there are none, it is the sampler's."""
 
     def __getitem__(self, rows: Sequence[int]) -> "Condition":
         given = None if self.given is None else self.given[list(rows)]
         features = {name: values[list(rows)] for name, values in self.features.items()}
-        return Condition([self.prompts[row] for row in rows], given, features)
+        negative_prompts = [self.negative_prompts[row] for row in rows if self.negative_prompts]
+        return Condition([self.prompts[row] for row in rows], given, features, negative_prompts)
 
     @staticmethod
     def join(parts: Sequence["Condition"]) -> "Condition":
         given = [part.given for part in parts if part.given is not None]
         features = {name: torch.cat([part.features[name] for part in parts]) for name in parts[0].features}
         prompts = [prompt for part in parts for prompt in part.prompts]
-        return Condition(prompts, torch.cat(given) if given else None, features)
+        negative_prompts = [prompt for part in parts for prompt in part.negative_prompts]
+        return Condition(prompts, torch.cat(given) if given else None, features, negative_prompts)
 
 
 @runtime_checkable

@@ -8,10 +8,13 @@ from torch import Tensor, nn
 from framewalk.runtime import ranks
 
 
-def shard(network: Any, device: torch.device) -> None:
-    """Split the blocks' matrices, which are nearly all of the weights. The rest, and a LoRA, stay whole."""
+def shard(network: Any, device: torch.device, dtype: torch.dtype) -> None:
+    """Split the blocks' matrices, which are nearly all of the weights. The rest, and a LoRA, stay whole.
+
+    They are gathered in the passes' `dtype`, and their gradients are averaged in fp32.
+    """
     from torch.distributed.device_mesh import init_device_mesh
-    from torch.distributed.fsdp import fully_shard
+    from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
     mesh = init_device_mesh(device.type, (ranks.count(),))
     whole = {
@@ -21,8 +24,10 @@ def shard(network: Any, device: torch.device) -> None:
     }
     for tensor in (*whole, *network.buffers()):
         tensor.data = tensor.data.to(device)
+    # Timesteps and the modulation must reach the blocks in fp32, so inputs are left as they are.
+    precision = MixedPrecisionPolicy(param_dtype=dtype, reduce_dtype=torch.float32, cast_forward_inputs=False)
     for module in (*network.blocks, network):
-        fully_shard(module, mesh=mesh, reshard_after_forward=True, ignored_params=whole)
+        fully_shard(module, mesh=mesh, reshard_after_forward=True, mp_policy=precision, ignored_params=whole)
 
 
 def is_sharded(network: nn.Module) -> bool:

@@ -1,9 +1,7 @@
 """The folder that stores a model: its weights, and its card."""
 
 import math
-import os
-import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,13 +12,14 @@ from safetensors import SafetensorError
 
 from framewalk.kinds import Dataset, Demonstrations
 from framewalk.models import foreign, sharding
-from framewalk.models.model import VERSION, Card, Model
+from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
-from framewalk.storage.checkpoints import find_checkpoint, is_checkpoint, read_weights
-from framewalk.storage.files import atomic_folder, check_version, read_json, write_json
+from framewalk.storage import migrations
+from framewalk.storage.checkpoints import find_checkpoint, is_checkpoint, newest_first, read_weights
+from framewalk.storage.files import atomic_folder, check_version, link_or_copy, read_json, write_json
 from framewalk.storage.runs import Run
 from framewalk.video import Pixels
 
@@ -41,12 +40,19 @@ class StoredModel:
     checkpoint: Path | None = None
     """Its trained weights replace those that were loaded."""
 
-    def load(self, device: str = "auto", memory: MemoryConfig | None = None, is_trained: bool = False) -> Model:
+    def load(
+        self,
+        device: str = "auto",
+        memory: MemoryConfig | None = None,
+        is_trained: bool = False,
+        prompts: Collection[str] = (),
+    ) -> Model:
         family, place = self.card.model, ranks.start(device)
+        family.require_secrets()
         family.check_video_size(*self.card.data.video_size)
         trained = read_weights(self.checkpoint) if self.checkpoint else None
         with torch.random.fork_rng(devices=[]):  # building a network draws from the caller's generator
-            policy = family.load(self.weights, place, memory or MemoryConfig(), is_trained)
+            policy = family.load_for(prompts, self.weights, place, memory or MemoryConfig(), is_trained)
         if trained and policy.network.load_state_dict(trained, strict=False).unexpected_keys:
             raise FramewalkError(f"{self.checkpoint}: it is not of the model in {self.folder}. Put it back in its run.")
         return Model(policy, self.card)
@@ -54,7 +60,7 @@ class StoredModel:
     def weight_files(self) -> list[Path]:
         sources = [source for source in (self.weights, self.checkpoint) if source]
         paths = [path for source in sources for path in (source, *sorted(source.rglob("[!.]*")))]
-        return [path for path in paths if path.is_file() and path.suffix != ".json"]
+        return [path for path in paths if path.is_file() and path.suffix not in (".json", ".md", ".txt")]
 
 
 def has_model(path: Path) -> bool:
@@ -79,8 +85,8 @@ def find_model(path: Path) -> StoredModel:
     folder = _model_folder(path)
     if folder is None:
         raise FramewalkError(f"{path}: {_why_no_model(path)}")
-    check_version(data := read_json(folder / CARD), VERSION, folder / CARD)
-    card = validate(Card, data, folder / CARD)
+    check_version(data := read_json(folder / CARD), migrations.CARD_VERSION, folder / CARD)
+    card = validate(Card, migrations.card(data, Run(folder.absolute().parent)), folder / CARD)
     checkpoint = find_checkpoint(path) if is_checkpoint(path) else None
     return StoredModel(card, None if card.is_base else folder, folder, checkpoint)
 
@@ -88,7 +94,7 @@ def find_model(path: Path) -> StoredModel:
 def _why_no_model(path: Path) -> str:
     run = Run(path)
     if run.recipe_file.is_file():
-        usable = [folder for folder in (run.best, *sorted(run.checkpoints.glob("step-*"))[-1:]) if folder.is_dir()]
+        usable = [folder for folder in (run.best, *newest_first(run.checkpoints)[:1]) if folder.is_dir()]
         others = "".join(f", or name {folder}" for folder in usable)
         return f"the run has not finished, so it has no model. Continue it with --resume{others}."
     if is_checkpoint(path) and path.exists():
@@ -142,7 +148,7 @@ def _copy_weights(source: StoredModel, card: Card, folder: Path) -> None:
     elif source.weights:
         for file in source.weights.rglob("*"):
             if file.is_file() and file != source.weights / CARD:
-                _link_or_copy(file, folder / file.relative_to(source.weights))
+                link_or_copy(file, folder / file.relative_to(source.weights))
 
 
 def _examples(card: Card, dataset: Dataset, more_skins: Sequence[str] = ()) -> Pixels:
@@ -154,15 +160,6 @@ def _examples(card: Card, dataset: Dataset, more_skins: Sequence[str] = ()) -> P
         demonstrations = Demonstrations(own, card.demonstrations)
         videos += [demonstrations[index][1] for index in range(min(len(demonstrations), of_each))]
     return np.stack(videos)
-
-
-def _link_or_copy(source: Path, target: Path) -> None:
-    """Our files are replaced and never changed in place, so a hard link is as good as a copy."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        os.link(source.resolve(), target)
-    except OSError:
-        shutil.copyfile(source, target)
 
 
 def _write_card(folder: Path, card: Card, is_base: bool) -> None:

@@ -13,6 +13,7 @@ from framewalk.storage.runs import Run
 def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
     """Headers and rows, in percent."""
     study, rows = summary["study"], []
+    device = "GPU" if any("gpu_seconds" in arm for arm in summary["arms"].values()) else "CPU"
     for name, arm in summary["arms"].items():
         metric = Summary.model_validate(arm).headline
         row = {"Arm": name, _title(metric): _mean(arm, metric)}
@@ -29,7 +30,8 @@ def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
         row |= {f"Best of {k}": _percent(rates[metric]) for k, rates in arm["best_of"].items() if int(k) > 1}
         for test, own in arm["tests"].items():
             row |= {f"{test}: {metric}": _mean(own, metric), f"{test}: precision": _percent(own["precision"])}
-        row["CPU s"] = f"{arm['cpu_seconds']:.0f}" + " (fell)" * bool(arm["collapsed_seeds"])
+        seconds = arm.get("gpu_seconds", arm["cpu_seconds"])
+        row[f"{device} s"] = f"{seconds:.0f}" + " (fell)" * bool(arm["collapsed_seeds"])
         rows.append(row)
     return list(rows[0]), [list(row.values()) for row in rows]
 

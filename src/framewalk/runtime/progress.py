@@ -10,6 +10,8 @@ from typing import Protocol
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from framewalk.runtime.errors import without_secrets
+
 SECONDS_BETWEEN_LOG_LINES = 20
 
 IS_MAIN = os.environ.get("RANK", "0") == "0"
@@ -23,11 +25,11 @@ class Advance(Protocol):
 
 
 def note(text: str) -> None:
-    console.print(text)
+    console.print(without_secrets(text))
 
 
 def warn(text: str) -> None:
-    console.print(f"Warning: {text}", style="yellow")
+    console.print(f"Warning: {without_secrets(text)}", style="yellow")
 
 
 @cache

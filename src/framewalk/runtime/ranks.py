@@ -30,6 +30,10 @@ def device_named(name: str) -> torch.device:
         raise FramewalkError(f"The device '{name}' is not available here. Use auto or cpu.") from None
 
 
+def is_on_gpu(device: str) -> bool:
+    return device_named(device).type != "cpu"
+
+
 def start(device: str) -> torch.device:
     """Join the other processes, if there are any, and return this one's device."""
     chosen = device_named(device)
@@ -81,14 +85,23 @@ def gather(items: Sequence[Item]) -> list[Item]:
     return [item for part in parts for item in part]
 
 
+def connect(device: torch.device) -> None:
+    """Make each kind of collective call once, so that NCCL has taken its buffers before the free memory is measured."""
+    if count() > 1:
+        dist.all_reduce(torch.zeros(BUCKET_VALUES if device.type == "cuda" else 1, device=device))
+        send(lambda: None, 0, 0)
+        gather([])
+        torch.cuda.empty_cache()
+
+
 def send(make: Callable[[], Item], source: int, target: int) -> Item | None:
-    """The source makes an item, and the target gets it. All ranks must make the same calls, in the same order."""
-    box: list[Any] = [None]
-    if index() == source:
-        dist.send_object_list([make()], target)
-    elif index() == target:
-        dist.recv_object_list(box, source)
-    return box[0]
+    """The source makes an item, and the target gets it. All ranks must make the same calls, in the same order.
+
+    It is a broadcast, because NCCL would take more GPU memory at the first send between each pair of ranks.
+    """
+    box: list[Any] = [make() if index() == source else None]
+    dist.broadcast_object_list(box, source)
+    return box[0] if index() == target else None
 
 
 @contextmanager

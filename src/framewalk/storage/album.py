@@ -1,6 +1,5 @@
 """Videos from through a run. Each series keeps a bounded number of steps."""
 
-import shutil
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 from framewalk.settings.config import validate
 from framewalk.storage.files import check_version, read_json, write_json
 from framewalk.storage.results import Outcome
-from framewalk.storage.runs import Run
+from framewalk.storage.runs import Run, remove_own
 
 VERSION = 1
 MAX_STEPS = 16
@@ -48,4 +47,4 @@ class Album:
         while len(kept) > MAX_STEPS:
             del kept[min(range(1, len(kept) - 1), key=lambda place: kept[place + 1] - kept[place - 1])]
         for step in set(self.steps()) - set(kept):
-            shutil.rmtree(self.folder(step))
+            remove_own(self.folder(step), (INDEX, "[0-9].webm", "best.webm", "worst.webm", "only.webm"))

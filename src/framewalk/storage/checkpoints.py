@@ -5,7 +5,6 @@ Of a sharded network, each rank writes its own rows to a file of its own, and an
 
 import json
 import re
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -21,11 +20,13 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
 from framewalk.storage.files import atomic_folder, check_version, file_digest, read_json, write_json
+from framewalk.storage.runs import remove_own
 
 VERSION = 2
 """Only a checkpoint with files of rows needs it. Others are still written as version 1."""
 STATE = "state.safetensors"
 RECORD = "checkpoint.json"
+OWN_FILES = (RECORD, STATE, f"rows-{'[0-9]' * 5}.safetensors")
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ def save_checkpoint(folder: Path, step: int, state: State, keep: int) -> None:
             record = {"version": 1, "step": step, "sha256": digest}
             write_json(partial / RECORD, record | ({"version": VERSION, "rows": digests} if digests else {}))
             unfinished.close()
-            for old in [found for found in _newest_first(folder) if found <= path][keep:]:
-                shutil.rmtree(old)
+            for old in [found for found in newest_first(folder) if _step_of(found) <= step][keep:]:
+                remove_own(old, OWN_FILES)
 
         partial = ranks.on_main(begin)
         digests = ranks.together(write_rows)
@@ -84,14 +85,14 @@ def _write(file: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | No
 
 def load_checkpoint(folder: Path) -> tuple[int, State] | None:
     """The step and state of the newest intact checkpoint, or None if none was ever written. All ranks call it."""
-    paths = _newest_first(folder)
+    paths = newest_first(folder)
     for path in paths:
         if all(ranks.gather([_is_intact(path, ranks.share)])):
             with safe_open(path / STATE, "pt") as opened:
                 return _step_of(path), State(_tensors(path), json.loads(opened.metadata()["values"]))
         warn(f"{path} is damaged, so an earlier checkpoint is tried.")
     if paths:
-        raise FramewalkError(f"{folder}: every checkpoint is damaged. Restore one, or remove them to start again.")
+        raise FramewalkError(f"{folder}: every checkpoint is damaged. Restore one, or start anew in another folder.")
     return None
 
 
@@ -105,7 +106,7 @@ def find_checkpoint(path: Path) -> Path:
     """N needs no leading zeros."""
     found = path.with_name(f"step-{_step_of(path):08d}")
     if not found.is_dir():
-        kept = ", ".join(other.name for other in _newest_first(path.parent))
+        kept = ", ".join(other.name for other in newest_first(path.parent))
         hint = f"Name one of {kept}; keep_checkpoints keeps more." if kept else "Check the path."
         raise FramewalkError(f"{path}: no such checkpoint. {hint}")
     return found
@@ -152,5 +153,8 @@ def _step_of(path: Path) -> int:
     return int(path.name.removeprefix("step-"))
 
 
-def _newest_first(folder: Path) -> list[Path]:
-    return sorted(folder.glob("step-*"), reverse=True)
+def newest_first(folder: Path) -> list[Path]:
+    """A user's copy under another name is none of ours, and nor is a folder that only their notes have kept."""
+    named = (path for path in folder.glob("step-*") if re.fullmatch(r"step-[0-9]{8,18}", path.name))
+    own = (path for path in named if any(any(path.glob(pattern)) for pattern in OWN_FILES))
+    return sorted(own, key=_step_of, reverse=True)

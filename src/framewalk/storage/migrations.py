@@ -1,17 +1,23 @@
 """What an earlier release stored, in today's form. It is converted as it is opened, and not rewritten."""
 
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any
 
-from framewalk.settings.overrides import merge
+from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
+from framewalk.storage.files import read_text
+from framewalk.storage.runs import Run
 
 RECIPE_VERSION = 2
+CARD_VERSION = 2
 
 Keys = dict[str, Any]
 
 _FIRST_WEIGHTS = {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1}
 _DEFAULT_WEIGHTS = {1: _FIRST_WEIGHTS, 2: {"solved": 0.2, "exact": 0.2, "quality": 0.15, "attempt": 0.45}}
 """By the verifier's version."""
-_CHANGED_DEFAULTS = (("reward", "weights"), ("update", "min_spread"))
+_CHANGED_DEFAULTS = ("reward.weights", "reward.options.tracker", "update.min_spread", "data.fit", "data.version")
 
 
 def recipe(keys: Keys, verifier: int | None = None) -> Keys:
@@ -26,13 +32,52 @@ def recipe(keys: Keys, verifier: int | None = None) -> Keys:
     return keys
 
 
+def recipe_of(run: Run) -> Keys:
+    """The keys in the run's recipe.yaml, or none if it has no such file."""
+    if not run.recipe_file.is_file():
+        return {}
+    stored = parse_yaml(read_text(run.recipe_file), run.recipe_file)
+    if not isinstance(stored, dict):
+        return {}
+    return recipe(_with_its_defaults(stored), run.verifier() if run.info_file.is_file() else None)
+
+
+def card(keys: Keys, run: Run) -> Keys:
+    """In version 1, a model's reward and memory were only in the recipe of the `run` that it may lie in."""
+    if keys["version"] != 1:
+        return keys
+    of_run = {key: value for key, value in recipe_of(run).items() if key in ("reward", "memory")}
+    return _with_its_defaults(keys) | of_run | {"version": CARD_VERSION}
+
+
+def identity(stored: Keys, today: Keys) -> Keys:
+    """What an `eval` or a `sample` was begun with. What version 1 did not record, or scored otherwise, may be any."""
+    if stored.get("version") != 1:
+        return stored
+    added = {key: today[key] for key in ("version", "contents", "reward") if key in today}
+    return added | {key: value for key, value in _with_its_defaults(stored).items() if key not in ("version", "reward")}
+
+
+def _with_its_defaults(keys: Keys) -> Keys:
+    """In version 1, files were split by their names alone, clips were stretched, and the tracker was ncc."""
+    if keys.get("version") != 1:
+        return keys
+    match keys:
+        case {"data": {"path": str()} as data}:
+            keys = merge(keys, {"data": {"version": 1, "fit": data.get("fit") or "stretch"}})
+    match keys:
+        case {"reward": {"name": "vrbench", "options": dict(options)}}:
+            keys = merge(keys, {"reward": {"options": {"tracker": "ncc"} | options}})
+    return keys
+
+
 def changed_defaults(stored: Keys, verifier: int) -> Keys:
     """A run's own values where the defaults have changed since it began, so that its command still resumes it."""
     found: Keys = {}
-    for section, key in _CHANGED_DEFAULTS if verifier in _DEFAULT_WEIGHTS else ():
-        if key in stored.get(section, {}):
-            found = merge(found, {section: {key: stored[section][key]}})
-    return found
+    for key in _CHANGED_DEFAULTS if verifier in _DEFAULT_WEIGHTS else ():
+        with suppress(KeyError, TypeError):
+            found[key] = reduce(getitem, key.split("."), stored)
+    return apply_overrides({}, found)
 
 
 def _weights(stored: Keys, verifier: int | None) -> Keys:

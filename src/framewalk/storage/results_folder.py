@@ -8,7 +8,7 @@ from pathlib import Path
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import atomic
-from framewalk.storage.runs import Run, _lock
+from framewalk.storage.runs import Run, lock
 
 Writers = Mapping[str, Callable[[Path], None]]
 """By file name. The first writes the record, from which the others are derived."""
@@ -59,7 +59,7 @@ def claim_results(
                 (path / name).unlink(missing_ok=True)
 
     replaced()
-    with _lock(path):
+    with lock(path):
         old = replaced()
         yield write
 

@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 import platform
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
@@ -104,10 +104,24 @@ class Run:
         """Of the training steps so far; validation is not counted."""
         return sum(row["cpu_seconds"] for row in self.metrics())
 
+    def device_seconds(self) -> float:
+        """The same, of the devices that did the work. Only a step on GPUs has their seconds."""
+        return sum(row.get("gpu_seconds", row["cpu_seconds"]) for row in self.metrics())
+
     def rewind_metrics(self, step: int) -> None:
         """Drop the rows after `step`, which a resumed run is about to write again."""
         kept = (row for row in self.metrics() if row["step"] <= step)
         write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in kept))
+
+
+def remove_own(folder: Path, patterns: Iterable[str]) -> None:
+    """Delete those files, and the folder unless a user has put something else in it."""
+    if folder.is_symlink():  # a user has moved it elsewhere, to keep it
+        return
+    for file in [file for pattern in patterns for file in folder.glob(pattern)]:
+        file.unlink()
+    if not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def _numbered(path: Path, suffix: str) -> Iterator[Path]:
@@ -139,26 +153,13 @@ def claim(path: Path, resume: bool = False) -> Iterator[Run]:
             raise FramewalkError(f"{path}: it is already in use, and is never overwritten. Name a new folder{hint}.")
 
     check_free()
-    with _lock(path):
+    with lock(path):
         check_free()
         yield run
 
 
 @contextmanager
-def claim_results(path: Path, kind: str, patterns: Sequence[str]) -> Iterator[Run]:
-    """The same for results that can be made again: they replace their own kind's, and no other file."""
-    run = Run(path)
-    is_own = run.info_file.is_file() and run.kind() == kind
-    in_the_way = (found for pattern in (run.info_file.name, *patterns) for found in path.glob(pattern))
-    if not is_own and (taken := next(in_the_way, None)):
-        raise FramewalkError(f"{taken}: `{kind}` did not write it, and will not replace it. Name another --out.")
-    with _lock(path):
-        run.begin(kind)
-        yield run
-
-
-@contextmanager
-def _lock(path: Path) -> Iterator[None]:
+def lock(path: Path) -> Iterator[None]:
     path.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(path / ".lock", blocking=False).acquire()

@@ -37,10 +37,15 @@ class Assembly(ABC):
         return _SftAssembly(recipe, dataset) if isinstance(recipe, SftRecipe) else _RlAssembly(recipe, dataset)
 
     @abstractmethod
-    def step(
-        self, model: Model, optimizer: Optimizer, run: Run, steps: int, label: str | None
-    ) -> tuple[Step, set[str]]:
-        """The step, and the prompts that it will meet in that many calls."""
+    def prompts(self, steps: int) -> set[str]:
+        """Those that so many steps will meet."""
+
+    @abstractmethod
+    def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> Step: ...
+
+    @cached_property
+    def _demonstrations(self) -> Demonstrations:
+        return Demonstrations(self._datasets[0], self._card.demonstrations)
 
     @cached_property
     def data_digests(self) -> list[str]:
@@ -50,7 +55,7 @@ class Assembly(ABC):
     def _encode_demonstrations(self, model: Model, run: Run, label: str | None) -> Latents:
         # Files are numbered, and changed data would give the numbers to other videos.
         folder = run.cache / self.data_digests[0][:16]
-        return Latents(model, Demonstrations(self._datasets[0], self._card.demonstrations), folder, label)
+        return Latents(model, self._demonstrations, folder, label)
 
 
 class _SftAssembly(Assembly):
@@ -58,13 +63,14 @@ class _SftAssembly(Assembly):
         super().__init__(recipe, [dataset])
         self._recipe = recipe
 
-    def step(
-        self, model: Model, optimizer: Optimizer, run: Run, steps: int, label: str | None
-    ) -> tuple[Step, set[str]]:
+    def prompts(self, steps: int) -> set[str]:
+        return set(self._demonstrations.prompts())
+
+    def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> Step:
         recipe, latents = self._recipe, self._encode_demonstrations(model, run, label)
         micro_batch = recipe.micro_batch or recipe.batch_size
         imitation = Imitation(model, latents, recipe.seed, recipe.batch_size, micro_batch, recipe.target)
-        return SftStep(imitation, optimizer), set(latents.prompts)
+        return SftStep(imitation, optimizer)
 
 
 class _RlAssembly(Assembly):
@@ -73,9 +79,13 @@ class _RlAssembly(Assembly):
         self._recipe, self._objective = recipe, recipe.build_objective()
         self._judging = Judging(build_judge(recipe.judge), recipe.preferences) if recipe.judge else None
 
-    def step(
-        self, model: Model, optimizer: Optimizer, run: Run, steps: int, label: str | None
-    ) -> tuple[Step, set[str]]:
+    def prompts(self, steps: int) -> set[str]:
+        recipe = self._recipe
+        sources = [dataset.source("train", recipe.seed) for dataset in self._datasets]
+        drawn = set[str]().union(*(source.prompts(steps * recipe.rollout.levels) for source in sources))
+        return drawn | set(self._demonstrations.prompts() if recipe.anchor.weight else ())
+
+    def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> Step:
         recipe = self._recipe
         model = replace(model, decoder=recipe.rollout.decoder.build(model.policy))
         feedback = Feedback(
@@ -87,7 +97,6 @@ class _RlAssembly(Assembly):
             onlooker=self.onlooker,
         )
         curriculum = Curriculum(recipe.curriculum, self._datasets, recipe.seed)
-        prompts = set[str]().union(*(source.prompts(steps * recipe.rollout.levels) for source in curriculum.sources))
         anchor = None
         if recipe.anchor.weight:
             latents = self._encode_demonstrations(model, run, label)
@@ -95,6 +104,5 @@ class _RlAssembly(Assembly):
             anchor = Imitation(
                 model, latents, recipe.seed, batch_size, micro_batch, recipe.anchor.target, recipe.anchor.max_time
             )
-            prompts |= set(latents.prompts)
         kind_of_step = PooledStep if recipe.pool.size else RlStep
-        return kind_of_step(recipe, model, optimizer, self._objective, feedback, curriculum, anchor), prompts
+        return kind_of_step(recipe, model, optimizer, self._objective, feedback, curriculum, anchor)

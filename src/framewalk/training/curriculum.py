@@ -41,7 +41,7 @@ class CurriculumConfig(Config):
         return stages
 
     def datasets_of_stages(self, first: Dataset) -> list[Dataset]:
-        return [first, *map(Dataset, self.data_of_stages(first.config)[1:])]
+        return [first, *(Dataset(data, first) for data in self.data_of_stages(first.config)[1:])]
 
 
 def first_index(source: Source, stage: int) -> int:

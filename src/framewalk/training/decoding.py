@@ -22,7 +22,8 @@ class DecoderConfig(Plugin):
     """What decodes rollouts for the reward. Validation always uses the model's own codec."""
 
     name: str = "codec"
-    """`codec`; `bf16`, which is Wan's VAE at half the precision; or package.module:Name, such as a tiny decoder."""
+    """`codec`; `bf16`, which is Wan's VAE at half the precision where the device has that; or package.module:Name,
+    such as a tiny decoder."""
 
     @model_validator(mode="after")
     def _check_name(self) -> Self:
@@ -42,8 +43,15 @@ class DecoderConfig(Plugin):
         """None is the codec's own."""
         codec: Any = policy.codec
         if self.name in BUILT_IN:
-            return codec.in_bf16().decode if self.name == "bf16" else None
+            return codec.in_bf16().decode if self.name == "bf16" and has_bf16(policy.device) else None
         return _Checked(self.name, self.check("__call__", 1)(), policy)
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Where it is only emulated, it is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type != "cpu" or torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
 
 
 @dataclass(frozen=True)

@@ -82,13 +82,15 @@ class Feedback:
         if self.onlooker:
             self.onlooker.see(task, videos, scores)
 
-    def assess(self, tasks: Sequence[Task], readings: Sequence[Reading], step: int) -> Assessment:
+    def assess(
+        self, tasks: Sequence[Task], readings: Sequence[Reading], step: int, is_retry: bool = False
+    ) -> Assessment:
         if failure := next((reading.failure for reading in readings if reading.failure), None):
             raise SharedError(failure)
         size = len(readings) // len(tasks)
         groups = [readings[start : start + size] for start in range(0, len(readings), size)]
 
-        usable, graphs = self._usable_groups(tasks, groups, step)
+        usable, graphs = self._usable_groups(tasks, groups, step, is_retry)
         scores = [reading.score for group in usable for reading in groups[group] if reading.score]
         advantages = torch.zeros(len(groups), size, dtype=torch.float64)
         mean_rewards: dict[int, float] = {}
@@ -123,7 +125,7 @@ class Feedback:
         return Assessment(advantages.float(), is_trained, has_signal.tolist(), by_group, metrics)
 
     def _usable_groups(
-        self, tasks: Sequence[Task], groups: Sequence[Sequence[Reading]], step: int
+        self, tasks: Sequence[Task], groups: Sequence[Sequence[Reading]], step: int, is_retry: bool
     ) -> tuple[list[int], list[Graph]]:
         """Those that the reward and the judge could both answer for, and the judge's graph of each."""
         problems, excerpts = {}, {}
@@ -132,7 +134,7 @@ class Feedback:
                 problems[number] = problem
             else:
                 excerpts[number] = [reading.excerpt for reading in group]
-        graphs, unanswered = self.judging.ask(tasks, excerpts, step) if self.judging else ([], {})
+        graphs, unanswered = self.judging.ask(tasks, excerpts, step, is_retry) if self.judging else ([], {})
         problems |= unanswered
         if len(problems) == len(groups):
             raise SharedError(f"No group of step {step} got usable answers. {problems[0]}")

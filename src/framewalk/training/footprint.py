@@ -27,6 +27,8 @@ class Footprint:
     in_a_step: dict[str, int]
     """What each phase adds to the resident. Phases never meet."""
     between_steps: dict[str, int]
+    text_encoder: int
+    """It is gone before the rest is loaded."""
 
     @property
     def step(self) -> int:
@@ -34,7 +36,7 @@ class Footprint:
 
     @property
     def peak(self) -> int:
-        return max(self.step, sum(self.resident.values()) + max(self.between_steps.values()))
+        return max(self.step, sum(self.resident.values()) + max(self.between_steps.values()), self.text_encoder)
 
 
 def costs(recipe: SftRecipe | RlRecipe) -> list[Cost]:
@@ -65,17 +67,19 @@ def _footprint(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> Foo
 
     between_steps = {
         "validation": max(recipe.sampler.batch_size * cost.sampling_bytes, at_work(parts.decoding, parts.decoding)),
-        "text_encoder": 0 if offload else parts.prompt.weight_bytes,
     }
     if isinstance(recipe, SftRecipe) or recipe.anchor.weight:
         between_steps["encoding"] = at_work(parts.encoding, parts.decoding)
     codecs = parts.decoding.weight_bytes + parts.picture.weight_bytes
+    second_stream = 0
     if isinstance(recipe, SftRecipe):
         in_a_step = {"activations": training(min(recipe.micro_batch or own_videos, own_videos))}
     else:
         decoder = reward_decoding(recipe, cost)
         codecs += decoder.weight_bytes if recipe.rollout.decoder.name == "bf16" else 0
         sampling, decoding = min(recipe.rollout.batch_size, own_videos) * cost.sampling_bytes, at_work(decoder, decoder)
+        if recipe.rollout.overlap:  # what a stream has used stays reserved for it, through the update too
+            second_stream, decoding = decoding, 0
         trained = math.ceil(recipe.pool.batch_size / rank_count) if recipe.pool.size else own_videos
         anchor = math.ceil(recipe.anchor.batch_size / rank_count) if recipe.anchor.weight else 0
         in_a_step = {
@@ -83,11 +87,12 @@ def _footprint(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> Foo
                 training(min(recipe.update.batch_size, trained), passes_of(recipe).at_once),
                 training(min(recipe.update.batch_size, anchor)),
             ),
-            "sampling": max(sampling + decoding * recipe.rollout.overlap, at_work(parts.picture, parts.decoding)),
+            "sampling": max(sampling, at_work(parts.picture, parts.decoding)),
             "decoding": decoding,
         }
     resident = _weights(recipe, cost, rank_count) | {"vae_weights": 0 if offload else codecs}
-    return Footprint(resident, in_a_step, between_steps)
+    resident |= {"decoding_stream": second_stream} if second_stream else {}
+    return Footprint(resident, in_a_step, between_steps, 0 if offload else parts.prompt.weight_bytes)
 
 
 def _weights(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> dict[str, int]:
@@ -97,7 +102,7 @@ def _weights(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> dict[
         copies += bool(needs.reference or recipe.pool.retries) + (needs.old_decay is not None)
     shards = rank_count if recipe.memory.shard else 1
     trained_shards = 1 if cost.frozen_bytes else shards  # an adapter stays whole
-    block = (cost.frozen_bytes or FP32_BYTES * cost.parameters) // (cost.blocks or 1)
+    block = (cost.frozen_bytes or cost.value_bytes * cost.parameters) // (cost.blocks or 1)
     gathered = 3 * block if shards > 1 else 0  # the one at work, and the next as it arrives and is copied out
     return {
         "frozen_weights": cost.frozen_bytes // shards + gathered,
@@ -126,5 +131,6 @@ def fitted_memory(recipe: SftRecipe | RlRecipe, device: torch.device) -> MemoryC
     """For what is free on the ranks' devices now, before the model is loaded. On a CPU, `auto` keeps no block."""
     if recipe.memory.kept_blocks != "auto":
         return recipe.memory
+    ranks.connect(device)
     free = torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
     return fit_blocks(recipe, min(ranks.gather([free])), ranks.count())

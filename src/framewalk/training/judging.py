@@ -37,13 +37,14 @@ class Judging:
     """Where each step's answers are kept."""
 
     def ask(
-        self, tasks: Sequence[Task], excerpts: Mapping[int, Sequence[Any]], step: int
+        self, tasks: Sequence[Task], excerpts: Mapping[int, Sequence[Any]], step: int, is_retry: bool = False
     ) -> tuple[list[Graph], dict[int, str]]:
         """Share the groups out over the ranks. Returns the graphs, and by group why the others have none."""
+        suffix = "-retry" if is_retry else ""
 
         def ask_own_share() -> list[Graph | str]:
             own = ranks.share(list(excerpts))
-            return [self._ask(f"step-{step}/{n}/{tasks[n].key}", excerpts[n], tasks[n]) for n in own]
+            return [self._ask(f"step-{step}{suffix}/{n}/{tasks[n].key}", excerpts[n], tasks[n]) for n in own]
 
         answers = dict(zip(excerpts, ranks.together(ask_own_share), strict=True))
         graphs = {group: answer for group, answer in answers.items() if isinstance(answer, Graph)}
@@ -51,7 +52,7 @@ class Judging:
         if self.folder and ranks.is_main():
             judge = type(self.judge).__name__
             records = [graph.to_record(judge=judge, prompt=tasks[group].prompt) for group, graph in graphs.items()]
-            write_json(self.folder / f"step-{step:08d}.json", records)
+            write_json(self.folder / f"step-{step:08d}{suffix}.json", records)
         return list(graphs.values()), problems
 
     def _ask(self, name: str, excerpts: Sequence[Any], task: Task) -> Graph | str:

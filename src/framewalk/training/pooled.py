@@ -55,14 +55,14 @@ class PooledStep(BaseRlStep):
         config = self.recipe.rollout.model_copy(update={"group_size": retries})
         seed = int(np.random.default_rng([self.recipe.seed, Purpose.RETRY]).integers(2**32))
         with self.start.applied():
-            return self._attempt(model, tasks, config, seed, step)[1]
+            return self._attempt(model, tasks, config, seed, step, is_retry=True)[1]
 
     def _attempt(
-        self, model: Model, tasks: Sequence[Task], config: RolloutConfig, seed: int, step: int
+        self, model: Model, tasks: Sequence[Task], config: RolloutConfig, seed: int, step: int, is_retry: bool = False
     ) -> tuple[Assessment, list[Success]]:
         """One success of each task that has any, from all ranks."""
         rollout = collect(model, tasks, config, seed, step, False, self.feedback.read)
-        assessment = self.feedback.assess(tasks, ranks.gather(rollout.readings), step)
+        assessment = self.feedback.assess(tasks, ranks.gather(rollout.readings), step, is_retry)
         is_kept, successes = assessment.is_trained.flatten(), []
         for place in (place for place, row in enumerate(rollout.rows) if is_kept[row]):
             condition, [latent] = rollout.condition[[place]], rollout.trajectory([place]).latents

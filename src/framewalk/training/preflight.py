@@ -1,6 +1,7 @@
 """All that can be refused before a run's folder is made or a weight is loaded."""
 
 import math
+from collections.abc import Iterator
 
 from framewalk.datasets import Task
 from framewalk.evaluation.scorer import check_held_out
@@ -10,14 +11,18 @@ from framewalk.models.store import find_model, is_lora
 from framewalk.rewards.needs import check_needs
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import progress, warn
+from framewalk.runtime.progress import note, progress, warn
 from framewalk.training.recipe import Recipe, RlRecipe
 from framewalk.training.trackers import check_trackers
+from framewalk.video import Pixels
+
+CHECKED_DEMONSTRATIONS = 6
 
 
 def check_settings(recipe: Recipe) -> None:
     for data in recipe.curriculum.data_of_stages(recipe.data) if isinstance(recipe, RlRecipe) else [recipe.data]:
         recipe.model.check_video_size(*data.video_size)
+    recipe.model.require_secrets()
     check_trackers(recipe.trackers)
     recipe.reward.check()
     if isinstance(recipe, RlRecipe):
@@ -36,11 +41,10 @@ def check_init(recipe: Recipe) -> None:
 def check_data(recipe: Recipe, dataset: Dataset, label: str | None = None) -> int:
     """Read every task that RL will draw, so that a broken one stops the run now. Returns the steps to train."""
     source = dataset.source("train", recipe.seed)
-    dataset.warn_of_overlap()
     recipe.card.check_start(has_picture=source.task(0).image is not None)
     if not isinstance(recipe, RlRecipe):
-        return _steps(recipe, len(Demonstrations(dataset, recipe.card.demonstrations)) / recipe.videos_per_step)
-    steps = _steps(recipe, source.count and source.count / recipe.rollout.levels)
+        return steps_of(recipe, len(Demonstrations(dataset, recipe.card.demonstrations)) / recipe.videos_per_step)
+    steps = steps_of(recipe, source.count and source.count / recipe.rollout.levels)
     for stage, own in enumerate(recipe.curriculum.datasets_of_stages(dataset)):
         try:
             _check_stage(recipe, own, steps * recipe.rollout.levels, label)
@@ -53,13 +57,48 @@ def check_data(recipe: Recipe, dataset: Dataset, label: str | None = None) -> in
     return steps
 
 
+def check_demonstrations(recipe: Recipe, dataset: Dataset) -> None:
+    """If the verifier rejects the true videos, SFT would learn what is never paid for, and RL could not succeed."""
+    if not recipe.reward.is_verifier or (isinstance(recipe, RlRecipe) and not recipe.uses_reward):
+        return
+    verifier, source = recipe.reward.verifier, dataset.source("train", recipe.seed)
+    if source.task(0).level is None:
+        return
+    config = recipe.card.demonstrations
+    may_be_partial = recipe.data.chain > 1 or config.stop_short or config.routes != "solved"
+    verdicts = {task.key: verifier.verifier(task)(video) for task, video in _some_demonstrations(recipe, dataset)}
+    rejected = [key for key, own in verdicts.items() if own.violations or not (own.solved or may_be_partial)]
+    if 2 * len(rejected) > len(verdicts):
+        raise FramewalkError(
+            f"The verifier rejects {len(rejected)} of {len(verdicts)} demonstrations at this size, so training could "
+            f"not succeed. {rejected[0]}: {verdicts[rejected[0]].describe()} Check the videos and their levels, or "
+            "raise data.width, data.height and data.frames. For answers that are drawn, set "
+            "reward.tolerances.answer=line."
+        )
+
+
+def _some_demonstrations(recipe: Recipe, dataset: Dataset) -> Iterator[tuple[Task, Pixels]]:
+    """RL may have tasks without videos."""
+    try:
+        demonstrations = Demonstrations(dataset, recipe.card.demonstrations)
+    except FramewalkError:
+        return
+    for index in range(min(len(demonstrations), CHECKED_DEMONSTRATIONS)):
+        task, video = demonstrations[index]
+        if task.level and task.image is not None:
+            yield task, video
+
+
 def validation_tasks(recipe: Recipe, dataset: Dataset) -> list[Task]:
+    if not dataset.has("validation"):
+        note("No task is held out for validation, so the run gets no score and no best/. Set data.held_out=N for that.")
+        return []
     tasks = dataset.source("validation", recipe.seed).distinct_tasks(recipe.validation.levels)
     ranks.on_main(lambda: check_held_out(tasks, recipe.card, recipe.reward))
     return tasks
 
 
-def _steps(recipe: Recipe, per_epoch: float | None) -> int:
+def steps_of(recipe: Recipe, per_epoch: float | None) -> int:
     return min(recipe.steps, math.ceil(recipe.epochs * per_epoch)) if recipe.epochs and per_epoch else recipe.steps
 
 

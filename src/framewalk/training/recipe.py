@@ -85,7 +85,8 @@ class Recipe(Config):
     def card(self) -> Card:
         seed = self.seed if self.demonstrations.seed is None else self.demonstrations.seed
         demonstrations = self.demonstrations.model_copy(update={"seed": seed})
-        return Card(model=self.model, sampler=self.sampler, data=self.data, demonstrations=demonstrations)
+        sections = {name: getattr(self, name) for name in ("model", "sampler", "data", "memory", "reward")}
+        return Card(**sections, demonstrations=demonstrations)
 
     @property
     def videos_per_step(self) -> int:

@@ -86,7 +86,7 @@ def resolve(
     if os.environ.get("ACCELERATE_USE_FSDP", "").lower() == "true":
         data = merge({"memory": {"shard": True}}, data)
     init = folders_in(data, name).init
-    stored = read_stored_recipe(resumed) if resumed and resumed.start.is_dir() else {}
+    stored = migrations.recipe_of(resumed) if resumed and resumed.start.is_dir() else {}
     fixed: dict[str, Any] = {}
     if stored.get("init"):
         defaults = _inherited(stored)
@@ -96,7 +96,7 @@ def resolve(
         defaults = merge(defaults, {"model": fixed})
         data = _at_the_rank_of(fixed, data, init)
     elif init and (needs_init or has_model(init)):
-        defaults = find_model(init).card.model_dump(include=INHERITED)
+        defaults = _inherited(find_model(init).card.model_dump(exclude={"data": {"version"}}))
         fixed = {key: value for key, value in defaults["model"].items() if key not in ("base", "parts")}
     if resumed and stored:
         defaults = merge(defaults, migrations.changed_defaults(stored, resumed.verifier()))
@@ -117,7 +117,12 @@ def _at_the_rank_of(start: Any, data: dict[str, Any], init: Path | None) -> dict
 
 
 def _inherited(recipe: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in recipe.items() if key in INHERITED}
+    """A model that answers with a drawn line would get nothing from a verifier that waits for a walk."""
+    inherited = {key: value for key, value in recipe.items() if key in INHERITED}
+    match recipe:
+        case {"reward": {"tolerances": {"answer": "line"}}}:
+            inherited["reward"] = {"tolerances": {"answer": "line"}}
+    return inherited
 
 
 def _with_default_reward(recipe: AnyRecipe) -> AnyRecipe:
@@ -126,15 +131,6 @@ def _with_default_reward(recipe: AnyRecipe) -> AnyRecipe:
         return recipe
     name = kind_of_data(recipe.data).default_reward or recipe.reward.name
     return recipe.model_copy(update={"reward": recipe.reward.model_copy(update={"name": name})})
-
-
-def read_stored_recipe(run: Run) -> dict[str, Any]:
-    """The keys in the run's recipe.yaml, or none if it has no such file."""
-    if not run.recipe_file.is_file():
-        return {}
-    stored = parse_yaml(read_text(run.recipe_file), run.recipe_file)
-    verifier = run.verifier() if run.info_file.is_file() else None
-    return migrations.recipe(stored, verifier) if isinstance(stored, dict) else {}
 
 
 class Folders(Config):
@@ -148,15 +144,19 @@ def folders_in(data: dict[str, Any], name: str) -> Folders:
 
 
 def differences(stored: dict[str, Any], given: dict[str, Any], prefix: str = "") -> str:
-    """The settings of `stored` that `given` changes, as "key=value, ..."."""
+    """The settings of `stored` that `given` changes, as "key=value, ...". One that is left out is null."""
     found = []
-    for key, value in stored.items():
-        other = given.get(key)
-        if value == other:
-            continue
-        is_same_section = isinstance(value, dict) and isinstance(other, dict) and value.keys() == other.keys()
-        found.append(differences(value, given[key], f"{prefix}{key}.") if is_same_section else f"{prefix}{key}={value}")
-    return ", ".join(found)
+    for key in stored | given:
+        value: Any = stored.get(key)
+        other: Any = given.get(key)
+        are_sections = isinstance(value, dict) and isinstance(other, dict)
+        if are_sections and value.get("name") != other.get("name"):
+            found.append(f"{prefix}{key}.name={value.get('name')}")
+        elif are_sections:
+            found.append(differences(value, other, f"{prefix}{key}."))
+        elif value != other:
+            found.append(f"{prefix}{key}={value}")
+    return ", ".join(filter(None, found))
 
 
 def save_recipe(path: Path, recipe: Recipe) -> None:

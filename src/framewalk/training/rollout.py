@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 from typing import Self
 
@@ -123,7 +123,7 @@ def collect(
                 videos.clear()
 
     batches, scoring = [], 0.0
-    with _worker(config.overlap) as hand_over:
+    with _worker(config.overlap, model.policy.device) as hand_over:
         for places, trajectory in _sample(model, rows, condition, config, (seed, step), keep):
             batches.append((places, trajectory))
             started = time.perf_counter()
@@ -134,12 +134,15 @@ def collect(
 
 
 @contextmanager
-def _worker(in_thread: bool) -> Iterator[Callable[[Callable[[], None]], None]]:
+def _worker(in_thread: bool, device: torch.device) -> Iterator[Callable[[Callable[[], None]], None]]:
     """A function that takes jobs. They run in order, and all are done when the block ends. A failure stops them."""
     if not in_thread:
         yield lambda job: job()
         return
-    thread, pending = ThreadPoolExecutor(1), deque[Future[None]]()
+    thread, pending = (
+        ThreadPoolExecutor(1, initializer=_work_beside_sampling, initargs=(device,)),
+        deque[Future[None]](),
+    )
 
     def hand_over(job: Callable[[], None]) -> None:
         while pending and pending[0].done():
@@ -152,6 +155,19 @@ def _worker(in_thread: bool) -> Iterator[Callable[[Callable[[], None]], None]]:
             future.result()
     finally:
         thread.shutdown(cancel_futures=True)
+
+
+def _work_beside_sampling(device: torch.device) -> None:
+    """A new thread is on the first GPU, whatever its rank. Its latents come through the CPU, so no stream waits."""
+    torch.get_device_module(device).set_device(device)
+    if device.type == "cuda":
+        torch.cuda.set_stream(_second_stream(device))
+
+
+@cache
+def _second_stream(device: torch.device) -> torch.cuda.Stream:
+    """Always the same one, since each stream keeps the memory that it has used."""
+    return torch.cuda.Stream(device)
 
 
 def _sample(

@@ -21,7 +21,7 @@ from framewalk.training.watching import Onlooker, Videos
 
 Metrics = dict[str, float | None]
 KeepGoing = Callable[[float], bool]
-"""Asked before each step, with the CPU seconds that the run's steps have taken so far."""
+"""Asked before each step, with the seconds that the run's steps have taken so far, of the CPU or of all GPUs."""
 
 SHOWN = ("loss", "reward", "validation/score")
 
@@ -81,7 +81,7 @@ class Session:
         recipe, health = self.recipe, Health()
         shown: Metrics = {}
         ranks.on_main(lambda: self.run.rewind_metrics(self.step))
-        cpu_seconds = self.run.cpu_seconds()
+        spent = self.run.device_seconds()
         for earlier in self.run.metrics():
             health.warnings(earlier)
         advice = f"Continue from the last checkpoint with: out={self.run.path} --resume"
@@ -91,11 +91,11 @@ class Session:
             progress(label, steps, self.step) as advance,
             tracking(recipe.trackers, self.run, self.step) as track,
         ):
-            while self.step < steps and all(ranks.gather([keep_going is None or keep_going(cpu_seconds)])):
+            while self.step < steps and all(ranks.gather([keep_going is None or keep_going(spent)])):
                 self.onlooker.begin(self.step + 1, steps)
                 with self._saving_on_failure():
                     row = self._take_timed_step()
-                cpu_seconds += row["cpu_seconds"]
+                spent += row.get("gpu_seconds", row["cpu_seconds"])
                 with self._saving_on_failure():
                     videos: Videos = {}
                     try:
@@ -122,6 +122,8 @@ class Session:
         metrics = self.take_step(self.step + 1)
         self.step += 1
         times = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+        if ranks.is_on_gpu(self.recipe.device):  # the host's CPU time says nothing of a GPU's
+            times["gpu_seconds"] = ranks.count() * times["seconds"]
         return {"step": self.step, **metrics, "skipped_updates": self.optimizer.skipped, **times}
 
     def _validate_if_due(self, signals: list[int]) -> tuple[Metrics, Videos]:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, Literal
 from PIL import Image, ImageOps
 
 from framewalk.runtime import ranks
-from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError, without_secrets
 from framewalk.storage.runs import Run
 from framewalk.video import VideoFile
 
@@ -70,6 +71,7 @@ def _open(name: Tracker, folder: Path, step: int) -> Any:
     if name == "tensorboard":
         tracker = TensorBoardTracker(name, folder, purge_step=step + 1)
     else:
+        sys.argv[:] = map(without_secrets, sys.argv)  # wandb uploads the command line
         identity = uuid.uuid5(uuid.NAMESPACE_URL, f"{folder.resolve()} {Run(folder).info_file.stat().st_mtime_ns}")
         tracker = WandBTracker("framewalk", name=folder.name, dir=folder, id=identity.hex, resume="allow")
     tracker.start()

@@ -7,22 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.kinds import Dataset
-from framewalk.models.store import load_model, save_model, write_first_model
+from framewalk.models.store import find_model, save_model, write_first_model
 from framewalk.report import write_run_report
 from framewalk.rewards import VERIFIER_VERSION
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
 from framewalk.settings.config import validate
+from framewalk.storage import migrations
+from framewalk.storage.checkpoints import newest_first
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fitted_memory
 from framewalk.training.idle_settings import idle_settings
 from framewalk.training.optimizer import Optimizer
-from framewalk.training.preflight import check_data, check_init, check_settings, validation_tasks
+from framewalk.training.preflight import check_data, check_demonstrations, check_init, check_settings, validation_tasks
 from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
-from framewalk.training.recipe_file import differences, read_stored_recipe, save_recipe
+from framewalk.training.recipe_file import differences, save_recipe
 from framewalk.training.session import DataIdentity, KeepGoing, Session
 from framewalk.training.validation import Validation
 
@@ -54,26 +56,29 @@ def _train(
     recipe: SftRecipe | RlRecipe, out: Path, resume: bool, label: str | None, keep_going: KeepGoing | None
 ) -> Results:
     check_settings(recipe)
-    if not (resume and Run(out).start.is_dir()):
+    is_new = ranks.on_main(lambda: not (resume and Run(out).start.is_dir()))
+    if is_new:
         check_init(recipe)
     dataset = Dataset(recipe.data)
     steps = ranks.on_main(lambda: check_data(recipe, dataset, label))
     tasks = validation_tasks(recipe, dataset)
+    if is_new:
+        ranks.on_main(lambda: check_demonstrations(recipe, dataset))
     assembly = Assembly.of(recipe, dataset)
     for text in idle_settings(recipe):
         warn(text)
 
-    with _own_folder(recipe, out, resume, dataset) as run:
+    with _own_folder(recipe, out, resume, dataset, steps) as run:
         if run.verifier() != VERIFIER_VERSION and any(task.level for task in tasks):
             warn(
                 f"the verifier has changed since {run.path} began, from version {run.verifier()} to "
                 f"{VERIFIER_VERSION}. The run keeps its reward's weights, but a video may now get another verdict."
             )
         memory = fitted_memory(recipe, ranks.start(recipe.device))
-        model = replace(load_model(run.start, recipe.device, memory, is_trained=True), card=recipe.card)
+        prompts = assembly.prompts(steps) | recipe.card.prompts_for(tasks)
+        model = replace(find_model(run.start), card=recipe.card).load(recipe.device, memory, True, prompts)
         optimizer = Optimizer(model.trained, recipe.optimizer)
-        take_step, prompts = assembly.step(model, optimizer, run, steps, label)
-        model.prepare(prompts | {task.prompt for task in tasks})
+        take_step = assembly.step(model, optimizer, run, label)
         validation = Validation(run, model, tasks, assembly.scorer, recipe.seed)
         starts_trained = recipe.init or recipe.model.is_pretrained
         if starts_trained and not ranks.on_main(run.results_file("start").is_file):
@@ -100,7 +105,7 @@ def _train(
 
 
 @contextmanager
-def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset) -> Iterator[Run]:
+def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset, steps: int) -> Iterator[Run]:
     """The first rank claims the folder for all, and puts the recipe and the first model in it."""
     with ExitStack() as held:
 
@@ -108,6 +113,7 @@ def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset) -> It
             run = held.enter_context(claim(out, resume))
             if run.recipe_file.is_file():
                 _check_same_recipe(run, recipe)
+                _check_nothing_is_lost(run, steps)
             else:
                 run.begin(recipe.kind, verifier=VERIFIER_VERSION)
                 save_recipe(run.recipe_file, recipe.model_copy(update={"out": out}))
@@ -124,9 +130,26 @@ def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset) -> It
 def _check_same_recipe(run: Run, recipe: Recipe) -> None:
     if run.kind() != recipe.kind:
         raise FramewalkError(f"{run.path}: this is not a run of `framewalk {recipe.kind}`. Name a new folder.")
-    stored = validate(type(recipe), read_stored_recipe(run), run.recipe_file)
+    stored = validate(type(recipe), migrations.recipe_of(run), run.recipe_file)
     if changed := differences(stored.model_dump(exclude=FREE_ON_RESUME), recipe.model_dump(exclude=FREE_ON_RESUME)):
         raise FramewalkError(
             f"{run.path}: the run was started with {changed}. Resume with the same settings, or pass "
             f"{run.recipe_file} as the recipe."
         )
+
+
+def _check_nothing_is_lost(run: Run, steps: int) -> None:
+    """Training on from an earlier step replaces the metrics and the models of the later ones."""
+    done = max((row["step"] for row in run.metrics()), default=0)
+    is_finished, has_checkpoint = run.model.is_dir(), bool(newest_first(run.checkpoints))
+    has_saved = is_finished or done > migrations.recipe_of(run).get("checkpoint_every", 0)
+    has_lost_checkpoints, has_lost_start = has_saved and not has_checkpoint, done and not run.start.is_dir()
+    if has_lost_checkpoints or has_lost_start:
+        missing = run.checkpoints if has_lost_checkpoints else run.start
+        model = run.model if is_finished else run.best
+        raise FramewalkError(
+            f"{run.path}: it has been trained, and cannot continue without what was in {missing}. Restore that, or "
+            f"start a new run from its model: init={model} and another out."
+        )
+    if is_finished and steps < done:
+        raise FramewalkError(f"{run.path}: the run is already at step {done}. Set steps to at least that.")

@@ -5,10 +5,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from framewalk.rewards import RewardConfig
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
-from framewalk.settings.config import validate
+from framewalk.storage import migrations
 from framewalk.storage.files import read_json, write_json
 from framewalk.storage.runs import Run, claim
 from framewalk.training.recipe_file import differences
@@ -23,19 +22,22 @@ def continuing(out: Path, kind: str, identity: dict[str, Any], resume: bool = Tr
             run = held.enter_context(claim(out, resume))
             record = out / "settings.json"
             run.check_kind(kind)
-            if not record.is_file():
+            if record.is_file():
+                _check_same(record, identity)
+            else:
                 run.begin(kind)
-                write_json(record, identity)
-            elif changed := differences(_read_identity(record), identity):
-                raise FramewalkError(f"{out}: it was begun with {changed:.300}. Use the same, or another --out.")
+            write_json(record, identity)
             return run
 
         yield ranks.on_main(open_folder)
 
 
-def _read_identity(record: Path) -> dict[str, Any]:
-    """Settings of the reward that were added since the folder was begun get their defaults."""
-    identity = read_json(record)
-    if not isinstance(identity, dict):
+def _check_same(record: Path, identity: dict[str, Any]) -> None:
+    stored = read_json(record)
+    if not (isinstance(stored, dict) and isinstance(stored.get("data"), dict)):
         raise FramewalkError(f"{record}: it is damaged. Name another --out.")
-    return identity | {"reward": validate(RewardConfig, identity.get("reward"), record).model_dump(mode="json")}
+    stored = migrations.identity(stored, identity)
+    # How files are split shows in the tasks themselves, which the identity has too.
+    before, now = (own | {"data": own["data"] | {"version": None}} for own in (stored, identity))
+    if changed := differences(before, now):
+        raise FramewalkError(f"{record.parent}: it was begun with {changed:.300}. Use the same, or another --out.")

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.datasets import Task
-from framewalk.datasets.stream import parse_split, split_of
+from framewalk.datasets.splits import parse_split
+from framewalk.datasets.stream import split_of
 from framewalk.evaluation import policy
 from framewalk.evaluation.best_of import check_can_choose
 from framewalk.evaluation.scorer import Scorer, check_held_out
@@ -22,12 +23,12 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
 from framewalk.settings.config import check_number
-from framewalk.storage.files import PathLike, check_version, read_json, write_json
+from framewalk.storage.files import PathLike
 from framewalk.storage.results import Results, Screened
-from framewalk.storage.runs import RUNS, Run, free_path
-from framewalk.verifier.settings import VERSION as VERIFIER_VERSION
+from framewalk.storage.runs import RUNS
 from framewalk.workflows.continuing import continuing
-from framewalk.workflows.video_model import MAX_BEST_OF, MAX_SEED, VideoModel, checked_task
+from framewalk.workflows.stale_scores import drop_stale_scores, mark_finished
+from framewalk.workflows.video_model import MAX_BEST_OF, MAX_SEED, VideoModel
 
 MAX_LEVELS = 100_000
 
@@ -68,7 +69,8 @@ def evaluate(
     ranks.start(model.device)
     test_set = _own_tasks(model, split, levels, seed) if tasks is None else _given_tasks(model, tasks)
     check_held_out(test_set.tasks, model.settings, config)
-    model.warn_if_trained_on(test_set.tasks, "this evaluation")
+    if tasks is not None or not model.stored.card.data.path:  # its own files have been compared already
+        model.warn_if_trained_on(test_set.tasks, "this evaluation")
     for task in test_set.tasks if max(draws) > 1 else ():
         check_can_choose(config, task)
     score = partial(
@@ -87,12 +89,12 @@ def evaluate(
         out = RUNS / f"eval-{_hash(identity)[:10]}"
         note(f"The results go to {out}. The same command continues them.")
     if out is None:
-        return score(model.loaded, label="Scoring")
+        return score(model.load(test_set.tasks), label="Scoring")
     with continuing(Path(out), "eval", identity | {"contents": test_set.digest}, resume=reward is None) as run:
         file = run.results_file("final")
-        if any(task.level for task in test_set.tasks):
-            ranks.on_main(lambda: _set_aside_other_verdicts(run))
-        results = score(model.loaded, label="Scoring", out=file, journal=run.journal)
+        ranks.on_main(lambda: drop_stale_scores(run, model.settings))
+        results = score(model.load(test_set.tasks), label="Scoring", out=file, journal=run.journal)
+        ranks.on_main(lambda: mark_finished(run))
         about = f"The {test_set.name} split." if tasks is None else "The tasks were given from Python."
         notes = [about, *(_describe(k, screened) for k, screened in results.summary.screened.items())]
         ranks.on_main(lambda: write_report(run.report, model.name, notes, [Arm(test_set.name, file)]))
@@ -104,34 +106,19 @@ def _describe(k: int, screened: Screened) -> str:
     return f"Chosen from {k} by their scores after {screened.steps} denoising steps: {scores}. All below is one-shot."
 
 
-def _set_aside_other_verdicts(run: Run) -> None:
-    """Two versions of the verifier must not share one mean. Folders without the record are of version 1."""
-    record = run.path / "verifier.json"
-    version = 1
-    if record.is_file():
-        check_version(stored := read_json(record), VERIFIER_VERSION, record)
-        version = stored["version"]
-    if version != VERIFIER_VERSION and run.journal.is_dir():
-        (kept := free_path(run.path / f"verifier-{version}")).mkdir()
-        for path in filter(Path.exists, (run.samples, run.report, run.journal)):
-            path.rename(kept / path.name)
-        warn(f"{run.path} was scored by an earlier verifier, so it is scored anew. The old results are in {kept}.")
-    write_json(record, {"version": VERIFIER_VERSION})
-
-
 def _checked_draws(best_of: int | Iterable[int]) -> list[int]:
     given = list(best_of) if isinstance(best_of, Iterable) else [best_of]
     return sorted({check_number("best_of", k, 1, MAX_BEST_OF) for k in given or [1]})
 
 
 def _own_tasks(model: VideoModel, split: str, levels: int, seed: int) -> _TestSet:
-    source = Dataset(model.settings.data).source(name := parse_split(split), seed)
+    source = Dataset(model.settings.data).test_source(name := parse_split(split), seed, model.training_data)
     tasks = source.distinct_tasks(check_number("levels", levels, 1, MAX_LEVELS))
     return _TestSet(name, tasks, source.fingerprint, ranks.on_main(source.digest))
 
 
 def _given_tasks(model: VideoModel, given: Iterable[Task]) -> _TestSet:
-    tasks = [checked_task(task) for task in (given if isinstance(given, Iterable) else [given])]
+    tasks = [model.checked_task(task) for task in (given if isinstance(given, Iterable) else [given])]
     if not tasks:
         raise FramewalkError("There are no tasks to evaluate on. Pass some, or None for the model's own.")
     [(key, uses)] = Counter(task.key for task in tasks).most_common(1)

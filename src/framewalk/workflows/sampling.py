@@ -8,6 +8,7 @@ from pathlib import Path
 from framewalk.datasets import Item, Task
 from framewalk.datasets.folder import entry_of
 from framewalk.datasets.items import ItemList
+from framewalk.datasets.splits import SPLITS
 from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
 from framewalk.evaluation.policy import save_sample
 from framewalk.evaluation.screening import check_screening
@@ -54,7 +55,8 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
         return Task("sample", prompt, picture, kind=data.kind)
     if image and (data.path or model.settings.is_base) and family.is_pretrained:
         raise FramewalkError("The picture needs a prompt. Pass --prompt, or --state for a puzzle.")
-    task = Dataset(data).source("eval", seed).task(0)
+    dataset = Dataset(data)
+    task = dataset.source(next(filter(dataset.has, reversed(SPLITS))), seed).task(0)
     task = Task(image.stem, task.prompt, picture, kind=data.kind) if image else task
     return task if prompt is None else replace(task, prompt=prompt)
 
@@ -64,7 +66,7 @@ def sample_one(model: VideoModel, task: Task, best_of: int, seed: int, out: Path
     check_writable(out)
     reward = model.settings.reward
     scorer = scorer_to_choose_by(reward, [task] if best_of > 1 else [])
-    [best] = best_videos(model.loaded, [(task, (seed, 0))], scorer, best_of, screen)
+    [best] = best_videos(model.load([task]), [(task, (seed, 0))], scorer, best_of, screen)
     ranks.on_main(lambda: save_sample(out, best.video))
     return Sampled(reward.verifier.verifier(task)(best.video) if task.level else None, best.tries)
 
@@ -87,13 +89,13 @@ def sample_dataset(
         wanted = list(_wanted(items, samples, out))
         missing = ranks.on_main(lambda: [place for place, video in enumerate(wanted) if not video.path.is_file()])
         if own := [wanted[place] for place in ranks.share(missing)]:
-            model.loaded.prepare({video.item.prompt for video in own})
+            model.load([video.item for video in own])
         with progress("Sampling", len(own)) as advance:
             for batch, _ in ranks.batches(own, model.settings.sampler.batch_size):
                 jobs = [
                     (video.item.task(), (seed, zlib.crc32(video.item.key.encode()), video.number)) for video in batch
                 ]
-                for video, best in zip(batch, best_videos(model.loaded, jobs, scorer, best_of, screen), strict=True):
+                for video, best in zip(batch, best_videos(model.load(), jobs, scorer, best_of, screen), strict=True):
                     save_sample(video.path, best.video)
                 advance(len(batch))
         ranks.gather([])

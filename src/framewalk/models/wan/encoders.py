@@ -2,40 +2,76 @@
 
 import gc
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import constants
 from PIL import Image
+from safetensors import safe_open
 from torch import Tensor
 
 from framewalk.models.wan.architecture import TEXT_LENGTH
 from framewalk.runtime.errors import FramewalkError, memory_advice
-from framewalk.runtime.hub import loading
+from framewalk.runtime.hub import folder_of, loading
 from framewalk.runtime.progress import warn
 from framewalk.video import Pixels
 
 TIED_EMBEDDING = "encoder.embed_tokens.weight"
 
 
-def load_part(kind: Any, source: str, subfolder: str, dtype: torch.dtype) -> Any:
-    """Weights that the files lack are an error: the libraries would make them up, with only a warning."""
-    is_offline = constants.HF_HUB_OFFLINE  # without being told, diffusers still asks the hub about a model in shards
+def load_part(kind: Any, source: str, subfolder: str, dtype: torch.dtype | None) -> Any:
+    """With no `dtype`, weights that are stored in bf16 stay so, which takes half the memory and loses nothing.
+
+    Weights that the files lack are an error: the libraries would make them up, with only a warning.
+    """
+    folder = _existing_folder(source, subfolder)
     with loading(source):
-        part, report = kind.from_pretrained(
-            source,
-            subfolder=subfolder,
-            dtype=dtype,
-            use_safetensors=True,
-            output_loading_info=True,
-            local_files_only=is_offline,
-        )
+        dtype = dtype or _stored_dtype(folder, getattr(kind, "_keep_in_fp32_modules", None) or ())
+        part, report = kind.from_pretrained(folder, dtype=dtype, use_safetensors=True, output_loading_info=True)
     missing = set(report["missing_keys"])
     if TIED_EMBEDDING in missing and "shared.weight" not in missing:
         part.set_input_embeddings(part.shared)
     if missing := missing - {TIED_EMBEDDING}:
         raise FramewalkError(f"{source}: {subfolder} lacks weights, such as {min(missing)}. Download it again.")
     return part.eval().requires_grad_(False)
+
+
+def _existing_folder(source: str, subfolder: str) -> Path:
+    if not (folder := folder_of(source, subfolder)).is_dir():
+        raise FramewalkError(f"{source}: the model cannot be loaded, as it has no {subfolder}. Download it again.")
+    return folder
+
+
+def _stored_dtype(folder: Path, always_fp32: Collection[str]) -> torch.dtype:
+    dtypes = set()
+    for file in folder.glob("*.safetensors"):
+        with safe_open(file, "pt") as opened:
+            names = [name for name in opened.keys() if set(name.split(".")).isdisjoint(always_fp32)]  # noqa: SIM118
+            dtypes |= {opened.get_slice(name).get_dtype() for name in names}
+    return torch.bfloat16 if dtypes == {"BF16"} else torch.float32
+
+
+def widen_while_running(module: torch.nn.Module) -> None:
+    """The module computes in fp32, and holds a copy of its weights in fp32 only during a call."""
+    stored = {parameter: parameter.data for parameter in module.parameters()}
+
+    def widen(*_: Any) -> None:
+        for parameter, data in stored.items():
+            parameter.data = data.float()
+
+    def restore(*_: Any) -> None:
+        for parameter, data in stored.items():
+            parameter.data = data
+
+    module.register_forward_pre_hook(widen)
+    module.register_forward_hook(restore)
+
+
+def encode_in_fp32(text_encoder: Any) -> None:
+    """A block at a time. UMT5 rounds its activations to its weights' dtype, so wider inputs would not do."""
+    text_encoder.encoder.embed_tokens.register_forward_hook(lambda _module, _tokens, vectors: vectors.float())
+    for module in (*text_encoder.encoder.block, text_encoder.encoder.final_layer_norm):
+        widen_while_running(module)
 
 
 class TextCache:
@@ -61,9 +97,14 @@ class TextCache:
         from diffusers.pipelines.wan.pipeline_wan import prompt_clean
         from transformers import AutoTokenizer, UMT5EncoderModel
 
+        folder = _existing_folder(self._base, "tokenizer")
         with loading(self._base):
-            tokenizer = AutoTokenizer.from_pretrained(self._base, subfolder="tokenizer", trust_remote_code=False)
-        encoder = load_part(UMT5EncoderModel, self._base, "text_encoder", self._dtype).to(self._device)
+            tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        is_fp32 = self._dtype == torch.float32
+        encoder = load_part(UMT5EncoderModel, self._base, "text_encoder", None if is_fp32 else self._dtype)
+        encoder.to(self._device)
+        if is_fp32:
+            encode_in_fp32(encoder)
         for prompt in prompts:
             tokens = tokenizer(prompt_clean(prompt), truncation=True, max_length=TEXT_LENGTH, return_tensors="pt")
             if tokens.input_ids.shape[1] == TEXT_LENGTH:
@@ -78,7 +119,7 @@ class PictureEncoder:
         from transformers import CLIPImageProcessor, CLIPVisionModel
 
         with loading(base):
-            self._processor = CLIPImageProcessor.from_pretrained(base, subfolder="image_processor")
+            self._processor = CLIPImageProcessor.from_pretrained(_existing_folder(base, "image_processor"))
         self._encoder = load_part(CLIPVisionModel, base, "image_encoder", torch.float32).to(device)
 
     @torch.no_grad()

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -21,8 +21,8 @@ from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_ar
 from framewalk.models.wan.encoders import load_part
 from framewalk.models.wan.experts import SUBFOLDERS
 from framewalk.models.wan.frozen_cost import frozen_parts
-from framewalk.models.wan.lora_files import FILE, deltas_of, export_lora, read_lora, write_lora
-from framewalk.models.wan.policy import Parts, Wan, make_policy, pick_dtype
+from framewalk.models.wan.lora_files import FILE, Lora, deltas_of, export_lora, read_lora, write_lora
+from framewalk.models.wan.policy import Parts, Wan, make_policy, pick_dtype, text_cache
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
 
@@ -80,25 +80,46 @@ class WanConfig(Family):
             write_lora(folder / FILE, adapter.new_lora(self.architecture.skeleton(), self.lora.rank, seed), "diffusers")
 
     def load(self, folder: Path | None, device: torch.device, memory: MemoryConfig, is_trained: bool) -> Wan:
-        """With a LoRA, `folder` may also be the file or the folder of one that another tool wrote."""
+        return self.load_for((), folder, device, memory, is_trained)
+
+    def load_for(
+        self,
+        prompts: Collection[str],
+        folder: Path | None,
+        device: torch.device,
+        memory: MemoryConfig,
+        is_trained: bool,
+    ) -> Wan:
+        """The text encoder is gone before the transformer comes, so the two never need room together.
+
+        With a LoRA, `folder` may also be the file or the folder of one that another tool wrote.
+        """
         architecture, scale = self.architecture, self.lora.scale if self.lora else None
-        lora = read_lora(_lora_in(folder)) if folder and self.lora else {}
+        lora = self._read_lora(folder) if folder and self.lora else {}
         if lora:
             adapter.check_fit(architecture.skeleton(), lora, folder)
+        text = text_cache(self.pipeline, device, memory)
+        text.add(prompts)
+
         trains_all = is_trained and self.lora is None
         dtype = torch.float32 if trains_all else pick_dtype(memory, device.type == "cuda")
+        is_held_as_stored = device.type == "cpu" and memory.dtype == "auto" and not trains_all
         source = str(folder) if folder and self.lora is None else self.base
 
         def load_transformer(expert: str) -> Any:
             if native.is_native(source):
                 return native.load_transformer(source, expert, architecture, dtype)
-            return load_part(WanTransformer3DModel, source, SUBFOLDERS[expert], dtype)
+            return load_part(WanTransformer3DModel, source, SUBFOLDERS[expert], None if is_held_as_stored else dtype)
 
         network = architecture.network(load_transformer).requires_grad_(trains_all)
         if lora and scale:
             adapter.attach(network, lora, scale)
         vae = load_part(AutoencoderKLWan, self.pipeline, "vae", torch.float32)
-        return make_policy(Parts(self.pipeline, architecture, network, vae, scale, deltas_of(lora)), device, memory)
+        parts = Parts(self.pipeline, architecture, network, vae, scale, deltas_of(lora), text)
+        return make_policy(parts, device, memory)
+
+    def _read_lora(self, folder: Path) -> Lora:
+        return read_lora(_lora_in(folder), has_experts=len(self.architecture.experts) > 1)
 
     def check_video_size(self, frames: int, height: int, width: int) -> None:
         self.architecture.latent_shape(frames, height, width)
@@ -127,7 +148,10 @@ class WanConfig(Family):
             raise FramewalkError(
                 f"{folder} has no LoRA: every weight was trained. diffusers loads the run's model/transformer."
             )
-        lora = read_lora(_lora_in(folder)) | adapter.extract(trained or {}, self.lora.scale)
+        if trained:
+            lora = self._read_lora(folder) | adapter.extract(trained, self.lora.scale)
+        else:
+            lora = read_lora(_lora_in(folder))
         export_lora(file, lora, spelling)
 
     @property
@@ -149,6 +173,10 @@ class WanConfig(Family):
     @property
     def takes_memory_settings(self) -> bool:
         return True
+
+    @property
+    def expert_boundary(self) -> float | None:
+        return self.architecture.boundary
 
     @property
     def decodes_in_bf16(self) -> bool:

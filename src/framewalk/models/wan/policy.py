@@ -30,6 +30,14 @@ def pick_dtype(memory: MemoryConfig, is_gpu: bool) -> torch.dtype:
     return torch.bfloat16 if memory.dtype == "bf16" or (memory.dtype == "auto" and is_gpu) else torch.float32
 
 
+def text_cache(pipeline: str, device: torch.device, memory: MemoryConfig) -> TextCache:
+    return TextCache(pipeline, _encoder_device(device, memory), pick_dtype(memory, device.type == "cuda"))
+
+
+def _encoder_device(device: torch.device, memory: MemoryConfig) -> torch.device:
+    return torch.device("cpu") if memory.offload else device
+
+
 @dataclass(frozen=True)
 class Parts:
     """A model that has been read, and is not yet on its device."""
@@ -43,6 +51,8 @@ class Parts:
     """None if the network has no adapter."""
     deltas: dict[str, Tensor] = field(default_factory=dict)
     """What the adapter's file has added to frozen weights. They are stored with it."""
+    text: TextCache | None = None
+    """The prompts that are encoded already."""
 
 
 class Wan:
@@ -53,8 +63,7 @@ class Wan:
 
         self.parts, self.network, self.device, self._memory = parts, parts.network, device, memory
         self._dtype = pick_dtype(memory, device.type == "cuda")
-        self._encoder_device = torch.device("cpu") if memory.offload else device
-        self.text = TextCache(parts.pipeline, self._encoder_device, self._dtype)
+        self.text = parts.text or text_cache(parts.pipeline, device, memory)
         follow_input_dtype(self.network)
         if device.type == "cpu":
             speed_up_norms(parts.vae)
@@ -70,7 +79,7 @@ class Wan:
         if memory.gradient_checkpointing:
             transformer.enable_gradient_checkpointing()
         if memory.shard and ranks.count() > 1:
-            sharding.shard(transformer, self.device)
+            sharding.shard(transformer, self.device, self._dtype)
         else:
             transformer.to(self.device)
 
@@ -124,7 +133,7 @@ class WanI2V(Wan):
     def __init__(self, parts: Parts, device: torch.device, memory: MemoryConfig) -> None:
         super().__init__(parts, device, memory)
         has_clip = parts.architecture.transformer.get("image_dim")
-        self._clip = PictureEncoder(parts.pipeline, self._encoder_device) if has_clip else None
+        self._clip = PictureEncoder(parts.pipeline, _encoder_device(device, memory)) if has_clip else None
 
     def read_pictures(self, pictures: Pixels, frames: int) -> dict[str, Tensor]:
         """`start` is the latent of a video that shows the picture and then grey, (B, C, F, h, w)."""

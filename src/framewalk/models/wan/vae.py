@@ -31,10 +31,6 @@ class VaeCodec:
         self._mean, self._std = statistics.view(2, 1, -1, 1, 1, 1)
         if memory.tiling:
             vae.enable_tiling()
-        # On a stream of its own, one video can be decoded while the next is sampled.
-        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
-        if self._stream:
-            self._stream.wait_stream(torch.cuda.current_stream(device))
 
     def in_bf16(self) -> "VaeCodec":
         """A copy that can only decode."""
@@ -67,7 +63,7 @@ class VaeCodec:
 
     @contextmanager
     def _at_work(self, activity: str) -> Iterator[None]:
-        with torch.no_grad(), torch.cuda.stream(self._stream), memory_advice(activity, VAE_ADVICE):
+        with torch.no_grad(), memory_advice(activity, VAE_ADVICE):
             if self._memory.offload:
                 self.vae.to(self._device)
             yield

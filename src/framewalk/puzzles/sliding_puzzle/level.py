@@ -22,10 +22,15 @@ class SlidingLevel(Level):
     finest_cell = 72
 
     def __init__(self, tiles: solver.Tiles, size: int, cell_pixels: int) -> None:
-        self.tiles, self.size = tiles, size
+        self.size = size
         centres = [(cell % size + 0.5, cell // size + 0.5) for cell in range(len(tiles))]
         edges = [(cell, other) for cell, near in enumerate(solver.neighbours(size)) for other in near]
         super().__init__(Board(centres, edges, (size, size), LANE), invert(tiles), len(tiles) - 1, cell_pixels)
+
+    @property
+    def tiles(self) -> solver.Tiles:
+        """The tile on each cell at the start."""
+        return invert(self.start)
 
     @property
     def layout(self) -> bytes:

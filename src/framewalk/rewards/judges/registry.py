@@ -28,6 +28,7 @@ def build_judge(config: JudgeConfig) -> Judge:
     if isinstance(config, Simulation):
         return SimulatedJudge(config)
     if isinstance(config, VlmSettings):
+        config.require_secrets()
         model = VlmJudge(config)
         model.check()
         return model

@@ -63,6 +63,7 @@ class Server:
             "model": settings.model,
             "messages": [{"role": "user", "content": [_content(part) for part in question]}],
             "max_tokens": settings.thinking_tokens + 1,
+            "temperature": 0,  # servers then give raw probabilities, and draw no odd token that they might drop
             "logprobs": True,
             "top_logprobs": TOP_TOKENS,
             **settings.request,

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, model_validator
 
-from framewalk.settings.config import Config, Location
+from framewalk.settings.config import Location
+from framewalk.settings.plugins import PluginConfig
 
 PAIR_PROMPT = (
     "Both videos were made for this request: {prompt}\n"
@@ -20,7 +21,7 @@ RATING_PROMPT = (
 OWN_FIELDS = {"model", "messages", "logprobs", "stream"}
 
 
-class VlmSettings(Config):
+class VlmSettings(PluginConfig):
     """A vision-language model: local, through transformers, or behind an OpenAI-compatible server."""
 
     name: Literal["vlm"] = "vlm"

@@ -1,7 +1,7 @@
 """`plan`: check a recipe and its data, and estimate its cost, without loading a weight."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from framewalk.kinds import Dataset, Demonstrations
@@ -11,13 +11,13 @@ from framewalk.training.footprint import FP32_BYTES, USABLE_SHARE, Footprint, fi
 from framewalk.training.idle_settings import idle_settings
 from framewalk.training.latents import MAX_BYTES_IN_MEMORY
 from framewalk.training.passes import passes_of
-from framewalk.training.preflight import check_data, check_settings
+from framewalk.training.preflight import check_data, check_demonstrations, check_settings, steps_of
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.workflows.plan.gpus import DEFAULT, Gpu
+from framewalk.workflows.plan.published import published_size
 from framewalk.workflows.plan.workload import other_work, step_work
 
 VERSION = 1
-ASSUMED_TASKS = 1000
 PROCESS_BYTES = 3 * 10**9
 """Python, torch and CUDA's libraries, roughly."""
 SHORTEST_PASS = 0.01
@@ -28,28 +28,32 @@ SHORTEST_PASS = 0.01
 class Extent:
     """How much a run goes through."""
 
-    steps: int
+    steps: int | None
+    """None if it depends on data that is not there yet, and is no known benchmark."""
     tasks: int | None
-    """In an epoch. None if they never run out."""
+    """In an epoch. None if they never run out, or are not known."""
     demonstrations: int
     prompts: int
-    is_known: bool = True
+    is_checked: bool = True
 
 
-def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT) -> dict[str, Any]:
-    """Memory is for each of `ranks` GPUs, and FLOPs are over all."""
+def plan(
+    recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | None = None
+) -> dict[str, Any]:
+    """Memory is for each of `ranks` GPUs, and FLOPs are over all. Given `seconds` of all GPUs, the steps fill those."""
     check_settings(recipe)
     recipe = recipe.model_copy(update={"memory": fit_blocks(recipe, 1e9 * gpu.gigabytes, ranks)})
-    extent, cost, memory = (
-        _extent(recipe),
-        recipe.model.cost(*recipe.data.video_size, recipe.memory),
-        footprint(recipe, ranks),
-    )
+    extent, memory = _extent(recipe), footprint(recipe, ranks)
+    cost = recipe.model.cost(*recipe.data.video_size, recipe.memory)
     whole_step = sum(step_work(recipe, cost).values(), Work())
     in_a_step = {phase: gpu.seconds(work) for phase, work in step_work(recipe, cost, ranks).items()}
-    others = other_work(recipe, cost, ranks, extent.steps, extent.demonstrations, extent.prompts)
-    in_the_run = {"steps": extent.steps * sum(in_a_step.values())} | {n: gpu.seconds(w) for n, w in others.items()}
-    hours = sum(in_the_run.values()) / 3600
+    if seconds:
+        extent = replace(extent, steps=math.ceil(seconds / ranks / sum(in_a_step.values())))
+    in_the_run: dict[str, float] = {}
+    if extent.steps:
+        others = other_work(recipe, cost, ranks, extent.steps, extent.demonstrations, extent.prompts)
+        in_the_run = {"steps": extent.steps * sum(in_a_step.values())} | {n: gpu.seconds(w) for n, w in others.items()}
+    hours = sum(in_the_run.values()) / 3600 if in_the_run else None
     return {
         "version": VERSION,
         "kind": recipe.kind,
@@ -57,8 +61,8 @@ def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT) -> di
         "video": dict(zip(("frames", "height", "width"), recipe.data.video_size, strict=True)),
         "tokens": cost.tokens,
         "parameters": {"all": cost.parameters, "trained": cost.trained_parameters},
-        "tasks": extent.tasks if extent.is_known else None,
-        "steps": extent.steps if extent.is_known else None,
+        "tasks": extent.tasks,
+        "steps": extent.steps,
         "videos_per_step": recipe.videos_per_step,
         "flops": {"forward": cost.forward_flops, "iteration": whole_step.flops},
         "moved_bytes": whole_step.moved_bytes,
@@ -67,15 +71,16 @@ def plan(recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT) -> di
         "seconds_per_step": sum(in_a_step.values()),
         "seconds_of_phases": in_a_step,
         "hours": hours,
-        "gpu_hours": ranks * hours,
+        "gpu_hours": hours and ranks * hours,
         "gpu_hours_of_parts": {part: ranks * seconds / 3600 for part, seconds in in_the_run.items()},
         "gpu_bytes": memory.resident
         | memory.in_a_step
         | memory.between_steps
-        | {"step": memory.step, "peak": memory.peak},
+        | {"text_encoder": memory.text_encoder, "step": memory.step, "peak": memory.peak},
         "fits": _fits(memory, gpu),
         "kept_blocks": recipe.memory.kept_blocks,
         "host_bytes": _host_bytes(recipe, cost, ranks),
+        "disk_bytes": _disk_bytes(recipe, extent, cost, ranks),
         "trajectory_bytes": _trajectory_bytes(recipe, cost) // ranks,
         "notes": idle_settings(recipe) + _notes(recipe, extent, cost, memory, gpu),
     }
@@ -94,10 +99,16 @@ def tasks_per_step(recipe: SftRecipe | RlRecipe) -> int:
 def _extent(recipe: SftRecipe | RlRecipe) -> Extent:
     imitates = isinstance(recipe, SftRecipe) or recipe.anchor.weight > 0
     if recipe.data.path and not recipe.data.path.exists():
-        by_epochs = math.ceil(recipe.epochs * ASSUMED_TASKS / tasks_per_step(recipe)) if recipe.epochs else recipe.steps
-        return Extent(min(recipe.steps, by_epochs), ASSUMED_TASKS, imitates * ASSUMED_TASKS, 1, is_known=False)
+        tasks = published_size(recipe.data)
+        if tasks is None:
+            return Extent(None if recipe.epochs else recipe.steps, None, 0, 1, is_checked=False)
+        demonstrations = min(tasks, recipe.demonstrations.count or tasks)
+        tasks = demonstrations if isinstance(recipe, SftRecipe) else tasks
+        steps = steps_of(recipe, tasks / tasks_per_step(recipe))
+        return Extent(steps, tasks, imitates * demonstrations, 1, is_checked=False)
     dataset = Dataset(recipe.data)
     steps = check_data(recipe, dataset, "plan")
+    check_demonstrations(recipe, dataset)
     demonstrations = len(Demonstrations(dataset, recipe.card.demonstrations)) if imitates else 0
     prompts = dataset.source("train", recipe.seed).prompts(steps * tasks_per_step(recipe))
     return Extent(steps, epoch_size(recipe, dataset), demonstrations, len(prompts))
@@ -113,8 +124,9 @@ def _notes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, memory: Foo
         f"There is no model in {recipe.init} yet. Train it first, or set init.": (
             recipe.init and not (has_model(recipe.init) or is_lora(recipe.init))
         ),
-        f"The data is not in {recipe.data.path} yet, so it was not checked. Hours are for {ASSUMED_TASKS:,} tasks.": (
-            not extent.is_known
+        f"The data is not in {recipe.data.path} yet, so it was not checked. "
+        + ("The benchmark's published size is used." if extent.tasks else "What depends on its size is left out."): (
+            not extent.is_checked
         ),
         f"It needs over {USABLE_SHARE:.0%} of the {gpu.name}'s {gpu.gigabytes} GB, and is unlikely to fit. Set "
         "memory.offload, memory.tiling or memory.shard, or lower data.frames.": not _fits(memory, gpu),
@@ -137,6 +149,21 @@ def _trajectory_bytes(recipe: SftRecipe | RlRecipe, cost: Cost) -> int:
         return 0
     latents = 2 + 2 * recipe.rollout.stochastic_steps if recipe.build_objective().needs.transitions else 1
     return recipe.videos_per_step * latents * FP32_BYTES * cost.latent_values
+
+
+def _disk_bytes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, ranks: int) -> dict[str, int]:
+    """Of the run's folder at its largest, when a new checkpoint and a new model lie beside the old ones."""
+    latents, weights = FP32_BYTES * extent.demonstrations * cost.latent_values, FP32_BYTES * cost.trained_parameters
+    copies = 3 + bool(recipe.optimizer.average_decay)  # the weights, and Adam's two moments
+    pool = 0
+    if isinstance(recipe, RlRecipe):
+        copies += recipe.build_objective().needs.old_decay is not None
+        pool = recipe.pool.size * FP32_BYTES * cost.latent_values
+    return {
+        "latents": latents if latents > MAX_BYTES_IN_MEMORY or ranks > 1 else 0,
+        "checkpoints": (recipe.keep_checkpoints + 1) * (copies * weights + pool),
+        "models": 4 * weights,
+    }
 
 
 def _host_bytes(recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int) -> int:

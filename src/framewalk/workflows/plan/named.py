@@ -10,9 +10,9 @@ from framewalk.storage.runs import RUNS
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.recipe_file import read_recipe, resolve, schema_of
 from framewalk.workflows.plan.estimate import plan
-from framewalk.workflows.plan.gpus import find_gpu
+from framewalk.workflows.plan.gpus import Gpu, find_gpu
 from framewalk.workflows.plan.probe import probe
-from framewalk.workflows.study.design import built_in_studies, load_study, trials
+from framewalk.workflows.study.design import Trial, built_in_studies, load_study, trials
 
 
 def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probed_levels: int | None) -> dict[str, Any]:
@@ -25,8 +25,7 @@ def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probe
         for trial in planned:
             for tested in study.test_data(trial.recipe.data).values():
                 trial.recipe.model.check_video_size(*tested.video_size)
-        # The study trains its own SFT, so that is not missing.
-        return {"arms": {t.name: plan(t.recipe.model_copy(update={"init": None}), ranks, gpu) for t in planned}}
+        return {"arms": _plan_trials(planned, study.cpu_seconds, ranks, gpu)}
     data = apply_overrides(data, overrides)
     needs_init = probed_levels is not None
     recipe = (
@@ -40,3 +39,18 @@ def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probe
         if probed_levels
         else found
     )
+
+
+def _plan_trials(planned: Sequence[Trial], budget: float | None, ranks: int, gpu: Gpu) -> dict[str, Any]:
+    """Arms run for `budget` seconds of all GPUs, or else their steps. Controls take as long as the longest arm."""
+
+    def plan_trial(trial: Trial, seconds: float | None) -> dict[str, Any]:
+        recipe = trial.recipe.model_copy(update={"init": None})  # the study trains it, so it is not missing
+        return plan(recipe, ranks, gpu, seconds)
+
+    plans = {t.name: plan_trial(t, budget if t.role == "arm" else None) for t in planned if t.role != "control"}
+    for control in (trial for trial in planned if trial.role == "control"):
+        arms = [plans[t.name] for t in planned if t.role == "arm" and t.group == control.group]
+        longest = max((3600 * arm["gpu_hours_of_parts"].get("steps", 0) for arm in arms), default=0)
+        plans[control.name] = plan_trial(control, budget or longest or None)
+    return {trial.name: plans[trial.name] for trial in planned}

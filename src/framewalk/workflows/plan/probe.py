@@ -16,7 +16,7 @@ from framewalk.datasets import Task
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.evaluation.statistics import summarise
 from framewalk.kinds import Dataset
-from framewalk.models.store import load_model, write_first_model
+from framewalk.models.store import find_model, write_first_model
 from framewalk.runtime import ranks
 from framewalk.storage.results import Outcome
 from framewalk.storage.runs import Run
@@ -49,12 +49,11 @@ def probe(recipe: SftRecipe | RlRecipe, levels: int, planned_ranks: int, steps: 
         shared = "." if ranks.count() > 1 else None  # other nodes cannot see this one's temporary folder
         run = Run(Path(ranks.on_main(lambda: held.enter_context(tempfile.TemporaryDirectory(dir=shared)))))
         ranks.on_main(lambda: write_first_model(run.start, recipe.card, recipe.init, dataset, recipe.seed))
-        model = replace(load_model(run.start, recipe.device, recipe.memory, is_trained=True), card=short.card)
         tasks = [dataset.source("train", recipe.seed).task(index) for index in range(levels)]
+        prompts = assembly.prompts(2) | short.card.prompts_for(tasks)
+        model = replace(find_model(run.start), card=short.card).load(recipe.device, recipe.memory, True, prompts)
         findings = _ceiling(round_trip(model, tasks, assembly.scorer))
-        step: Any
-        step, prompts = assembly.step(model, Optimizer(model.trained, short.optimizer), run, 2, "probe")
-        model.prepare(prompts | {task.prompt for task in tasks})
+        step: Any = assembly.step(model, Optimizer(model.trained, short.optimizer), run, "probe")
         seconds, findings["replay_mismatch"] = time_phases(step, shorten(recipe), recipe, planned_ranks)
         findings |= {"levels": levels, "groups_with_spread": None, "reward": None}
         if isinstance(recipe, RlRecipe):

@@ -45,7 +45,8 @@ class Study(Config):
     seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0], min_length=1, max_length=100)
     """Every arm is trained once with each."""
     cpu_seconds: float | None = Field(None, gt=0)
-    """For each arm and for the control. Unset, arms run their steps, and the control gets the longest one's time."""
+    """For each arm and for the control; on GPUs, these are seconds of all GPUs together. Unset, arms run their
+    steps, and the control gets the longest one's time."""
     checkpoint: Literal["best", "final"] = "best"
     """Which model of each run is tested. `best` is chosen on validation levels."""
     test_levels: int = Field(400, ge=1, le=100_000)

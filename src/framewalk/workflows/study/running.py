@@ -14,19 +14,20 @@ from framewalk.evaluation.policy import evaluate
 from framewalk.evaluation.scorer import Scorer
 from framewalk.evaluation.statistics import summarise
 from framewalk.kinds import Dataset, kind_of
-from framewalk.models.store import load_model
+from framewalk.models.store import find_model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import cores, parallel_map
 from framewalk.runtime.progress import progress
 from framewalk.settings.config import Config, validate
-from framewalk.storage.files import atomic_folder, check_version, read_json, write_json
+from framewalk.storage import migrations
+from framewalk.storage.files import atomic_folder, check_version, link_or_copy, read_json, write_json
 from framewalk.storage.runs import Run, claim
 from framewalk.training.preflight import check_settings
 from framewalk.training.recipe import RlRecipe, SftRecipe
 from framewalk.training.train import train
 from framewalk.workflows.study.design import VERSION, Study, Trial, trials
-from framewalk.workflows.study.summary import LIMITS, cpu_seconds, test_file, write_summary
+from framewalk.workflows.study.summary import LIMITS, own_seconds, test_file, write_summary
 
 TEST_SEED = 0
 ENDLESS = {"steps": 10**9, "epochs": None}
@@ -46,7 +47,8 @@ class _Terms(Config):
 
 def _read_terms(file: Path) -> _Terms:
     check_version(data := read_json(file), VERSION, file)
-    return validate(_Terms, data, file)
+    recipes = {key: migrations.recipe(own) for key, own in data.items() if isinstance(own, dict)}
+    return validate(_Terms, data | recipes, file)
 
 
 def run_study(study: Study, name: str, out: Path, reuse: Sequence[Path], workers: int | None) -> dict[str, Any]:
@@ -78,13 +80,13 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
     sft = next(other for other in siblings if other.role == "sft")
     budget = study.cpu_seconds if trial.role in ("arm", "control") else None
     if trial.role == "control" and budget is None:
-        budget = max((cpu_seconds(other) for other in siblings if other.role == "arm"), default=0)
+        budget = max((own_seconds(other) for other in siblings if other.role == "arm"), default=0)
     recipe = trial.recipe.model_copy(update=(ENDLESS if budget is not None else {}))
     if not recipe.model.is_pretrained:  # CPU seconds are comparable only at one thread count
         recipe = recipe.model_copy(update={"threads": 1})
     terms = _terms(recipe, trial, siblings[0], sft, budget)
     if not ranks.on_main(lambda: _prepare(trial, terms, reuse)):
-        earlier = cpu_seconds(sft) if trial.arm == "sft-control" else 0
+        earlier = own_seconds(sft) if trial.arm == "sft-control" else 0
         keep_going = None if budget is None else lambda spent: spent < earlier + budget
         train(
             recipe,
@@ -124,8 +126,18 @@ def _prepare(trial: Trial, terms: _Terms, reuse: Sequence[Path]) -> bool:
     if twin or trial.arm == "sft-control":
         with atomic_folder(folder) as partial_copy:
             left_out = None if twin else shutil.ignore_patterns("tests", RECORD)
-            shutil.copytree(twin or trial.folder_of("sft"), partial_copy, ignore=left_out, dirs_exist_ok=True)
+            shutil.copytree(
+                twin or trial.folder_of("sft"), partial_copy, ignore=left_out, copy_function=_copy, dirs_exist_ok=True
+            )
     return twin is not None
+
+
+def _copy(source: str, target: str) -> None:
+    """Weights and latents, which can be many gigabytes, are never changed in place."""
+    if source.endswith(".safetensors"):
+        link_or_copy(Path(source), Path(target))
+    else:
+        shutil.copy2(source, target)
 
 
 def _test(study: Study, trial: Trial, sft: Trial) -> None:
@@ -134,10 +146,11 @@ def _test(study: Study, trial: Trial, sft: Trial) -> None:
     for name, data in study.test_data(sft.recipe.data).items():
         file = test_file(study, trial, name, data)
         if not ranks.on_main(file.is_file):
-            folder = run.best if study.checkpoint == "best" and run.best.is_dir() else run.model
-            model = model or load_model(folder, recipe.device, recipe.memory.model_copy(update={"shard": False}))
-            source = Dataset(data).source("eval", TEST_SEED)
+            source = Dataset(data).test_source("eval", TEST_SEED, Dataset(recipe.data))
             tasks = source.distinct_tasks(trial.test_levels)
+            stored = find_model(run.best if study.checkpoint == "best" and run.best.is_dir() else run.model)
+            memory = recipe.memory.model_copy(update={"shard": False})
+            model = model or stored.load(recipe.device, memory, prompts=stored.card.prompts_for(tasks))
             scorer = Scorer(None if kind_of(tasks[0]).has_measures else sft.recipe.reward)
             tested = replace(model, card=model.card.model_copy(update={"data": data}))
             if trial.arm == "sft" and ranks.is_main():

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from framewalk.datasets import DataConfig
 from framewalk.evaluation.statistics import paired_gain, summarise
 from framewalk.report.study import write_study
+from framewalk.rewards import VERIFIER_VERSION
 from framewalk.storage.files import read_json, write_json
 from framewalk.storage.results import Results, load_results
 from framewalk.storage.runs import Run
@@ -22,15 +23,15 @@ LIMITS = "limits.json"
 RECIPES = {"pretraining", "sft", "controls", "rl", "arms", "groups"}
 
 
-def cpu_seconds(trial: Trial) -> float:
+def own_seconds(trial: Trial, spent: Callable[[Run], float] = Run.device_seconds) -> float:
     """Of the trial's own training: a control's folder also holds the SFT that it continues."""
-    earlier = Run(trial.folder_of("sft")).cpu_seconds() if trial.arm == "sft-control" else 0
-    return Run(trial.folder).cpu_seconds() - earlier
+    earlier = spent(Run(trial.folder_of("sft"))) if trial.arm == "sft-control" else 0
+    return spent(Run(trial.folder)) - earlier
 
 
 def test_file(study: Study, trial: Trial, name: str, data: DataConfig) -> Path:
     """Named after all that decides it, so that a changed test is run anew."""
-    terms = [study.checkpoint, trial.test_levels, study.best_of, data.model_dump(mode="json")]
+    terms = [study.checkpoint, trial.test_levels, study.best_of, data.model_dump(mode="json"), VERIFIER_VERSION]
     return (
         trial.folder / "tests" / f"{name}-{hashlib.sha256(json.dumps(terms).encode()).hexdigest()[:8]}" / "results.json"
     )
@@ -51,7 +52,10 @@ def write_summary(study: Study, planned: Sequence[Trial], run: Run) -> dict[str,
     for name, own in seeds_of.items():
         control = name.removesuffix(own[0].arm) + "sft-control"
         scores = {test: _pool(results[name, test], results[control, test]) for test in data_of[own[0].group]}
-        costs = {"cpu_seconds": fmean(map(cpu_seconds, own)), "collapsed_seeds": [t.seed for t in own if _fell(t)]}
+        costs: dict[str, Any] = {"cpu_seconds": fmean(own_seconds(trial, Run.cpu_seconds) for trial in own)}
+        if any("gpu_seconds" in row for row in Run(own[0].folder).metrics()):
+            costs["gpu_seconds"] = fmean(map(own_seconds, own))
+        costs["collapsed_seeds"] = [trial.seed for trial in own if _fell(trial)]
         arms[name] = scores.pop("test") | costs | {"tests": scores}
     summary = {"version": VERSION, "study": study.model_dump(mode="json", exclude=RECIPES)}
     starts = {key: own[0] for key, own in files.items() if seeds_of[key[0]][0].arm == "sft"}
