@@ -122,7 +122,12 @@ def test_a_mapping_file_names_the_levels(cli, levels):
     found = cli("score", levels, "videos", "--map", "map.csv", "--out", "scores", "--workers", 1, "--json").json()
     assert [outcome["level"] for outcome in found["outcomes"] if outcome["exact"]] == ["eval/maze/1/easy_0001"]
     assert len(found["unmatched_videos"]) == 2
-    Path("map.csv").write_text("video,level\n1f3a.mp4,easy_0001\n")
+    Path("videos/1f3a.mp4").rename("videos/vide\u0301o.mp4")
+    Path("map.csv").write_text("video,level\nvid\u00e9o.mp4,maze/1/easy_0001\n", encoding="utf-8")
+    assert cli("score", levels, "videos", "--map", "map.csv", "--out", "mac", "--json").json()["summary"]["exact"] > 0
+    Path("map.csv").write_text("video,level\n")
+    assert "no rows" in cli("score", levels, "videos", "--map", "map.csv", "--out", "s").refusal()
+    Path("map.csv").write_text("video,level\n2f3a.mp4,easy_0001\n")
     assert "line 2: 'easy_0001' could be" in cli("score", levels, "videos", "--map", "map.csv", "--out", "s").refusal()
 
 
@@ -132,6 +137,7 @@ def test_a_reward_of_ones_own_is_the_score_with_pass_at_k(cli, levels):
     film(levels, "videos", (2, 3), "easy_{number:04}_1.mp4", ["maze"])
     found = cli("score", levels / "eval/maze", "videos", "--reward", "moving:reward", "--out", "own", "--json").json()
     assert found["summary"]["best_of"] == {"1": {"reward": 0.5}, "2": {"reward": 0.75}}
+    assert all(outcome["level_digest"] for outcome in found["outcomes"])
     assert [table["title"] for table in cli("compare", "own", "--json").json()["tables"]] == ["Reward"]
     Path("tasks.jsonl").write_text(json.dumps({"id": "easy_0001", "prompt": "A walk."}))
     assert "reward 0.5000" in cli("score", "tasks.jsonl", "videos", "--reward", "moving:reward", "--out", "other").out

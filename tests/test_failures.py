@@ -4,14 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from framewalk.datasets import LevelsConfig
+from framewalk.datasets import LevelsConfig, Task
 from framewalk.datasets.folder import find_levels
 from framewalk.datasets.matching import match_videos
 from framewalk.datasets.writer import write_dataset
 from framewalk.evaluation.reading import read_results
+from framewalk.evaluation.scorer import Scorer
 from framewalk.rewards import RewardConfig
+from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import VideoFile, write_video
 
@@ -103,6 +106,17 @@ def test_under_a_negative_reward_a_failure_gets_the_lowest_and_never_wins(cli, s
     assert score("few", "s - - -", *options)["summary"]["reward"] == -1
     score("frozen", "f f f f", *options)
     assert overall(cli, "few", "frozen") == ([-1.75, -2], [False, False])
+
+
+def test_a_video_that_a_judge_cannot_grade_stays_in_the_mean():
+    def grade(videos, task):
+        if not all(video.any() for video in videos):
+            raise UnusableAnswerError("No letter.")
+        return [0.8] * len(videos)
+
+    videos = [np.full((2, 8, 8, 3), shade, np.uint8) for shade in (0, 9)]
+    outcomes = Scorer(RewardConfig().with_function(grade))(videos, Task("walk", "A walk."))
+    assert [outcome.reward for outcome in outcomes] == [0, 0.8]
 
 
 def test_scores_over_different_levels_are_not_ranked(cli, score, levels):

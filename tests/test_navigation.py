@@ -86,7 +86,7 @@ def test_a_lost_pose_keeps_its_row_where_the_count_says_so(tmp_path):
 
 
 def test_the_lead_in_is_cut_from_references_and_from_the_truth(world):
-    [task] = Dataset(DataConfig(path=world)).source("eval", 0).distinct_tasks(1)
+    [task] = Dataset(DataConfig(path=world, fit="stretch")).source("eval", 0).distinct_tasks(1)
     frames, segment = list(task.solutions[0]), read_segments(world / "Benchmark")[0][0]
     earlier, distance = segment.scale()
     assert np.abs(frames[0].astype(int) - task.image).mean() < 4 < np.abs(frames[0].astype(int) - earlier).mean()

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -99,7 +100,12 @@ def _find_videos(root: Path) -> Iterator[Path]:
 
 
 def _words(name: str) -> Words:
-    return tuple(re.findall(r"[^\W_]+", name.lower()))
+    return tuple(re.findall(r"[^\W_]+", folded(name)))
+
+
+def folded(name: str) -> str:
+    """macOS may store an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name.lower())
 
 
 def _stem(path: Path) -> Words:
@@ -186,20 +192,19 @@ def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterato
     columns = [column_key(column) for column in table.columns]
     if missing := {"video", "level"} - set(columns):
         raise FramewalkError(f"{mapping}: the column '{missing.pop()}' is missing. Begin with `video,level`.")
-    if not table.rows:
-        raise FramewalkError(f"{mapping}: it has no rows. Add one for each video.")
     by_ending, lines = defaultdict(list), dict[Path, int]()
     for entry in entries:
-        parts = entry.key.lower().split("/")
+        parts = folded(entry.key).split("/")
         for first in range(len(parts)):
             by_ending["/".join(parts[first:])].append(entry)
     for line, cells in table.rows:
         video, level = (cells[columns.index(column)].replace("\\", "/") for column in ("video", "level"))
-        if not video or not (path := root / video).exists():
+        spellings = (video, unicodedata.normalize("NFC", video), unicodedata.normalize("NFD", video))
+        if not video or not (path := next(filter(Path.exists, (root / name for name in spellings)), None)):
             raise FramewalkError(f"{mapping}: line {line}: there is no video {video!r} in {root}. Check its name.")
         if (earlier := lines.setdefault(path.resolve(), line)) != line:
             raise FramewalkError(f"{mapping}: lines {earlier} and {line} both name {video}. Remove one.")
-        fitting = by_ending.get(level.lower().strip("/"), [])
+        fitting = by_ending.get(folded(level).strip("/"), [])
         if not fitting:
             choices = suggest(level, [entry.key for entry in entries[:1000]])
             raise FramewalkError(f"{mapping}: line {line}: there is no level {level!r}. {choices:.300}")
@@ -208,6 +213,8 @@ def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterato
                 f"{mapping}: line {line}: '{level}' could be {fitting[0].key} or {fitting[1].key}. Write it in full."
             )
         yield path, fitting[0]
+    if not lines:
+        raise FramewalkError(f"{mapping}: it has no rows. Add one for each video.")
 
 
 def _check_one_model(videos: dict[Wanted, list[Path]], root: Path) -> None:

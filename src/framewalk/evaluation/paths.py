@@ -1,6 +1,5 @@
 """Scoring navigation videos: each one's camera path against the true one."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from framewalk.datasets.folder import walk
+from framewalk.datasets.matching import folded
 from framewalk.datasets.segments import Segment
 from framewalk.datasets.trajectory import read_trajectory, without_gaps
 from framewalk.navigation.decoder import PATH_POINTS, PathDecoder, StillCameraError, is_frozen, to_metres
@@ -41,11 +41,11 @@ class Submission:
 
 def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Submission], list[str]]:
     """S.mp4 and S.csv belong to the segment S. Returns every segment's, and the videos that belong to none."""
-    names, found, unmatched = {_folded(segment.item.key) for segment in segments}, defaultdict(list), []
+    names, found, unmatched = {folded(segment.item.key) for segment in segments}, defaultdict(list), []
     for folder, files in walk(root):
         for file in (folder / name for name in files):
             kind = "video" if is_video_file(file) else file.suffix.lower()
-            stem = _folded(file.stem)
+            stem = folded(file.stem)
             if (name := stem if stem in names else stem.removesuffix(PICTURE_ENDING)) in names:
                 found[name, kind].append(file)
             elif kind == "video":
@@ -57,14 +57,9 @@ def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Sub
         raise FramewalkError(f"{root}: nothing in it is named after a segment, as in {segments[0].item.key}.mp4.")
 
     def first(segment: Segment, kind: str) -> Path | None:
-        return next(iter(found[_folded(segment.item.key), kind]), None)
+        return next(iter(found[folded(segment.item.key), kind]), None)
 
     return [Submission(segment, first(segment, "video"), first(segment, ".csv")) for segment in segments], unmatched
-
-
-def _folded(name: str) -> str:
-    """macOS may store an accent apart from its letter."""
-    return unicodedata.normalize("NFC", name.lower())
 
 
 @lru_cache(maxsize=1)

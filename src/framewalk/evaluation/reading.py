@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from framewalk.datasets.folder import game_name
 from framewalk.datasets.instances import DOMAINS
-from framewalk.datasets.stream import SPLITS
+from framewalk.datasets.splits import split_plainly_named
 from framewalk.evaluation.failures import with_missing_samples
 from framewalk.evaluation.statistics import DIFFICULTIES, results_of
 from framewalk.runtime.errors import FramewalkError
@@ -92,7 +92,8 @@ def _model_of(file: Path) -> tuple[str, ...]:
         return any(map(game_name, itertools.accumulate(folder.split("_"), "{}_{}".format)))
 
     above = itertools.takewhile(lambda folder: not is_game(folder), file.parent.parts)
-    return tuple(name for name in above if not (name.isdecimal() or name.lower() in (*DIFFICULTIES, *SPLITS, *DOMAINS)))
+    named = (name for name in above if not name.isdecimal() and name.lower() not in (*DIFFICULTIES, *DOMAINS))
+    return tuple(itertools.filterfalse(split_plainly_named, named))
 
 
 def _read_own(file: Path) -> Results:

@@ -36,10 +36,16 @@ class Scorer:
         outcomes = self._by_kind(videos, task)
         if self.config.is_verifier or not is_rewarded(task, self._needs):  # the verifier has been asked already
             return outcomes
+        return self._rewarded(outcomes, videos, task)
+
+    def _rewarded(self, outcomes: Sequence[Outcome], videos: Sequence[Pixels], task: Task) -> list[Outcome]:
+        """A video that a judge cannot grade gets the lowest grade, or else it would drop out of the mean."""
         try:
             scores = score_group(self.reward, videos, task)
         except UnusableAnswerError as error:
-            return [outcome.model_copy(update={"reward": None, "description": str(error)}) for outcome in outcomes]
+            if len(videos) > 1:
+                return [self._rewarded([own], [video], task)[0] for own, video in zip(outcomes, videos, strict=True)]
+            return [outcomes[0].model_copy(update={"reward": 0.0, "description": str(error)})]
         return [
             outcome.model_copy(update={"reward": score.value, "parts": dict(score.parts)})
             for outcome, score in zip(outcomes, scores, strict=True)

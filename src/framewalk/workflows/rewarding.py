@@ -8,10 +8,11 @@ import numpy as np
 from framewalk.datasets import DataConfig, Item
 from framewalk.datasets.folder import entry_of
 from framewalk.datasets.matching import match_videos
-from framewalk.evaluation.failures import with_missing_samples
+from framewalk.evaluation.failures import missing, with_missing_samples
 from framewalk.evaluation.reading import placed
 from framewalk.evaluation.statistics import results_of
 from framewalk.kinds import read_items
+from framewalk.puzzles import load_level
 from framewalk.rewards import Reward, RewardConfig, score_group
 from framewalk.rewards.needs import check_needs
 from framewalk.runtime.errors import FramewalkError
@@ -54,7 +55,8 @@ def score_by_reward(dataset: Path, videos: Path, out: Path, config: RewardConfig
         reward, outcomes = make_reward(), list[Outcome]()
         for task, paths in matches.videos.items():
             own = [_score(reward, task.item, path, sample) for sample, path in enumerate(paths)]
-            outcomes += own or [_outcome(task.key, status="missing", description="There is no video.")]
+            digest = load_level(task.item.state).digest if task.item.state else None
+            outcomes += [outcome.model_copy(update={"level_digest": digest}) for outcome in own or [missing(task.key)]]
             advance()
         settings = {"reward": config.model_dump(mode="json", include={"name", "options"})}
         outcomes = list(with_missing_samples(map(placed, outcomes), matches.samples))
