@@ -175,7 +175,7 @@ def match(tmp_path):
     ("arguments", "key"),
     [
         (["maze/2/easy_0001.mp4"], "eval/maze/2/easy_0001"),
-        (["maze/1/easy/easy_0001_seed3.MP4"], "eval/maze/1/easy_0001"),
+        (["eval/maze/1/easy/easy_0001_seed3.MP4"], "eval/maze/1/easy_0001"),
         (["train/maze/1/easy_00011.webm"], "train/maze/1/easy_00011"),
         (["pathfinder/EASY_0001-a.mov"], "eval/irregular_maze/1/easy_0001"),
         (["irregular_maze_1_easy/easy_0001/0.mp4"], "eval/irregular_maze/1/easy_0001"),

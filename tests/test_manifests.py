@@ -8,6 +8,7 @@ import pytest
 from helpers import JSON_VALUES
 from hypothesis import given
 from hypothesis import strategies as st
+from random_pictures import sample
 
 from framewalk import FramewalkError, verify_video
 from framewalk.datasets import DataConfig, LevelsConfig
@@ -15,6 +16,8 @@ from framewalk.datasets.demonstrations import DemonstrationsConfig
 from framewalk.datasets.manifest import read_manifest
 from framewalk.datasets.writer import write_dataset
 from framewalk.kinds import Dataset, Demonstrations
+from framewalk.pictures.reading import read_level
+from framewalk.puzzles.text import grid_lines
 from framewalk.storage.runs import Run
 from framewalk.training import latents
 from framewalk.video import retime, write_image
@@ -212,6 +215,19 @@ def test_a_broken_video_stops_a_run_at_once_and_leaves_no_stale_latents(cli, lev
     assert not Path("runs").exists()
     broken.unlink()
     (data / "1/easy/states/easy_0003.json").unlink()
+    shutil.rmtree(f"{first}/model")  # as if it had stopped before its first step
+    Run(Path(first)).metrics_file.unlink()
     cli(*command, "out=stopped", "--resume").json()
     cli(*command, "out=fresh", f"init={first}/start").json()
     assert Run(Path("stopped")).metrics()[0]["loss"] == Run(Path("fresh")).metrics()[0]["loss"]
+
+
+def test_a_typed_grid_is_found_among_its_pictures_margins(tmp_path):
+    case = next(case for seed in range(20) if (case := sample("maze", seed, "2", framed=True)).corner.min() > 20)
+    write_image(tmp_path / "a.png", case.picture)
+    (tmp_path / "a.txt").write_text(
+        "\n".join(["game: maze", *grid_lines(read_level(case.picture, "maze", case.hints).sketch)])
+    )
+    (tmp_path / "m.csv").write_text("prompt,image,state\nGo,a.png,a.txt\n")
+    task = read_manifest(tmp_path / "m.csv")[0].task()
+    assert verify_video(np.stack(list(case.video())), task.level, task.image).exact

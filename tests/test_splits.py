@@ -115,6 +115,7 @@ def test_a_level_in_two_skins_is_one_level(tmp_path, capsys):
     assert "4 train tasks in" in capsys.readouterr().err
 
     first = opened(tmp_path, held_out=2, skin="1")
+    assert len(keys(first, "train")) == 2
     later = Dataset(DataConfig(path=tmp_path, held_out=0, skin="2"), first)
     assert [key[-1] for key in keys(later, "train")] == [key[-1] for key in keys(first, "train")]
 

@@ -176,6 +176,13 @@ def test_clips_of_another_shape(tmp_path, fit, red_share, black_share):
     assert DataConfig(version=1).reshape is None
 
 
+@pytest.mark.parametrize(
+    ("size", "shape"), [((1280, 704), (704, 1280)), ((832, 480), (720, 1248)), ((512, 512), (1280, 1280))]
+)
+def test_by_default_only_a_sliver_is_cut(size, shape):
+    assert DataConfig(width=size[0], height=size[1]).reshape(np.zeros((720, 1280, 3), np.uint8)).shape[:2] == shape
+
+
 def write_timed(path, milliseconds):
     if path.suffix != ".mp4":
         first, *rest = map(Image.fromarray, GREYS)

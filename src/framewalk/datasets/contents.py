@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from framewalk.datasets.items import Item
 from framewalk.datasets.task import Task
 from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import file_digest
 from framewalk.video import Clip
 from framewalk.video.digests import picture_digest, video_digest
 
@@ -49,9 +50,10 @@ class _Contents:
 
     def of(self, task: Item | Task) -> list[Hashable]:
         if _has_level(task):
-            with suppress(FramewalkError):
-                level = task.level if isinstance(task, Task) else task.state and load_level(task.state)
-                return [("level", level and level.digest)]
+            with suppress(FramewalkError, OSError):
+                if isinstance(task, Task):
+                    return [("level", task.level and task.level.digest)]
+                return [("level", task.state and _level_digest(task.state, file_digest(task.state)))]
             return []
         files = _clip_files(task)
         contents: list[Hashable] = [
@@ -59,9 +61,19 @@ class _Contents:
         ]
         if self._prompts[_wording(task)] > 1 and (task.image is not None or not files):
             with suppress(FramewalkError):
-                digest = self._picture if isinstance(task.image, Path) else picture_digest
-                contents.append(("input", _wording(task), None if task.image is None else digest(task.image)))
+                contents.append(("input", _wording(task), self._picture_of(task)))
         return contents
+
+    def _picture_of(self, task: Item | Task) -> str | None:
+        if task.image is None:
+            return None
+        return self._picture(task.image) if isinstance(task.image, Path) else picture_digest(task.image)
+
+
+@lru_cache(maxsize=2**16)
+def _level_digest(state: Path, _version: str) -> str:
+    """Loading a level solves it, and one command compares its data several times."""
+    return load_level(state).digest
 
 
 def _wording(task: Item | Task) -> int:

@@ -41,8 +41,9 @@ def with_named_splits(items: Sequence[Item], path: Path) -> list[Item]:
     @cache
     def of_levels(folder: Path) -> Split | None:
         """In VR-Bench's layout, the split's folder is known even if it lies above the path."""
-        above = split_folder(folder)
-        return above and (split_plainly_named(above.name) if above.name.isalpha() else outside(above))
+        if (above := split_folder(folder)) is None:
+            return None
+        return split_plainly_named(above.name) if above.name.isalpha() else outside(above)
 
     def split_of(item: Item) -> str:
         if item.split:

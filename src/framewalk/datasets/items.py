@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewalk.datasets.task import Task
+from framewalk.pictures.placing import open_typed
 from framewalk.puzzles import load_level
+from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import path_digest
 from framewalk.video import Clip, Pixels, Reshape, read_image
@@ -60,6 +62,8 @@ class Item:
             image = self.reshape(read_image(path)) if self.reshape else read_image(path)
         else:
             image = next(iter(self.clips[0])) if self.clips else None
+        if self.state and is_text(self.state) and image is not None:
+            level, _ = open_typed(self.state, image, None)  # a typed grid need not fill its picture
         return Task(
             self.key, self.prompt, image, level, self.clips, self.extra, self.kind, negative_prompt=self.negative_prompt
         )

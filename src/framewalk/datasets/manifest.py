@@ -184,12 +184,12 @@ class _Files:
         if found := next(self._existing(self._roots, name), None):
             return found
         own = [folder for folder in self._split_folders if split_named(folder.name) == (split or self._split)]
-        found, *others = list(self._existing(own, name)) or list(self._existing(self._split_folders, name)) or [None]
-        if others:
-            raise FramewalkError(f"{where}: '{name:.200}' could be {found} or {others[0]}. Write its folder too.")
-        if not found and is_needed:
+        places = list(self._existing(own, name)) or list(self._existing(self._split_folders, name))
+        if len(places) > 1:
+            raise FramewalkError(f"{where}: '{name:.200}' could be {places[0]} or {places[1]}. Write its folder too.")
+        if not places and is_needed:
             raise FramewalkError(f"{where}: there is no file '{name:.200}'. Paths start at the manifest's folder.")
-        return found
+        return places[0] if places else None
 
     @staticmethod
     def _existing(roots: list[Path], name: str) -> Iterator[Path]:

@@ -35,7 +35,7 @@ class DataConfig(Config):
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
     fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)
-    """How pictures and clips of another shape are brought to the size. Unset, `pad`. Puzzles are stretched."""
+    """For pictures and clips of another shape, but not puzzles. Unset, `pad`, or `crop` if that cuts 3% at most."""
     chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
     """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
     from_text: bool = False
@@ -70,8 +70,9 @@ class DataConfig(Config):
 
     @property
     def reshape(self) -> Reshape | None:
-        fit = self.fit or ("stretch" if self.version == 1 else "pad")
-        return None if fit == "stretch" else Reshape(fit, self.width / self.height)
+        if self.fit == "stretch" or (self.fit is None and self.version == 1):
+            return None
+        return Reshape(self.fit, self.width / self.height)
 
     @property
     def levels(self) -> LevelsConfig:

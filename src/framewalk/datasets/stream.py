@@ -205,17 +205,18 @@ class LevelStream:
             draws[state] += 1
             if draws[state] == 1:
                 levels[index], last_new = level, index
-            elif index - len(draws) >= FEWEST_REPEATS and index % 10 == 0:
-                if count > len(draws) + UNSEEN_MARGIN * (_unseen(draws) + 5) or index - last_new > MAX_REPEATS:
-                    raise FramewalkError(
-                        f"The {self.split} split does not have {count} different levels: {index + 1} draws gave "
-                        f"{len(draws)}. Ask for fewer."
-                    )
+            elif index - last_new > MAX_REPEATS or (index % 10 == 0 and count > _most_different(draws)):
+                raise FramewalkError(
+                    f"The {self.split} split does not have {count} different levels: {index + 1} draws gave "
+                    f"{len(draws)}. Ask for fewer."
+                )
             index += 1
         return [self._task(index, level) for index, level in levels.items()]
 
 
-def _unseen(draws: Counter[str]) -> float:
-    """Chao's estimate of how many have not been drawn: f1 (f1 - 1) / 2 (f2 + 1), where fk were drawn k times."""
+def _most_different(draws: Counter[str]) -> float:
+    """A bound, from Chao's estimate of those not yet drawn: f1 (f1 - 1) / 2 (f2 + 1), fk being drawn k times."""
+    if draws.total() - len(draws) < FEWEST_REPEATS:
+        return math.inf
     times = Counter(draws.values())
-    return times[1] * (times[1] - 1) / (2 * (times[2] + 1))
+    return len(draws) + UNSEEN_MARGIN * (times[1] * (times[1] - 1) / (2 * (times[2] + 1)) + 5)

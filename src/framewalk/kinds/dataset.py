@@ -99,9 +99,6 @@ class Dataset:
                 f"The model has met {len(met)} of the {len(test)} tasks in {name} in training, {min(met)} for one."
             )
 
-    def warn_of_overlap(self) -> None:
-        """Does nothing: the splits share no task."""
-
     @cached_property
     def _read(self) -> list[Item]:
         return _read_as_listed(self.config)
@@ -117,10 +114,16 @@ class Dataset:
         try:
             if self.config.version == 1:
                 return split_by_name(self._read, self.config.held_out)
-            held_elsewhere = first.get("validation", []) + first.get("eval", [])
+            held_elsewhere = first.get("validation", []) + first.get("eval", []) + self._tested_in_other_skins()
             return split_by_content(self._named, self.config.held_out, held_elsewhere)
         except MemoryError:
             raise FramewalkError(f"{self.config.path}: its list of tasks does not fit in memory. Split it.") from None
+
+    def _tested_in_other_skins(self) -> list[Item]:
+        """data.skin narrows what is trained on, and not what is held out."""
+        if self.config.kind or not self.config.skin:
+            return []
+        return [item for item in read_items(self.config.model_copy(update={"skin": None})) if item.split == "eval"]
 
     def _lacks(self, split: Split) -> FramewalkError:
         path, held = self.config.path, len(self._splits.items["validation"] + self._splits.items["eval"])

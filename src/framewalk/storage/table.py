@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import append_lines, read_text, write_text
@@ -39,7 +40,7 @@ class _Rows:
     def as_written(self) -> Iterator[Row]:
         """From the header on."""
         lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self.text), "utf-8"), self.header_line - 1, None)
-        quoting = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
         reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True)
         try:
             for cells in filter(None, reader):

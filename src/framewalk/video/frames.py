@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 
+SLIVER = 0.03
+"""Of a side. Models round their sizes, as 1280x720 to 1280x704 or 832x480, and should not learn thin bars from that."""
+
 
 @runtime_checkable
 class Timed(Protocol):
@@ -23,17 +26,20 @@ class Timed(Protocol):
 class Reshape:
     """Brings a picture to a shape without stretching it: by cutting its middle out, or by adding black bars."""
 
-    method: Literal["crop", "pad"]
+    method: Literal["crop", "pad"] | None
+    """Unset, it pads, unless only a sliver need be cut."""
     aspect: float
     """Width over height."""
 
     def __call__(self, pixels: Pixels) -> Pixels:
         height, width = pixels.shape[:2]
-        choose = min if self.method == "crop" else max
+        ratio = width / height / self.aspect
+        crops = self.method == "crop" if self.method else 1 - min(ratio, 1 / ratio) <= SLIVER
+        choose = min if crops else max
         new_width = max(choose(width, round(height * self.aspect)), 1)
         new_height = max(choose(height, round(width / self.aspect)), 1)
         top, left = abs(new_height - height) // 2, abs(new_width - width) // 2
-        if self.method == "crop":
+        if crops:
             return np.ascontiguousarray(pixels[top : top + new_height, left : left + new_width])
         return np.pad(pixels, ((top, new_height - height - top), (left, new_width - width - left), (0, 0)))
 
