@@ -28,12 +28,12 @@ TASK = Task("task", PROMPT, PICTURE)
 @pytest.mark.parametrize("base", ["ti2v", "i2v"])
 def test_a_downloaded_model_loads_offline(request, cli, monkeypatch, tmp_path, base):
     folder = request.getfixturevalue(base)
-    put_in_cache(shutil.copytree(folder, tmp_path / "copy"), tmp_path / "hub", "someone/tiny-wan")
+    put_in_cache(shutil.copytree(folder, tmp_path / "copy"), tmp_path / "hub", f"someone/tiny-{base}")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it used the network"))
-    assert np.array_equal(*(load_model(name, SIZE).sample(TASK) for name in ("someone/tiny-wan", folder)))
-    assert cli("sft", "wan22-5b-sft", *tiny("someone/tiny-wan", "steps=1", "batch_size=1"), "--json").json()
+    assert np.array_equal(*(load_model(name, SIZE).sample(TASK) for name in (f"someone/tiny-{base}", folder)))
+    assert cli("sft", "wan22-5b-sft", *tiny(f"someone/tiny-{base}", "steps=1", "batch_size=1"), "--json").json()
 
 
 @pytest.mark.parametrize("part", ["tokenizer", "text_encoder", "transformer", "vae"])
