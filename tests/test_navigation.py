@@ -16,9 +16,10 @@ from framewalk.datasets.segments import read_segments
 from framewalk.datasets.trajectory import read_trajectory
 from framewalk.kinds import Dataset
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, to_metres
+from framewalk.navigation.framing import reframe
 from framewalk.navigation.geometric import Geometric
 from framewalk.navigation.vggt import Vggt
-from framewalk.video import read_image, resize, write_image, write_video
+from framewalk.video import Reshape, read_image, resize, write_image, write_video
 
 AHEAD = [[0, y] for y in range(5)]
 POINTS = [[0, -1.125], [0, 0], [0.25, 1.5]]
@@ -110,6 +111,20 @@ def test_nav_score_decodes_counts_failures_and_gives_both_means(cli, world):
     assert sum(group["segments"] for group in results["groups"].values()) == 3
     assert not results["is_comparable_with_leaderboard"]
     assert Path("out/report.html").read_text().count('class="map"') == 3
+
+
+@pytest.mark.parametrize("frame_it", [Reshape("pad", 1), Reshape("crop", 4 / 3), lambda frame: frame[2:-3, 4:-5]])
+def test_bars_a_crop_or_a_zoom_do_not_change_the_scale(cli, world, frame_it):
+    segment = read_segments(world / "Benchmark")[0][0]
+    write_video(Path(f"videos/{segment.item.key}.mp4"), map(frame_it, list(segment.item.clips[0])[::6]))
+    results = cli("nav", "score", world, "videos", "--out", "out", "--preset", "v2", "--workers", 1, "--json").json()
+    assert results["segments"][0]["fde"] < 0.1
+
+
+def test_a_video_that_starts_further_back_is_not_taken_for_a_zoom(world):
+    segment = read_segments(world / "Benchmark")[0][0]
+    video = [segment.scale()[0]]
+    assert reframe(video, read_image(segment.item.image), None)[0] is video
 
 
 def test_a_frozen_clip_stays_at_the_start_and_a_cut_says_where(world):

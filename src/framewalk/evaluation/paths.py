@@ -14,12 +14,13 @@ from framewalk.datasets.matching import folded
 from framewalk.datasets.segments import Segment
 from framewalk.datasets.trajectory import read_trajectory, without_gaps
 from framewalk.navigation.decoder import PATH_POINTS, PathDecoder, StillCameraError, is_frozen, to_metres
+from framewalk.navigation.framing import reframe
 from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, length, navigation_metrics, resample
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
 from framewalk.settings.plugins import Plugin
-from framewalk.video import VideoFile, is_video_file
+from framewalk.video import Pixels, VideoFile, is_video_file
 
 DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}
 GIVEN = "paths"
@@ -90,6 +91,8 @@ def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submiss
     empty: dict[str, Any] = {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
     try:
         truth, scale = segment.truth(with_lead_in), None if decoder.name == GIVEN else segment.scale()
+        # The benchmark gives VGGT each video as it is.
+        picture = None if decoder.name in (GIVEN, "vggt") else segment.item.task().image
     except FramewalkError as error:
         return row | empty | {"status": "skipped", "reason": str(error)}
     empty["truth"] = _drawn(truth)
@@ -104,18 +107,21 @@ def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submiss
         if decoder.name == GIVEN:
             predicted, how = without_gaps(read_trajectory(source)), "given"
         else:
-            predicted, how = _decode(build_decoder(decoder.model_dump_json()), source, scale, truth)
+            predicted, how = _decode(build_decoder(decoder.model_dump_json()), source, picture, scale, truth)
         metrics = navigation_metrics(predicted, truth, preset)
     except FramewalkError as error:
         return row | empty | {"status": "failed", "reason": str(error)}
     return row | empty | asdict(metrics) | {"status": "scored", "scale": how, "predicted": _drawn(predicted)}
 
 
-def _decode(decoder: PathDecoder, video: Path, scale: tuple[Any, float] | None, truth: Floats) -> tuple[Floats, str]:
+def _decode(
+    decoder: PathDecoder, video: Path, picture: Pixels | None, scale: tuple[Any, float] | None, truth: Floats
+) -> tuple[Floats, str]:
     """The path in metres, and where its scale came from."""
     standing = np.zeros((PATH_POINTS, 2)), STILL
+    frames, before = VideoFile(video), scale and scale[0]
     try:
-        centres, earlier = decoder(VideoFile(video), scale and scale[0])
+        centres, earlier = decoder(*((frames, before) if picture is None else reframe(frames, picture, before)))
     except StillCameraError:
         return standing
     if not (own := length(path := np.asarray(centres)[:, [0, 2]])):
@@ -123,7 +129,7 @@ def _decode(decoder: PathDecoder, video: Path, scale: tuple[Any, float] | None, 
     if scale and earlier is not None:
         return to_metres(np.asarray(centres), np.asarray(earlier), scale[1]), "earlier picture"
     # A decoder's mere noise must not be blown up to the truth's length.
-    return standing if is_frozen(VideoFile(video)) else (path * length(truth) / own, TRUE_LENGTH)
+    return standing if is_frozen(frames) else (path * length(truth) / own, TRUE_LENGTH)
 
 
 def _drawn(path: Floats) -> list[list[float]]:
