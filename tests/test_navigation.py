@@ -127,6 +127,13 @@ def test_a_video_that_starts_further_back_is_not_taken_for_a_zoom(world):
     assert reframe(video, read_image(segment.item.image), None)[0] is video
 
 
+def test_for_the_leaderboard_only_bars_are_cut(world):
+    picture = read_image(read_segments(world / "Benchmark")[0][0].item.image)
+    framed = (reframe([Reshape(fit, 4 / 3)(picture)], picture, picture, only_bars=True) for fit in ("pad", "crop"))
+    shapes = [(next(iter(video)).shape[:2], earlier.shape[:2]) for video, earlier in framed]
+    assert shapes == [((162, 288), (162, 288)), ((162, 216), (162, 288))]
+
+
 def test_a_frozen_clip_stays_at_the_start_and_a_cut_says_where(world):
     segment = read_segments(world / "Benchmark")[0][0]
     picture, (earlier, distance) = read_image(segment.item.image), segment.scale()

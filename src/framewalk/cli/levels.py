@@ -51,7 +51,7 @@ def generate(
 
     Example: framewalk generate --game maze --difficulty easy --count 20 --seed 0 --out data/mazes
     """
-    from framewalk.datasets.stream import parse_split
+    from framewalk.datasets.splits import parse_split
     from framewalk.datasets.writer import write_dataset
     from framewalk.workflows.generating import levels_config
 

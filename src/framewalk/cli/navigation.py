@@ -66,7 +66,7 @@ def generate(
 
     Example: framewalk nav generate --count 30 --out data/world
     """
-    from framewalk.datasets.stream import parse_split
+    from framewalk.datasets.splits import parse_split
     from framewalk.datasets.world_writer import write_world
 
     written = write_world(out, parse_split(split), seed, count, (width, height), workers)

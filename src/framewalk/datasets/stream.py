@@ -14,7 +14,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from framewalk.datasets.splits import SPLITS, Split
-from framewalk.datasets.splits import parse_split as parse_split
 from framewalk.datasets.task import Task
 from framewalk.puzzles import Artwork, Game, Level, Skin, animation, get_game, get_skin, walks
 from framewalk.puzzles.art.random_skins import random_skins

@@ -91,8 +91,7 @@ def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submiss
     empty: dict[str, Any] = {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
     try:
         truth, scale = segment.truth(with_lead_in), None if decoder.name == GIVEN else segment.scale()
-        # The benchmark gives VGGT each video as it is.
-        picture = None if decoder.name in (GIVEN, "vggt") else segment.item.task().image
+        picture = None if decoder.name == GIVEN else segment.item.task().image
     except FramewalkError as error:
         return row | empty | {"status": "skipped", "reason": str(error)}
     empty["truth"] = _drawn(truth)
@@ -107,7 +106,7 @@ def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submiss
         if decoder.name == GIVEN:
             predicted, how = without_gaps(read_trajectory(source)), "given"
         else:
-            predicted, how = _decode(build_decoder(decoder.model_dump_json()), source, picture, scale, truth)
+            predicted, how = _decode(decoder, source, picture, scale, truth)
         metrics = navigation_metrics(predicted, truth, preset)
     except FramewalkError as error:
         return row | empty | {"status": "failed", "reason": str(error)}
@@ -115,13 +114,16 @@ def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submiss
 
 
 def _decode(
-    decoder: PathDecoder, video: Path, picture: Pixels | None, scale: tuple[Any, float] | None, truth: Floats
+    decoder: Plugin, video: Path, picture: Pixels | None, scale: tuple[Any, float] | None, truth: Floats
 ) -> tuple[Floats, str]:
     """The path in metres, and where its scale came from."""
     standing = np.zeros((PATH_POINTS, 2)), STILL
-    frames, before = VideoFile(video), scale and scale[0]
+    frames: Iterable[Pixels] = VideoFile(video)
+    before = scale[0] if scale else None
+    if picture is not None:  # the leaderboard's figures are of videos that were left cropped
+        frames, before = reframe(frames, picture, before, only_bars=decoder.name == "vggt")
     try:
-        centres, earlier = decoder(*((frames, before) if picture is None else reframe(frames, picture, before)))
+        centres, earlier = build_decoder(decoder.model_dump_json())(frames, before)
     except StillCameraError:
         return standing
     if not (own := length(path := np.asarray(centres)[:, [0, 2]])):

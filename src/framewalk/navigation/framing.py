@@ -40,10 +40,13 @@ class _Window:
             yield cv2.warpAffine(resize(frame, *whole.tolist()), source, self.size, None, flags, cv2.BORDER_REPLICATE)
 
 
-def reframe(video: Iterable[Pixels], picture: Pixels, earlier: Pixels | None) -> tuple[Iterable[Pixels], Pixels | None]:
+def reframe(
+    video: Iterable[Pixels], picture: Pixels, earlier: Pixels | None, only_bars: bool = False
+) -> tuple[Iterable[Pixels], Pixels | None]:
     """The video and the earlier picture, cut to the view that the video shares with the `picture` that it starts from.
 
     They are returned as they are if the video is that picture merely stretched, or does not start from it.
+    With `only_bars`, so they are if it shows less than the whole picture.
     """
     first = next(iter(video))
     if (placing := _place(picture, first)) is None:
@@ -53,6 +56,8 @@ def reframe(video: Iterable[Pixels], picture: Pixels, earlier: Pixels | None) ->
     if (abs(np.stack([shift, scale + shift - 1])) * np.minimum(sides, _sides(first)) < UNMOVED_PIXELS).all():
         return video, earlier
     shared = np.stack([-shift / scale, (1 - shift) / scale]).clip(0, 1)
+    if only_bars and (abs(shared - [[0], [1]]) * np.minimum(sides, _sides(first)) > MATCH_PIXELS).any():
+        return video, earlier
     width, height = np.maximum(np.rint((shared[1] - shared[0]) * sides), 1).astype(int).tolist()
     in_video = shared * scale + shift
     [ours], [theirs] = _Window([picture], shared, THUMBNAIL), _Window([first], in_video, THUMBNAIL)
