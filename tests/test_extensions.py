@@ -93,7 +93,7 @@ def test_a_kind_brings_its_data_its_reward_and_its_measures(cli):
     page = Path("rl/report.html").read_text()
     assert re.search(r"Fade to \w+\. closeness 0\.\d+\. flicker", page)
     assert f"{summary['measures']['flicker']:.4f}" in page
-    best_of = cli("eval", "sft", "--best-of", "1,4", "--json").json()["best_of"]
+    best_of = cli("eval", "sft", "--split", "validation", "--best-of", "1,4", "--json").json()["best_of"]
     assert best_of["1"]["closeness"] < best_of["4"]["closeness"]
 
 

@@ -16,6 +16,7 @@ from framewalk.pictures.doubt import Unsure
 from framewalk.pictures.reading import GAMES, read_level, read_picture
 from framewalk.puzzles import get_game
 from framewalk.puzzles.animation import paste
+from framewalk.puzzles.schema import Placement
 from framewalk.puzzles.sketch import Sketch
 from framewalk.video import VideoFile, read_image, write_image, write_video
 
@@ -141,6 +142,16 @@ def test_the_check_finds_that_every_lying_wall_is_lost():
     sketch.walls[2:-1:2, 1::2] = False
     with pytest.raises(Unsure):
         check_reading(case.picture, sketch)
+
+
+def test_the_check_finds_that_a_field_goes_on():
+    case = draw_plain(FIELD, 40, 0)
+    left_part = Placement((200, 200), (0, 0, 120, 200))
+    case.picture[:120, 120:160] = 0  # the next column is mostly traps
+    with pytest.raises(Unsure, match="where the field ends"):
+        check_reading(
+            case.picture, Sketch("trapfield", FIELD.walls[:, :3], {"start": (0, 0), "goal": (3, 1)}, left_part)
+        )
 
 
 def test_a_room_that_is_read_without_one_of_its_walls_is_doubted():

@@ -13,8 +13,16 @@ from framewalk.settings.secrets import hide
 KEY, OTHER_KEY = "made-up-0123456789", "made-up-9876543210"
 PLUGINS = """
 import framewalk
+from examples.unet import UNet
 
 keys = []
+
+class PaidModel(UNet):
+    token: str
+
+    def load(self, *arguments, **options):
+        keys.append(self.token)
+        return super().load(*arguments, **options)
 
 class Paid:
     def __init__(self, api_key, url="", max_tokens=1, fails=False):
@@ -35,6 +43,7 @@ REWARD = ("reward.name=paid:Paid", "reward.options.max_tokens=7")
 def keys(cli, monkeypatch):
     """The keys that the plug-in was given."""
     Path("paid.py").write_text(PLUGINS)
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.delitem(sys.modules, "paid", raising=False)
     yield __import__("paid").keys
@@ -122,6 +131,22 @@ def test_a_run_keeps_no_key_and_goes_on_with_any_that_is_given(cli, keys, sft_ru
     Path("run/recipe.yaml").write_text(Path("run/recipe.yaml").read_text().replace("<secret>", OTHER_KEY))
     resumed = cli("rl", "run/recipe.yaml", "steps=3", "--resume")
     assert (resumed.status, keys[-1], leaks(resumed)) == (0, OTHER_KEY, [])
+
+
+def test_a_model_gets_its_key_and_its_card_does_not(cli, keys):
+    model = ("model.name=paid:PaidModel", "model.width=16", "model.layers=1", f"model.token={KEY}")
+    trained = cli("sft", "smoke-sft", *model, "steps=1", "out=run", "--json")
+    assert (trained.status, set(keys)) == (0, {KEY})
+    forget_keys()
+    assert "FRAMEWALK_PAIDMODEL_TOKEN" in cli("eval", "run", "--levels", 1).refusal()
+    scored = cli("eval", "run", f"model.token={OTHER_KEY}", "--levels", 1, "--out", "scores", "--json")
+    assert (scored.status, keys[-1], leaks(trained, scored)) == (0, OTHER_KEY, [])
+
+
+def test_a_judge_gets_its_key_and_the_run_does_not(cli, keys, sft_run):
+    judge = ("judge.name=paid:Paid", f"judge.options.api_key={KEY}")
+    done = cli("rl", "smoke-rl", f"init={sft_run}", *judge, "steps=1", "out=run", "--json")
+    assert (done.status, set(keys), leaks(done)) == (0, {KEY}, [])
 
 
 def test_a_variable_cannot_change_the_rest_of_a_url():

@@ -54,7 +54,7 @@ def read_blocks(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Guess
             except Unsure as refusal:
                 refusals.append(refusal)
         if (panel, side) == (nested[-1], WORKING_SIDE) and found and max(found[0][1].shape) > MANY_CELLS:
-            searches = [(panel, 2 * WORKING_SIDE)]
+            searches.insert(0, (panel, 2 * WORKING_SIDE))
     raise most_helpful([*refusals, _no_grid()])
 
 

@@ -105,8 +105,8 @@ def _unwalled_end(picture: Pixels, sketch: Sketch) -> str | None:
 def unseen_end(picture: Pixels, sketch: Sketch) -> bool:
     """Whether the picture fails to show that a field, which has no outer wall, ends where it was read.
 
-    Its last line of cells must look like floor, and the next must not. Even so, plain lines that hold no trap and no
-    mark may be a margin, if they lie on both sides as margins do, or make the field longer than it is wide.
+    Its last line of cells must look like floor, and the next must not, with or without traps. Even so, plain lines
+    that hold no trap and no mark may be a margin, if they lie on both sides, or make the field longer than it is wide.
     """
     lattice = _lattice_of(sketch).grown(1, 1, 1, 1)
     rows, cols = sketch.shape
@@ -117,7 +117,9 @@ def unseen_end(picture: Pixels, sketch: Sketch) -> bool:
     is_floor[used] = ~is_used[used]
     if not is_floor.any():
         is_floor = board.mask & ~is_used
-    floor = _Floor(lattice.tiles(picture, SAMPLES), is_floor)
+    tiles = lattice.tiles(picture, SAMPLES)
+    floor = _Floor(tiles, is_floor)
+    is_like_trap, is_like_floor = _alike(tiles, np.pad(sketch.walls, 1), is_floor)
     is_shown = lattice.centres_within(*picture.shape[1::-1])
     is_bare = [not is_used[board.edge(side)].any() for side in SIDES]
     for side in SIDES:
@@ -126,9 +128,19 @@ def unseen_end(picture: Pixels, sketch: Sketch) -> bool:
         may_be_margin = not floor.has_pattern and (is_bare[(side + 2) % 4] or is_longer)
         if is_bare[side] and (may_be_margin or not floor.is_on(last, side)):
             return True
-        if is_shown[beyond].any() and floor.is_on(beyond, side):
+        has_both = is_like_trap[beyond].any() and is_like_floor[beyond].any()
+        if is_shown[beyond].any() and (has_both or floor.is_on(beyond, side)):
             return True
     return False
+
+
+def _alike(tiles: Singles, first: Mask, second: Mask) -> tuple[Mask, Mask]:
+    """Which of the tiles (rows, cols, h, w, 3) plainly look like those of each of two kinds."""
+    if not (first.any() and second.any()):
+        return first, second
+    one, other = (np.median(tiles[kind], axis=0) for kind in (first, second))
+    reach = NEARER**2 * ((one - other) ** 2).mean()
+    return ((tiles - one) ** 2).mean(axis=(2, 3, 4)) < reach, ((tiles - other) ** 2).mean(axis=(2, 3, 4)) < reach
 
 
 class _Floor:
