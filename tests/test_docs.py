@@ -65,3 +65,12 @@ def test_the_recipe_reference_is_current():
     assert (
         runpy.run_path(f"{ROOT}/docs/recipe_reference.py")["page"]() == (ROOT / "docs/recipe-reference.md").read_text()
     )
+
+
+def test_each_command_that_reproduces_a_paper_is_planned(cli):
+    lines = [words for _, text in blocks(ROOT / "docs/reproduce.md", "console") for words in commands(text)]
+    trained = {tuple(words[1:]) for words in lines if words[0] in ("plan", "study", "sft", "rl")}
+    assert len(trained) == 5
+    for words in trained:
+        planned = cli("plan", *words, "--json").json()
+        assert all(own["fits"] and own["gpu_hours"] > 1 for own in planned.get("arms", {"": planned}).values())

@@ -23,6 +23,10 @@ from framewalk.training.dealing import moves
 
 # Adam's first steps have the same size whatever the gradient, which would magnify rounding and hide a wrong scale.
 LINEAR = ("optimizer.epsilon=1", "optimizer.learning_rate=0.1", "optimizer.max_grad_norm=100")
+SMALL_STUDY = (
+    *("sft={extends: smoke-sft, steps: 2, demonstrations: {count: 8}, validation: {levels: 2}}", "test_levels=3"),
+    *("rl={extends: smoke-rl, steps: 1, validation: {levels: 2}}", "cpu_seconds=null", "arms.cold-start=null"),
+)
 
 
 def environment():
@@ -95,6 +99,8 @@ def two(sft_run, ti2v, a14b, tmp_path_factory):
     jobs = [[*command, f"out={name}"] for name, command in commands(sft_run, ti2v, a14b).items()]
     jobs[-1:] = [[*jobs[-1], "steps=1"], [*jobs[-1], "--resume"]]
     jobs += [["eval", str(sft_run), "--levels", "3", "--best-of", "3", "--out", "eval", "--json"]]
+    jobs += [[*commands(sft_run, ti2v, a14b)["sharded weights"], "memory.dtype=bf16", "steps=1", "out=bf16"]]
+    jobs += [["study", "cold-start", *SMALL_STUDY, "--out", "study", "--resume"]]
     jobs += [["plan", "smoke-sft", "--probe", "--levels", "2"]]
     jobs += [["rl", "smoke-rl", "reward.name=helpers:nan_on_the_sixth_level", "checkpoint_every=100", "out=refused"]]
     (folder / "jobs.json").write_text(json.dumps(jobs))
@@ -143,6 +149,19 @@ def test_two_ranks_evaluate_the_same_videos_as_one(cli, two, sft_run):
     assert load_results(Run(two / "eval").results_file("final")).summary.reward == pytest.approx(
         alone["reward"], abs=1e-4
     )
+
+
+def test_weights_that_are_trained_in_fp32_are_gathered_in_bf16(two):
+    assert {(two / f"gathered-{rank}.txt").read_text() for rank in (0, 1)} == {"torch.bfloat16"}
+    [row], state = Run(two / "bf16").metrics(), load_checkpoint(Run(two / "bf16").checkpoints)[1].tensors
+    assert (row["replay_mismatch"], row["grad_norm"] > 0) == (0, True)
+    assert {piece.dtype for piece in state["weights/blocks.0.attn2.to_k.weight"]} == {torch.float32}
+
+
+def test_a_study_runs_on_two_ranks_with_one_command(two):
+    arms = json.loads((two / "study/summary.json").read_text())["arms"]
+    assert {name: arm["levels"] for name, arm in arms.items()} == {"sft": 3, "sft-control": 3, "flow-grpo": 3}
+    assert arms["sft-control"]["cpu_seconds"] >= arms["flow-grpo"]["cpu_seconds"] > 0
 
 
 def test_a_nan_reward_on_one_rank_stops_both_and_keeps_the_last_step(two):

@@ -1,6 +1,7 @@
 """Nothing that is held out is trained on."""
 
 import shutil
+from pathlib import Path
 
 import av
 import numpy as np
@@ -175,3 +176,12 @@ def test_a_run_of_the_first_release_keeps_its_splits_and_is_not_tested_on_them(t
     assert keys(earlier, "train") == ["eval/maze/1/easy_0001"]
     with pytest.raises(FramewalkError, match="has met every task"):
         earlier.test_source("eval", 0, earlier)
+
+
+def test_eval_leaves_out_the_levels_that_were_generated_as_demonstrations(cli, sft_run):
+    for split in ("train", "eval"):
+        cli("generate", "--count", 2, "--split", split, "--width", 42, "--frames", 13, "--out", split, "--json").json()
+    for file in Path("train/train").rglob("easy_0001*"):
+        file.rename(Path("eval/eval", file.relative_to("train/train")).with_name(file.name.replace("0001", "0003")))
+    done = cli("eval", sft_run, "data.path=eval", "--json")
+    assert (done.json()["levels"], "has met 1 of 3" in done.err) == (2, True)

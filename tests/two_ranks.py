@@ -4,10 +4,25 @@ import json
 import sys
 from pathlib import Path
 
+import torch.distributed as dist
+
 from framewalk.cli import main
+from framewalk.models import shortcuts
+
+project = shortcuts._project
+
+
+def project_and_note_the_dtype(cross, *arguments):
+    Path(f"gathered-{dist.get_rank()}.txt").write_text(str(cross.to_k.weight.dtype))
+    return project(cross, *arguments)
+
+
+# NCCL would take GPU memory for each pair of ranks, after the card has been filled.
+dist.send = dist.isend = dist.send_object_list = None
 
 for arguments in json.loads(Path(sys.argv[1]).read_text()):
     sys.argv = ["framewalk", *arguments]
+    shortcuts._project = project_and_note_the_dtype if "out=bf16" in arguments else project
     try:
         main()
     except SystemExit as ending:

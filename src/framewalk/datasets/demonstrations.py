@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from framewalk.settings.config import Config
 
+GENERATED = 4000
+
 
 class DemonstrationsConfig(Config):
     """The videos that SFT imitates, and that nano's codec is fitted to."""

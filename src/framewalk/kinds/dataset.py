@@ -5,24 +5,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from framewalk.datasets import DataConfig, Item, Source, Split, Task
+from framewalk.datasets import DataConfig, Item, LevelStream, Source, Split, Task
 from framewalk.datasets.contents import content_numbers
+from framewalk.datasets.demonstrations import GENERATED, DemonstrationsConfig
 from framewalk.datasets.first_splits import split_by_name
 from framewalk.datasets.fitting import fit_items
 from framewalk.datasets.holding_out import Splits, split_by_content, with_named_splits
 from framewalk.datasets.items import ItemList
 from framewalk.datasets.manifest import column_of_files
+from framewalk.datasets.stream import split_of
 from framewalk.kinds.registry import kind_of_data
+from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
 
-MOST_GENERATED_SEARCHED = 300
-
 
 class Dataset:
-    def __init__(self, config: DataConfig, first: "Dataset | None" = None) -> None:
-        """`first` is a curriculum's first stage. What that holds out is not trained on here either."""
-        self.config, self._first = config, first
+    def __init__(
+        self, config: DataConfig, first: "Dataset | None" = None, demonstrations: DemonstrationsConfig | None = None
+    ) -> None:
+        """`first` is a curriculum's first stage. What that holds out is not trained on here either.
+
+        `demonstrations` says which generated tasks a model has learned from.
+        """
+        self.config, self._first, self._demonstrations = config, first, demonstrations or DemonstrationsConfig()
         self.warn, self._note = cache(warn), cache(note)
         """They say each thing once, however often the data is opened."""
 
@@ -60,7 +66,7 @@ class Dataset:
             if trained and trained.config.path and trained.has_met(items, split):
                 raise self._lacks(split)
         items = items or self.items(split)
-        if trained and trained.config.path and (met := trained.has_met(items, split)):
+        if trained and (met := trained.has_met(items, split)):
             if len(met) == len(items):
                 raise FramewalkError(
                     f"{self.config.path}: the model has met every task of its {split} split in training, so a score "
@@ -70,19 +76,30 @@ class Dataset:
             items = [item for item in items if item.key not in met]
         return ItemList(items, seed)
 
-    def has_met(self, tasks: Sequence[Item | Task], split: Split = "eval", seed: int = 0) -> set[str]:
+    def has_met(self, tasks: Sequence[Item | Task], split: Split = "eval") -> set[str]:
         """The keys of those that a run on this data learns from or, if they are for `eval`, chooses its best/ by.
 
-        Of generated levels, only the first are searched. Of files that are not at hand, nothing is known.
+        Of generated levels, the demonstrations are searched. Of files that are not at hand, nothing is known.
         """
         met: list[Item | Task] = []
         if not self.config.path:
-            met += map(self.source("train", seed).task, range(MOST_GENERATED_SEARCHED))
+            met += self._demonstrated_like(tasks)
         elif self.is_at_hand:
             met += self._splits.items["train"] + (self._splits.items["validation"] if split == "eval" else [])
         contents = content_numbers([*met, *tasks]) if met and tasks else []
         known = set(contents[: len(met)])
         return {task.key for task, content in zip(tasks, contents[len(met) :], strict=False) if content in known}
+
+    def _demonstrated_like(self, tasks: Sequence[Item | Task]) -> list[Task]:
+        """Generating thousands of levels is slow, so it is done only if one of the tasks could be among them."""
+        stream = self.source("train", self._demonstrations.seed or 0)
+        if not isinstance(stream, LevelStream):
+            return []
+        first = stream.level(0)
+        levels = (task.level if isinstance(task, Task) else task.state and load_level(task.state) for task in tasks)
+        if not any(level and level.game == first.game and split_of(level) == "train" for level in levels):
+            return []
+        return [Task("", "", level=stream.level(index)) for index in range(self._demonstrations.count or GENERATED)]
 
     @cached_property
     def is_at_hand(self) -> bool:
@@ -92,9 +109,9 @@ class Dataset:
         except (FramewalkError, OSError):
             return False
 
-    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str, seed: int = 0) -> None:
+    def warn_if_trained_on(self, test: Sequence[Item | Task], name: str) -> None:
         """For tasks that must all be sampled, since the user chose them. `name` says what they are."""
-        if met := self.has_met(test, seed=seed):
+        if met := self.has_met(test):
             self.warn(
                 f"The model has met {len(met)} of the {len(test)} tasks in {name} in training, {min(met)} for one."
             )

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from framewalk.datasets import Item, Task
-from framewalk.datasets.demonstrations import DemonstrationsConfig
+from framewalk.datasets.demonstrations import GENERATED, DemonstrationsConfig
 from framewalk.datasets.items import shuffled
 from framewalk.kinds.dataset import Dataset
 from framewalk.kinds.registry import kind_of, kind_of_data
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels, retime
-
-GENERATED = 4000
 
 
 class Demonstrations:

@@ -69,8 +69,6 @@ def evaluate(
     ranks.start(model.device)
     test_set = _own_tasks(model, split, levels, seed) if tasks is None else _given_tasks(model, tasks)
     check_held_out(test_set.tasks, model.settings, config)
-    if tasks is not None or not model.stored.card.data.path:  # its own files have been compared already
-        model.warn_if_trained_on(test_set.tasks, "this evaluation")
     for task in test_set.tasks if max(draws) > 1 else ():
         check_can_choose(config, task)
     score = partial(
@@ -125,6 +123,7 @@ def _given_tasks(model: VideoModel, given: Iterable[Task]) -> _TestSet:
     if uses > 1:
         raise FramewalkError(f"{uses} tasks have the key '{key}'. Give each its own: dataclasses.replace(task, key=).")
 
+    model.warn_if_trained_on(tasks, "this evaluation")
     data = model.settings.data
     if too_long := sum(not kind_of(task).fits(task, data.chained_frames) for task in tasks):
         frames = data.chained_frames

@@ -67,14 +67,15 @@ class VideoModel:
     @property
     def training_data(self) -> Dataset | None:
         """That of its last run."""
-        return None if self.stored.card.is_base else Dataset(self.stored.card.data)
+        card = self.stored.card
+        return None if card.is_base else Dataset(card.data, demonstrations=card.demonstrations)
 
     def warn_if_trained_on(self, tasks: Sequence[Item | Task], name: str) -> None:
         """If its training data is not on this machine, nothing can be said."""
         trained, card = self.training_data, self.stored.card
         if trained and ranks.is_main() and (card.data.path or self.settings.data.path):
             with suppress(FramewalkError, OSError):
-                trained.warn_if_trained_on(tasks, name, card.demonstrations.seed or 0)
+                trained.warn_if_trained_on(tasks, name)
 
     def checked_task(self, task: Any) -> Task:
         """A task that a user made may hold its picture as a path or as a Pillow image, and in any shape."""
