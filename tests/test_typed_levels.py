@@ -59,6 +59,7 @@ def test_the_symbols_say_which_game_it_is(tmp_path, text, game, shortest):
         ),
         ("game: trapfield\nS.X\n...\nX.G", "game: trapfield\nS X\n   \nX G"),
         (MAZE, "".join(",".join(row) + ",,\n,,,,,,\n" for row in MAZE.split())),
+        (MAZE, "; " * 60 + "a long comment\n" + MAZE),
         (MAZE, "     \n" + MAZE + "     \n"),
         (THIN, "+-+-+-+\n|s|g  |\n+ +-+ +\n|\n+-+-+ +"),
     ],

@@ -28,7 +28,6 @@ SYMBOLS = {*WALLS, *FLOORS, *THIN_WALLS, *MARKS, DOUBT, *SEPARATORS}
 LEGEND = "Use # for a wall or trap, . for floor, S for the start, G for the goal and $ for a box."
 
 _KEY = re.compile(r"\s*([A-Za-z]{2,})\s*[:=]\s*(.*)")
-_LONG_COMMENT = re.compile(r"^comment:.*?^comment[-_ ]end\b:?", re.IGNORECASE | re.MULTILINE | re.DOTALL)
 
 
 class Line(NamedTuple):
@@ -93,9 +92,7 @@ class _Grid(NamedTuple):
 def _without_keys(text: str, path: Path) -> tuple[dict[str, str], list[Line]]:
     keys: dict[str, str] = {}
     lines = []
-    if "comment-end" in re.sub("[_ ]", "-", text.lower()):  # Sokoban's files may draw in these
-        text = _LONG_COMMENT.sub(lambda comment: ";" + "\n;" * comment[0].count("\n"), text, count=100)
-    for number, line in enumerate(text.replace("\xa0", " ").split("\n"), 1):
+    for number, line in enumerate(_without_long_comments(text.replace("\xa0", " ").split("\n")), 1):
         pair = _KEY.fullmatch(line.rstrip(" " + SEPARATORS))
         if pair and (key := pair[1].lower()) in KEYS:
             if keys.setdefault(key, pair[2]) != pair[2]:
@@ -107,9 +104,21 @@ def _without_keys(text: str, path: Path) -> tuple[dict[str, str], list[Line]]:
     return keys, lines
 
 
+def _without_long_comments(lines: list[str]) -> list[str]:
+    """Sokoban's files may draw between `Comment:` and `Comment-End:`."""
+    start = None
+    for index, line in enumerate(lines):
+        if line.lower().startswith("comment:"):
+            start = index
+        elif start is not None and re.match("comment[-_ ]end", line.lower()):
+            lines[start : index + 1], start = [";"] * (index + 1 - start), None
+    return lines
+
+
 def _is_comment(text: str) -> bool:
     """A row of cells that are parted by semicolons may begin with one too."""
-    is_cells = re.fullmatch(r"( ?[^;]? ?;){2,} ?[^;]? *", text) and set(text.upper()) <= SYMBOLS
+    cells = [cell.strip() for cell in text.upper().split(";")]
+    is_cells = len(cells) > 2 and set(cells) <= {"", *SYMBOLS}
     return bool(re.match(r"\s*(;|```|::|//)", text)) and not is_cells
 
 

@@ -84,7 +84,7 @@ class PluginConfig(Config):
         return hide(dump(self))
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
-        return hide(dict(super().__repr_args__())).items()  # type: ignore[no-any-return]
+        return hide(dict(super().__repr_args__())).items()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PluginConfig) and type(other) is type(self) and self.model_dump() == other.model_dump()
