@@ -1,7 +1,8 @@
 """The manual's commands for the 5B, at its real size and offline, for gpu.py: sft, rl, a kill, --resume, eval, export.
 
 The weights are random, and lie in a hub cache of their own. The recipes are the lean ones, cut in video size, batch
-and steps. Last, stock diffusers loads the export from the same cache, and must give our pixels.
+and steps; the verifier's ties are broken by colour, so that RL has a gradient. Last, stock diffusers loads the export
+from the same cache, and must give our pixels.
 """
 
 import json
@@ -21,6 +22,7 @@ from framewalk.storage.runs import Run
 
 SFT_CUTS = ["data={width: 64, height: 64, frames: 13}", "sampler.steps=2", "batch_size=1", "steps=2"]
 RL_CUTS = ["rollout={levels: 1, group_size: 2, steps: 3, window_latest: 0}", "steps=2"]
+TIES_BROKEN = "reward.name=helpers:verdict_then_redness"
 ONE_VALIDATION = ["validation.levels=1", "data.held_out=1"]
 MEASURED = """
 import atexit, pathlib, sys, torch
@@ -83,7 +85,10 @@ def run_commands(folder, data=None, tokenizer=None, save_pipeline=random_5b.save
     save_pipeline(folder / "pipeline", {item.prompt for item in read_items(DataConfig(path=benchmark))}, tokenizer)
     put_in_cache(folder / "pipeline", folder / "hub", random_5b.NAME)
 
-    sft, rl = ["wan22-5b-sft-lean", *SFT_CUTS, *ONE_VALIDATION], ["wan22-5b-rl-lean", *RL_CUTS, *ONE_VALIDATION]
+    sft, rl = (
+        ["wan22-5b-sft-lean", *SFT_CUTS, *ONE_VALIDATION],
+        ["wan22-5b-rl-lean", *RL_CUTS, *ONE_VALIDATION, TIES_BROKEN],
+    )
     run = Run(folder / "runs" / "wan22-5b-rl-lean")
     commands.run("sft", "sft", *sft)
     commands.plan("sft", *sft)

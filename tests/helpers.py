@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from framewalk.flow.grpo import FlowGrpo
 from framewalk.kinds import Dataset
 from framewalk.models.store import load_model
-from framewalk.rewards import Score
+from framewalk.rewards import PuzzleReward, Score
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer import Optimizer
@@ -64,6 +64,12 @@ def untimed_metrics(path):
 
 def redness(videos, task=None):
     return [float(video[1:, ..., 0].mean() - video[1:, ..., 2].mean()) for video in videos]
+
+
+def verdict_then_redness(videos, task):
+    """Random weights fail a level all alike, so the verifier alone would give RL nothing to learn from."""
+    scores = PuzzleReward()(videos, task)
+    return [Score(score.value + 1e-6 * red, score.parts) for score, red in zip(scores, redness(videos), strict=True)]
 
 
 def redness_of_odd_levels(videos, task):

@@ -13,7 +13,7 @@ from framewalk.cli import app
 from framewalk.storage.results import load_results
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "CHANGELOG.md"]
 
 
 def blocks(page, *languages):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from framewalk.runtime import ranks
@@ -91,7 +92,7 @@ class Session:
             progress(label, steps, self.step) as advance,
             tracking(recipe.trackers, self.run, self.step) as track,
         ):
-            while self.step < steps and all(ranks.gather([keep_going is None or keep_going(spent)])):
+            while self.step < steps and (keep_going is None or ranks.on_main(partial(keep_going, spent))):
                 self.onlooker.begin(self.step + 1, steps)
                 with self._saving_on_failure():
                     row = self._take_timed_step()
