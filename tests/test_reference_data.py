@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import itertools
 import json
 import shutil
 
@@ -60,6 +61,25 @@ def test_real_generators_videos_get_their_labels(reference_data):
     assert wrong == {}
 
 
+def test_a_longer_search_gets_less_and_an_agent_under_the_goal_has_solved_it(reference_data):
+    folder, searches = reference_data / "reward-cases", []
+    for case in table(folder / "cases.csv"):
+        state, length = folder / case["state"], float(case["length_over_shortest"])
+        verdict = verify_video(folder / case["video"], state, state.with_suffix(".png"))
+        assert (verdict.solved, verdict.exact) == (True, case["kind"] == "under_goal"), case["video"]
+        assert verdict.step_deviation == pytest.approx(length - 1, abs=0.01)
+        assert verdict.reward > 0.95 if verdict.exact else verdict.reward <= (0.6 if length >= 2 else 0.8)
+        searches += [] if verdict.exact else [(case["state"], length, verdict.reward)]
+    assert len(searches) == 9
+    for (state, _, shorter), (same_state, _, longer) in itertools.pairwise(sorted(searches)):
+        assert state != same_state or shorter > longer
+
+
+def test_a_small_agent_may_rest_on_the_goal(reference_data):
+    folder = reference_data / "reported/small-agent-on-goal"
+    assert verify_video(folder / "answer.mp4", folder / "maze.txt").exact
+
+
 def test_a_trimmed_video_has_the_frames_that_it_plays(reference_data):
     assert sum(1 for _ in VideoFile(reference_data / "user-files/edit-list/trimmed.mp4")) == 107
 
@@ -71,7 +91,9 @@ def test_the_vrbench_protocol_gives_vrbenchs_scores(reference_data):
 
     @functools.lru_cache(maxsize=1)
     def evaluator(state):
-        return Evaluator(load_level(state), list(map(VideoFile, entries[state].solutions)), VrBenchSettings())
+        return Evaluator(
+            load_level(state), list(map(VideoFile, entries[state].solutions)), VrBenchSettings(tracker="ncc")
+        )
 
     for row in sorted(table(cases / "peer_scores.csv"), key=lambda row: states[row["video"]]):
         ours = evaluator(states[row["video"]])(VideoFile(cases / row["video"]))
@@ -83,7 +105,7 @@ def test_the_result_file_is_vrbenchs(reference_data, cli, tmp_path):
     levels = reference_data / "vr-bench/eval/maze/1"
     (tmp_path / "videos").mkdir()
     shutil.copyfile(levels / "easy/videos/easy_0001_0.mp4", tmp_path / "videos/easy_0001.mp4")
-    assert cli("score", levels, "videos", "--out", "out", "--protocol", "vrbench").status == 0
+    assert cli("score", levels, "videos", "--out", "out", "--protocol", "vrbench", "--tracker", "ncc").status == 0
     ours = json.loads((tmp_path / "out/easy/evaluation_results.json").read_text())
     theirs = json.loads((reference_data / "vr-bench-evaluation_results.json").read_text())
     assert ours["summary"] == pytest.approx(theirs["summary"], abs=1e-3)

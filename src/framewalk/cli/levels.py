@@ -90,7 +90,7 @@ def verify(
     with working(plugin):
         level, picture = open_level(state, image, video)
         if overlay:
-            check_overlay_path(overlay, [])
+            check_overlay_path(overlay)
             check_output(overlay, [video, state, image, level.image_path])
             if overlay.resolve().parent == video.resolve():
                 raise FramewalkError(f"{overlay}: it would become one of the video's frames. Name another place.")

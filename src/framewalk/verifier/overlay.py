@@ -18,11 +18,9 @@ CAPTION_HEIGHT = 44
 OPTIMAL, TRACK, VIOLATION, WHITE = (20, 170, 90), (26, 115, 232), (229, 23, 63), (255, 255, 255)
 
 
-def check_overlay_path(path: Path, inputs: Iterable[Path | None]) -> None:
+def check_overlay_path(path: Path) -> None:
     if path.suffix.lower() not in (".mp4", ".webm", ".png"):
         raise FramewalkError(f"{path}: an overlay is a video or a picture. End the name in .mp4, .webm or .png.")
-    if path.exists() and any(given and given.exists() and path.samefile(given) for given in inputs):
-        raise FramewalkError(f"{path}: the overlay would replace its own input. Name another file.")
 
 
 def write_overlay(path: Path, frames: Iterable[Pixels], verdict: Verdict, level: Level) -> None:

@@ -34,6 +34,7 @@ class Chunk:
         self.least = np.minimum(marking, min(scene.threshold, scene.faintest) + self.noise)
         """The least change of a pixel that could matter, (N,)."""
         self.has_changes = self.changes.reshape(len(self.noise), -1).max(axis=1) > self.least
+        self.traces = scene.traces.find(steadied, self.noise, self.places / scene.view.cell)
 
     def _blank(self, changes: Pixels, frames: Ints) -> Floats:
         """Zero the pieces in changes (n, H, W) of those frames. Returns how many pixels that took, (n,)."""

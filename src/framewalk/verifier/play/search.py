@@ -38,7 +38,7 @@ class Search:
         self._to_erase: list[tuple[Piece, Ints, Ints]] = []
         self._max_tint = scene.tolerances.max_tint
         self.unexplained = scene.unexplained(frames)
-        self._noise = noise_of(self.unexplained)
+        self.noise = noise_of(self.unexplained)
         self.corners: Floats = np.full((2, len(frames), len(scene.pieces), 2), np.nan)
         self.quality: Floats = np.full(self.corners.shape[:3], -np.inf)
         self._search_changes()
@@ -76,7 +76,7 @@ class Search:
 
     def _noise_at(self, which: Ints, spots: Ints) -> Floats:
         x, y = self._scene.patches_at(spots).T
-        return PIXEL_NOISE * (self._noise[which] + self._scene.allowance[y, x])
+        return PIXEL_NOISE * (self.noise[which] + self._scene.allowance[y, x])
 
     def _search_changes(self) -> None:
         """Explain the strongest change as a piece, take it away, and go on to the next strongest."""

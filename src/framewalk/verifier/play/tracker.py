@@ -1,7 +1,9 @@
 """Following the pieces through a video: what the frame before says about a doubtful sighting."""
 
 import math
+from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -11,6 +13,7 @@ from framewalk.verifier.camera.following import Steadied
 from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Ints, Mask
 from framewalk.verifier.play import locating
+from framewalk.verifier.play.goal_mark import Glimpse, GoalMark
 from framewalk.verifier.play.search import COPY_QUALITY, Search
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
@@ -29,6 +32,15 @@ LEAST_COPY = 0.05
 """Of the area of a piece's box."""
 
 
+@dataclass
+class _Past:
+    """Of one piece, in the video so far."""
+
+    steps: deque[float] = field(default_factory=lambda: deque([0.0], maxlen=3))
+    """The lengths of its last few, in cells."""
+    is_under_goal: bool = False
+
+
 class Tracker:
     """Mends a search of each chunk in turn. A piece must be seen where it is taken to be, unless that is hidden."""
 
@@ -37,17 +49,20 @@ class Tracker:
         self._scene = scene
         self._last = np.zeros((len(scene.pieces), 2))
         self._first_corners = first_corners or [[piece.box.left, piece.box.top] for piece in scene.pieces]
+        self._marks = [GoalMark(scene, piece) for piece in scene.pieces]
+        self._pasts = [_Past() for _ in scene.pieces]
         self._starts: dict[int, tuple[Pixels, bool]] = {}
         """By piece: how its start looked when that was last searched for a copy, and whether there was one."""
 
     def mend(self, search: Search, steadied: Steadied, ages: Ints) -> Mask:
         """Correct `search.corners` in place. Returns whether each piece is partly hidden, (N, pieces)."""
         self._search, self._steadied, corners = search, steadied, search.corners
+        self._paces = np.zeros(len(ages))  # the agent's, in cells a frame: a box moves only as it is pushed
         is_obstructed = np.stack([self._follow(number, ages) for number in range(len(self._last))], axis=1)
         # One piece over the goal can look like another, until it has been found itself.
         gaps = np.abs(corners[1][:, :, None] - corners[0][:, None]).max(axis=3)
         corners[1, (gaps < self._scene.pieces[0].box.width / 2).any(axis=2)] = np.nan
-        for number in self._scene.start_patterns:
+        for number in sorted({*self._scene.start_patterns, *self._scene.start_hues}):
             self._search_start(number)
         self._last = corners[0, -1]  # a view, so a caller's later corrections count too
         del self._search, self._steadied  # or two chunks would be held at once
@@ -60,19 +75,40 @@ class Tracker:
         gaps = np.abs(found[:, :number] - corners[:, None]) / piece.size
         is_obstructed = (gaps.max(axis=2) < 1 - OVERLAP).any(axis=1)
         has_copy, last = ~np.isnan(copies[:, number, 0]), self._last[number].tolist()
+        mark, past, cell = self._marks[number], self._pasts[number], float(self._scene.view.cell.mean())
         for index, (age, corner) in enumerate(zip(ages.tolist(), corners.tolist(), strict=True)):
-            last = last if age else self._first_corners[number]
+            if not age:
+                last, past = self._first_corners[number], _Past()
             if has_copy[index] or math.dist(corner, last) > LEAP * piece.box.width:
                 self._prefer_nearer(number, index, np.array(last, float))
-            if is_doubtful[index] or is_obstructed[index] or index in self._steadied.veils:
+            if number == 0:
+                self._paces[index] = max(past.steps)
+            glimpse = self._glimpse(number, index, last, self._paces[index]) if is_doubtful[index] else None
+            if glimpse:
+                corners[index], is_obstructed[index] = glimpse.corner, True
+            elif past.is_under_goal and mark.covers(corners[index]) and not is_doubtful[index]:
+                corners[index] = np.nan  # it is in front of the mark, so it was not hidden but gone
+            elif is_doubtful[index] or is_obstructed[index] or index in self._steadied.veils:
                 near = corners[index] if quality[index] >= COPY_QUALITY else np.array(last, float)
                 if not np.isnan(near[0]):
                     is_obstructed[index] |= self._is_veiled(number, index, near)
                     if is_obstructed[index] or is_doubtful[index]:
                         closer = self._look_closer(number, index, near, is_obstructed[index])
                         corners[index] = corners[index] if closer is None else closer
-            last = corners[index].tolist()
+            before, last = last, corners[index].tolist()
+            past.is_under_goal = bool(glimpse and glimpse.is_under)
+            # A glimpse is too rough to measure a step by, unless there is no other.
+            if (step := math.dist(before, last) / cell) > 0 and not (glimpse and any(past.steps)):
+                past.steps.append(step)
+        self._pasts[number] = past
         return is_obstructed
+
+    def _glimpse(self, number: int, index: int, last: list[float], step: float) -> Glimpse | None:
+        mark, search = self._marks[number], self._search
+        if not mark.is_near(last, step):
+            return None
+        glimpse = mark.find(self._steadied.frames[index], self._hidden(number, index), search.noise[index], last, step)
+        return None if glimpse and glimpse.is_under and search.quality[0, index, number] >= COPY_QUALITY else glimpse
 
     def _prefer_nearer(self, number: int, index: int, last: Floats) -> None:
         """Of two sightings, the one where the piece last was is the piece, and the other may be a copy."""
@@ -119,7 +155,7 @@ class Tracker:
         return next((corner for way in ways if (corner := way()) is not None), None)
 
     def _search_start(self, number: int) -> None:
-        """A copy that stays on the start may have the colours of the ground there, but not the piece's pattern."""
+        """A copy that stays on the start may pass for ground, pixel by pixel."""
         piece, (found, copies) = self._scene.pieces[number], self._search.corners
         unknown = self._scene.unknown_under(number)
         corner = piece.box.left, piece.box.top
@@ -129,8 +165,9 @@ class Tracker:
         for index in np.flatnonzero(is_clear).tolist():
             seen = self._steadied.frames[index][(unknown or piece).box.area]
             if tested is None or cv2.norm(seen, tested, cv2.NORM_INF) > SAME_PATCH:
-                is_copy = self._scene.shows_pattern(number, self._steadied.frames[index])
-                is_copy |= bool(unknown and unknown.shows(piece.colours, seen).sum() > LEAST_COPY * piece.size.prod())
+                is_copy = self._scene.shows_copy(number, self._steadied.frames[index], found[index])
+                if unknown and number not in self._scene.start_hues:
+                    is_copy |= bool(unknown.shows(piece.colours, seen).sum() > LEAST_COPY * piece.size.prod())
                 tested, _ = self._starts[number] = seen.copy(), is_copy
             if is_copy:
                 copies[index, number] = corner

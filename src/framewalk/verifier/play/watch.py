@@ -55,10 +55,10 @@ class Watch:
         return findings
 
     def _stays(self, chunk: Chunk, index: int, number: int) -> bool:
-        """Whether a piece's copy is on its start, and is told from a trail by its pattern."""
+        """Whether a piece's copy is on its start, and is told from a trail by its hue or pattern."""
         piece = self._scene.pieces[number]
         is_on_start = np.allclose(chunk.copies[index, number] - piece.anchor, (piece.box.left, piece.box.top))
-        return is_on_start and self._scene.shows_pattern(number, chunk.steadied.frames[index])
+        return is_on_start and self._scene.shows_copy(number, chunk.steadied.frames[index], chunk.corners[index])
 
     def _is_beside(self, marks: Ints, places: Floats) -> bool:
         rows, columns = np.divmod(marks, self._scene.view.width)

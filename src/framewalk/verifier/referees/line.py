@@ -70,10 +70,12 @@ class LineReferee(Referee):
         camera = Camera(scene.fitter, self.view.cell, self.tolerances, veil)
         firsts: dict[Kind, Violation] = {}
         tips, poses, kept, last = list[Floats](), list[Floats](), list[float](), None
+        traces, found_traces = scene.traces, list[Mask]()
         for frames in itertools.chain([opening], chunks):
             steadied = camera.steady(frames, len(tips) + np.arange(len(frames)))
             changes = difference(steadied.frames, scene.background)
-            for index, noise in enumerate(noise_of(changes).tolist()):
+            noises = noise_of(changes)
+            for index, noise in enumerate(noises.tolist()):
                 is_open = steadied.veils.get(index, np.zeros_like(changes[0])) == 0
                 ink = (changes[index] > INK + NOISE_ALLOWANCE * noise) & is_open
                 if last is None or not np.array_equal(ink, last.ink):
@@ -84,8 +86,10 @@ class LineReferee(Referee):
                 kept.append(self._fidelity(steadied.originals.get(index, frames[index]), is_open & ~last.line))
                 kept[-1] = min(kept[-1], float(fidelity.unfaded(steadied.gains[index])))
             poses.append(steadied.poses)
+            found_traces.append(traces.find(steadied, noises, np.array(tips[-len(frames) :])[:, None]).any(axis=0))
         track, violations = np.array(tips)[:, None], list(firsts.values())
-        return of_track(self.level, track, np.concatenate(poses), np.array(kept), violations, self.tolerances)
+        fidelities = np.array(kept) * traces.share_of_fidelity(np.any(found_traces, axis=0), track)
+        return of_track(self.level, track, np.concatenate(poses), fidelities, violations, self.tolerances)
 
     def _fidelity(self, frame: Pixels, is_judged: Mask) -> float:
         changes = difference(frame[None], self._scene.background)[0][is_judged]

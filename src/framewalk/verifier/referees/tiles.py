@@ -21,6 +21,7 @@ from framewalk.verifier.scene.changes import CAMERA_CUT, Finding
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
 from framewalk.verifier.settings import Tolerances
+from framewalk.verifier.tiles import traces
 from framewalk.verifier.tiles.grid import Grid
 from framewalk.verifier.tiles.numbers import LEGIBLE_CELL, Numbers
 from framewalk.verifier.tiles.poses import Pose, Poser
@@ -82,6 +83,8 @@ class _Game:
         self._track: list[Floats] = []
         self._poses: list[Floats] = []
         self._kept: list[float] = []
+        self._middles: list[tuple[Singles, Singles, int]] = []
+        """Of each legal frame and of its pose as drawn, with the moves made by then."""
 
     def _weights_of(self, veil: Pixels | None) -> Singles:
         """1 where the coarse cells are judged, (cells, s, s, 3)."""
@@ -104,12 +107,18 @@ class _Game:
                 is_legal = self._is_shown(frame, cells, weights, pose)
             if is_legal:
                 self._advance(steps, pose)
+                self._note_middles(cells, weights)
             elif not self._firsts:
                 finding = self._name_fault(frame, cells, weights, pose)
                 self._firsts[finding.kind] = finding.at(len(self._track))
         self._kept.append(self._fidelity(as_given))
         self._track.append(self._pose.places(self._level)[:1])
         self._poses.append(camera_pose)
+
+    def _note_middles(self, cells: Singles, weights: Singles) -> None:
+        drawn = self._poser.draw(self._pose)
+        seen = drawn + weights * (cells - drawn)
+        self._middles.append((traces.middles(seen), traces.middles(drawn), len(self._route) - 1))
 
     def _fidelity(self, cells: Singles) -> float:
         """The background is the board as it should stand in that frame."""
@@ -205,4 +214,7 @@ class _Game:
         shortfall = pose.share if level.is_solved(pose.state) else level.distance_left(pose.state)
         played = Replay(self._route, self._frames, shortfall, None)
         track, poses, kept = np.array(self._track), np.array(self._poses), np.array(self._kept)
+        if self._middles:
+            seen, drawn, moves = map(np.array, zip(*self._middles, strict=True))
+            kept *= traces.share_of_fidelity(seen, drawn, self._route, moves)
         return Observation(track, poses, kept, list(self._firsts.values()), played, self._touched_goal)

@@ -1,19 +1,54 @@
-"""Recognising a copy of a camouflaged piece, on ground that is not known, by its pattern."""
+"""Recognising a copy of a piece on its start, where the ground is not known: by its hue, or by its pattern."""
 
 import cv2
 import numpy as np
 
-from framewalk.verifier.pixels import Singles
+from framewalk.verifier.pixels import Box, Mask, Singles
+from framewalk.verifier.scene.ground import Unknown
 from framewalk.verifier.scene.piece import Piece
 from framewalk.video import Pixels, resize
 
-SCALES = (1, 0.9, 0.81, 0.73, 0.66, 0.59, 0.53)
+SCALES = (1, 0.9, 0.81, 0.73, 0.66, 0.59, 0.53, 0.47)
 ABOVE_CHANCE = 0.07
 LIKENESS_RANGE = (0.6, 0.95)
 LEAST_ENERGY = 25.0
 LEAST_PIXELS = 20
 LEAST_OPACITY = 0.45
 MAX_TINT = 30.0
+TRAIL = 0.3
+"""Of the way from the ground's colours to the piece's. What is fainter may be its trail."""
+LEAST_GAP = 3.0
+LEAST_HUED = 2
+"""In pixels."""
+DIRECTIONS = (_steps := np.mgrid[-4:5, -4:5, -4:5].reshape(3, -1).T) / np.linalg.norm(_steps, axis=1)[:, None].clip(1)
+
+
+class Hue:
+    """The direction in colour space in which a piece lies furthest beyond all the ground that may be under it.
+
+    No blend of that ground's colours goes beyond them either. So a pixel that does has that much of the piece in it,
+    whichever ground it lies on.
+    """
+
+    def __init__(self, piece: Piece, unknown: Unknown, picture: Pixels) -> None:
+        self._unknown, own = unknown, piece.look[piece.silhouette > 0]
+        bounds = (DIRECTIONS @ np.unique(picture.reshape(-1, 3)[unknown.samples], axis=0).T).max(
+            axis=1, initial=-np.inf
+        )
+        gaps = DIRECTIONS @ np.median(own, axis=0) - bounds
+        self._direction, bound = DIRECTIONS[gaps.argmax()], bounds[gaps.argmax()]
+        self._least = bound + TRAIL * (np.quantile(own @ self._direction, 0.9) - bound)
+        self.is_telling = bool(LEAST_GAP < gaps.max() < np.inf) and not unknown.hides_goal
+
+    def is_in(self, frame: Pixels, pieces: list[Box]) -> bool:
+        """Damage moves the ground's colours too, so a copy must also lie beyond this frame's, outside its `pieces`."""
+        is_ground: Mask = np.ones(frame.shape[:2], bool)
+        for box in pieces:
+            is_ground[box.grown(2).area] = False
+        samples = self._unknown.samples[is_ground.ravel()[self._unknown.samples]]
+        bound = (frame.reshape(-1, 3)[samples] @ self._direction).max(initial=-np.inf)
+        least = max(self._least, bound + LEAST_GAP / 2)
+        return np.count_nonzero(frame[self._unknown.box.area] @ self._direction > least) >= LEAST_HUED
 
 
 class Pattern:

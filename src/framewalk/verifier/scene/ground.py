@@ -8,11 +8,12 @@ from scipy.ndimage import binary_fill_holes, binary_opening
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.pixels import Box, Mask, box_around, difference
+from framewalk.verifier.pixels import Box, Ints, Mask, box_around, difference
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.video import Pixels, resize
 
 MAX_SAMPLES = 9
+WAY_SAMPLES = 600
 TILES_AGREE = 4.0
 """Floor cells that differ from their median by less than this are copies of one tile."""
 WAY = 0.3
@@ -88,6 +89,8 @@ class Unknown:
     off_way: Palette
     hides_goal: bool
     """Then nothing tells what it should look like."""
+    samples: Ints
+    """Flat indices of pixels of the picture that show such ground: around the box, and along the ways."""
 
     def nearest(self, seen: Pixels, guess: Pixels) -> Pixels:
         """For the box in N frames (N, h, w, 3): the allowed ground that is most like what is seen."""
@@ -138,9 +141,11 @@ def paint_out(level: Level, picture: Pixels, cell: Floats, unsure: list[int]) ->
         on_way = off_way if level.pieces_float or not len(on_way) else on_way
         off_way_colours = Palette(off_way, COLOURS).with_blends()
         on_way_colours = off_way_colours if on_way is off_way else Palette(on_way, COLOURS, RARE).with_blends()
-        unknown = Unknown(
-            level.start.index(node), box, is_way[box.area], on_way_colours, off_way_colours, node == level.goal
-        )
+        is_sample = np.zeros_like(is_ground)
+        is_sample.ravel()[np.flatnonzero(is_way)[:: len(walked) // WAY_SAMPLES + 1]] = is_sample[around.area] = True
+        is_sample[box.grown(-1).area] = False
+        samples, number = np.flatnonzero(is_sample & is_ground), level.start.index(node)
+        unknown = Unknown(number, box, is_way[box.area], on_way_colours, off_way_colours, node == level.goal, samples)
         hole = np.zeros(picture.shape[:2], np.uint8)
         radii = box.radii(nodes[node] * cell, cell)
         hole[box.area] = _silhouette(level, picture[box.area], unknown, radii, has_rim=cell.min() >= RIM_FROM)

@@ -1,10 +1,12 @@
 """One piece's look, and finding it near a spot in many frames at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, difference
@@ -134,6 +136,41 @@ class Piece:
         best = np.array([np.where(is_there, quality, -np.inf).argmax()])
         corner = origin + np.stack(np.divmod(best, self._places[0])[::-1], axis=1)
         return Sightings(corner, is_there[best], quality[best], energy[best])
+
+    def share_shown(self, shown: Singles) -> Singles:
+        """How much of the piece shows (rows, columns) at each place in a crop (h, w) that is 0 where it is hidden."""
+        return cv2.matchTemplate(shown, self._weights, cv2.TM_CCORR)
+
+    def fit_shown(
+        self, change: Singles, ground: Singles, shown: Singles, solidities: Sequence[float]
+    ) -> tuple[Singles, Singles]:
+        """The gain and the quality (solidities, rows, columns) of a partly hidden piece at each place in a crop.
+
+        With R the change (h, w, 3), B the ground and m what is shown (h, w), the piece should add m D, where
+        D = A - c B, A is its own light and c is its cover times the solidity. The gain is sum w (R^2 - (R - m D)^2).
+        """
+
+        def total(values: Singles, kernel: ArrayLike = 1) -> Singles:
+            weighted = np.multiply(self._weights[..., None], kernel, dtype=np.float32)
+            return cv2.matchTemplate(values, weighted, cv2.TM_CCORR)
+
+        def dots(first: Singles, second: Singles) -> Singles:
+            return (first * second).sum(axis=2, keepdims=True)
+
+        m, gains, qualities = shown[..., None], [], []
+        changed = total(dots(change, change) * (m > 0))
+        under_change, under_square = (
+            total(m * dots(change, ground), self._cover),
+            total(m**2 * dots(ground, ground), self._cover**2),
+        )
+        for solidity in solidities:
+            own = self._standing_out + solidity * self._cover * self._ground
+            overlap = total(m * change, own) - solidity * under_change
+            expected = total(m**2, dots(own, own)) + solidity**2 * under_square
+            expected -= 2 * solidity * total(m**2 * ground, self._cover * own)
+            gains.append(2 * overlap - expected)
+            qualities.append(gains[-1] / np.maximum(np.maximum(changed, expected), 1))
+        return np.stack(gains), np.stack(qualities)
 
     def _origins(self, spots: Ints) -> Ints:
         """The corners (N, 2) of the crops to search."""

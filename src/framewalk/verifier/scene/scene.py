@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from framewalk.puzzles import Level
+from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.fitting import Fitter
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference, largest_channel
 from framewalk.verifier.scene import ground
 from framewalk.verifier.scene.barriers import Barriers
 from framewalk.verifier.scene.cast import Cast
-from framewalk.verifier.scene.copies import Pattern, patterns_of
+from framewalk.verifier.scene.copies import Hue, Pattern, patterns_of
 from framewalk.verifier.scene.palette import Palette
+from framewalk.verifier.scene.traces import Traces
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels, halve
 
@@ -139,18 +141,34 @@ class Scene:
                 hidden.add(unknown.piece)
         return {number: patterns_of(self.pieces[number], self.background) for number in sorted(hidden)}
 
+    @cached_property
+    def start_hues(self) -> dict[int, Hue]:
+        """For each piece that starts on unknown ground, and can be told from that by its colour."""
+        hues = {unknown.piece: Hue(self.pieces[unknown.piece], unknown, self.picture) for unknown in self.unknowns}
+        return {number: hue for number, hue in hues.items() if hue.is_telling}
+
     def unknown_under(self, number: int) -> ground.Unknown | None:
         """None if the ground under that piece's start is known."""
         return next((unknown for unknown in self.unknowns if unknown.piece == number), None)
 
-    def shows_pattern(self, number: int, frame: Pixels) -> bool:
-        """Whether a camouflaged piece's pattern is on its start, at more than the strength of a trail."""
+    def shows_copy(self, number: int, frame: Pixels, corners: Floats) -> bool:
+        """Whether a piece's hue or pattern is on its start, at more than the strength of a trail.
+
+        `corners` (pieces, 2) are of the pieces themselves.
+        """
+        boxes = [piece.box_at(at) for piece, at in zip(self.pieces, corners, strict=True) if not np.isnan(at[0])]
+        if number in self.start_hues and self.start_hues[number].is_in(frame, boxes):
+            return True
         start = (self.unknown_under(number) or self.pieces[number]).box
         return any(pattern.is_in(frame[start.area]) for pattern in self.start_patterns.get(number, ()))
 
     @cached_property
     def barriers(self) -> Barriers:
         return Barriers(self.level.barriers, self.background, self.view.cell)
+
+    @cached_property
+    def traces(self) -> Traces:
+        return Traces(self.level, self.background, self.view.cell)
 
     @cached_property
     def is_way(self) -> Mask:
@@ -180,6 +198,17 @@ class Scene:
         if self.level.pieces_float:  # the grey of a cube or a ladder before the goal is not the goal's
             colours = colours[np.ptp(colours, axis=1) >= 0.4 * np.ptp(colours, axis=1).max()]
         return Palette(colours, 6, least_share=0.08)
+
+    @cached_property
+    def goal_area(self) -> float:
+        """How much of a cell the goal's mark takes."""
+        cell = self.view.cell
+        size = min(self.level.piece_size, 1) * cell
+        marker = self.background[box_around(self.level.goal_marker * cell, size, self.background).area].reshape(-1, 3)
+        if self.goal_colours is None:
+            return 0.0
+        from_goal, from_floor = (c.distance(marker.astype(np.float32)) for c in (self.goal_colours, self.floor_colours))
+        return float(np.count_nonzero(from_goal < from_floor) / cell.prod())
 
     @cached_property
     def wall_colours(self) -> Palette | None:
