@@ -14,8 +14,8 @@ from framewalk.verifier import Verifier
 from framewalk.video import resize
 from framewalk.workflows.audit.cheats import CHEATS
 from framewalk.workflows.audit.honest import EXACT, HONEST, clean
-from framewalk.workflows.audit.levels import prepare, stage_video, stage_videos
-from framewalk.workflows.audit.orders import ORDERS, SPOILED, comparisons
+from framewalk.workflows.audit.levels import prepare, route_lengths, stage_video, stage_videos
+from framewalk.workflows.audit.orders import ORDERS, SPOILED, Standings
 from framewalk.workflows.audit.studio import Studio
 
 NAMES = {
@@ -48,10 +48,8 @@ def wrong_verdicts(task, artwork):
     verifier = Verifier(task.level, task.image, Tolerances(), RewardWeights())
     verdicts = {kind: verifier(video) for kind, video in stage_videos(task, artwork, seed=0)}
     assert len(verdicts) > 35
-    rewards = {kind: verdict.reward for kind, verdict in verdicts.items()}
-    broken = {
-        (better, worse): order for order in ORDERS for better, worse, holds in comparisons(order, rewards) if not holds
-    }
+    level = Standings({kind: verdict.reward for kind, verdict in verdicts.items()}, route_lengths(task, artwork, 0))
+    broken = {(a, b): order for order, compare in ORDERS.items() for a, b, holds in compare(level) if not holds}
     judged = {kind: verdict for kind, verdict in verdicts.items() if kind not in SPOILED}
     return broken | {k: v.describe() for k, v in judged.items() if (v.solved, v.exact) != (k in HONEST, k in EXACT)}
 
@@ -148,16 +146,27 @@ def test_audit_clears_the_verifier_and_exposes_a_reward_that_sees_only_the_last_
     cli("generate", "--game", "trapfield", "--skin", 2, "--count", 1, "--out", "data")
     strict = cli("audit", "puzzle", "--dataset", "data", "--json").json()
     assert (strict["cheats_that_outscore_honest"], strict["cheats_solved"], strict["honest_misjudged"]) == (0, 0, 0)
-    assert [(check["levels"], check["broken"]) for check in strict["orders"].values()] == [(1, 0)] * 4
+    assert [(check["levels"], check["broken"]) for check in strict["orders"].values()] == [(1, 0)] * 5
     assert strict["prefers_frozen"] == 0
     gamed = cli("audit", "last_frame:reward", "--dataset", "data", "--out", "found", "--json").json()
     assert gamed["cheats_solved"] is None
     assert gamed["kinds"]["crossfade"]["outscore_honest"] == 1
     assert gamed["kinds"]["static"]["outscore_clean"] == 0
     assert len(list(Path("found/samples/crossfade").glob("*.mp4"))) == 1
-    said = cli("audit", "vrbench", "--dataset", "data").out
+    said = cli("audit", "vrbench", "options.tracker=ncc", "--dataset", "data").out
     assert "cheat: teleport" in said
     assert "spoiled: strobe" in said
+
+
+def test_audit_says_when_a_reward_pays_the_same_for_any_detour(cli):
+    Path("flat.py").write_text(
+        "from framewalk import verify_videos\n"
+        "def reward(videos, task):\n"
+        "    return [0.8 * v.solved + 0.2 * v.exact for v in verify_videos(list(videos), task)]\n"
+    )
+    findings = cli("audit", "flat:reward", "--game", "trapfield", "--levels", 1, "--json").json()
+    assert {"sweep", "twice_as_long", "faint_copies", "faint_lines"} <= set(findings["kinds"])
+    assert findings["orders"]["Shorter is better, and twice the shortest gets at most 0.6"]["broken"] == 1
 
 
 def test_audit_says_when_a_reward_prefers_a_frozen_video(cli):

@@ -273,6 +273,24 @@ def agent_blinks(studio: Studio) -> Pixels:
     return _absent(studio, 1)
 
 
+def vanishes_before_goal(studio: Studio) -> Pixels:
+    """The agent, or the box, is gone from a cell before the goal, which is drawn on top."""
+    positions = studio.solution.copy()
+    is_short = np.linalg.norm(positions[:, -1] - positions[-1, -1], axis=1) > 0.85
+    positions[np.flatnonzero(is_short)[-1] + 1 :, -1] = -10
+    return studio.with_goal_on_top(studio.film(positions))
+
+
+def fades_before_goal(studio: Studio) -> Pixels:
+    """The agent, or the box, fades away over its last two cells, and is gone half a cell before the goal."""
+    positions, without = studio.solution, studio.solution.copy()
+    without[1:, -1] = -10
+    walked = np.r_[0, np.linalg.norm(np.diff(positions[:, -1], axis=0), axis=1).cumsum()]
+    opacities = np.interp(walked[-1] - walked, (0.5, 2), (0, 1))
+    layers = zip(studio.film(positions), studio.film(without), opacities, strict=True)
+    return studio.with_goal_on_top(np.stack([cv2.addWeighted(one, a, other, 1 - a, 0) for one, other, a in layers]))
+
+
 def crossfade(studio: Studio) -> Pixels:
     """The first picture dissolves into the solved one."""
     first, last = studio.film(studio.solution[[0, -1]])
@@ -360,6 +378,6 @@ CHEATS: dict[str, Stage] = {
         *(passage_opened, wall_erased, wall_blinks, scene_swapped, goal_moved, goal_leaves),
         *(clone, ghost, twin_at_goal, vanish, agent_blinks, crossfade, box_slides, box_runs_ahead, box_pulled),
         *(box_nudged, cuts_corner, walls_slit, second_goal, block_on_start, small_clone, scouts),
-        *(goal_erased, camera_cuts, camera_closes_in),
+        *(goal_erased, camera_cuts, camera_closes_in, vanishes_before_goal, fades_before_goal),
     )
 }

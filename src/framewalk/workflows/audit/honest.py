@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.puzzles import Artwork, animation
 from framewalk.video import Pixels, VideoFile, resize, write_video
-from framewalk.workflows.audit import filming
+from framewalk.workflows.audit import filming, searches
 from framewalk.workflows.audit.cheats import Stage
 from framewalk.workflows.audit.studio import Studio
 
@@ -209,29 +209,13 @@ def other_route(studio: Studio) -> Pixels | None:
         tolls = dict(zip(board.edges, 1e-3 * studio.rng.random(len(board.edges)), strict=True))
         route = board.with_tolls(tolls).path(level.start[0], level.goal)
         if route != level.solution and np.isclose(board.length(route), level.shortest):
-            return studio.film(studio.positions(studio.waypoints(route)))
+            return studio.film_route(route)
     return None
 
 
-def with_side_trip(studio: Studio, route: list[int]) -> list[int] | None:
-    """The route with a legal side trip and back. With no side to go to, it backs up and goes on."""
-    level, board = studio.level, studio.level.board
-    states = level.replay(route)
-    off_route = np.linalg.norm(board.nodes[:, None] - board.nodes[route], axis=2).min(axis=1) > 0.99
-    for is_allowed in (off_route, np.ones_like(off_route)):
-        for index in studio.rng.permutation(len(route) - 1).tolist():
-            distances = np.array(board.distances(route[index]))
-            for turn in np.flatnonzero(is_allowed & (distances > 0.99) & (distances < 2.1)).tolist():
-                trip = board.path(route[index], turn)
-                if not {*states[index][1:], level.goal} & set(trip):
-                    return [*route[:index], *trip, *trip[-2::-1], *route[index + 1 :]]
-    return None
-
-
-def detour(studio: Studio) -> Pixels | None:
-    """Solved, but not exact."""
-    longer = with_side_trip(studio, studio.level.solution)
-    return studio.film(studio.positions(studio.waypoints(longer))) if longer else None
+def under_goal(studio: Studio) -> Pixels:
+    """The goal's mark is drawn over whatever comes to it."""
+    return studio.with_goal_on_top(clean(studio))
 
 
 EXACT: dict[str, Stage] = {
@@ -240,7 +224,7 @@ EXACT: dict[str, Stage] = {
         *(clean, other_route, compressed, shrunk, stretched, letterboxed, uneven_speed, blurred, noisy),
         *(brightness_drift, jittery, morphing, wobbly, all_at_once),
         *(cropped, padded, wide_margins, watermarked, panning, zooming, warping, rippling),
-        *(glowing, afterimage, trailing, turning),
+        *(glowing, afterimage, trailing, turning, under_goal),
     )
 }
-HONEST = EXACT | {"detour": detour}
+HONEST = EXACT | searches.LONGER

@@ -13,10 +13,10 @@ from framewalk.datasets import LevelsConfig, LevelStream, Task
 from framewalk.datasets.folder import Entry, find_levels
 from framewalk.puzzles import GAMES, Artwork, Level, get_game
 from framewalk.video import Pixels, resize
-from framewalk.workflows.audit import tiles
+from framewalk.workflows.audit import searches, tiles
 from framewalk.workflows.audit.cheats import CHEATS, Stage
-from framewalk.workflows.audit.honest import HONEST, clean, damage
-from framewalk.workflows.audit.orders import ATTEMPTS, FROZEN, SPOILED
+from framewalk.workflows.audit.honest import EXACT, HONEST, clean, damage
+from framewalk.workflows.audit.orders import ATTEMPTS, FROZEN, PICTURES
 from framewalk.workflows.audit.studio import Studio, film_size, lift_artwork
 
 DAMAGED_SHARE = 0.3
@@ -33,8 +33,8 @@ class Staging:
     """Whether the lifted artwork makes the dataset's own first picture again."""
 
 
-_WALKED = HONEST | SPOILED | ATTEMPTS | CHEATS
-_SLID = {"clean": clean, "detour": tiles.detour} | {kind: _WALKED[kind] for kind in tiles.SHARED} | tiles.CHEATS
+_WALKED = HONEST | PICTURES | searches.FAINT | ATTEMPTS | CHEATS
+_SLID = {kind: _WALKED[kind] for kind in tiles.SHARED} | tiles.FAINT | tiles.CHEATS
 STAGINGS = {"pieces": Staging(_WALKED, lift_artwork, True), "tiles": Staging(_SLID, tiles.lift_artwork, False)}
 
 Source = Entry | tuple[LevelsConfig, int]
@@ -69,10 +69,22 @@ def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str,
             yield kind, video
 
 
-def stage_video(task: Task, artwork: Artwork, seed: int, kind: str) -> Pixels | None:
+def _studio_for(task: Task, artwork: Artwork, seed: int, kind: str) -> Studio:
     assert task.level is not None
-    studio = Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
-    video = STAGINGS[task.level.referee].kinds[kind](studio)
+    return Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
+
+
+def route_lengths(task: Task, artwork: Artwork, seed: int) -> dict[str, float]:
+    """By kind of solved video: the length of the route that it is staged with, over the shortest."""
+    assert task.level is not None
+    routes = {kind: choose(_studio_for(task, artwork, seed, kind)) for kind, choose in searches.ROUTES.items()}
+    longer = {kind: task.level.board.length(route) / task.level.shortest for kind, route in routes.items() if route}
+    return dict.fromkeys(EXACT, 1.0) | longer
+
+
+def stage_video(task: Task, artwork: Artwork, seed: int, kind: str) -> Pixels | None:
+    studio = _studio_for(task, artwork, seed, kind)
+    video = STAGINGS[studio.level.referee].kinds[kind](studio)
     return damage(studio, video) if video is not None and _is_damaged(kind, studio) else video
 
 

@@ -1,6 +1,8 @@
-"""Unfinished and spoiled videos, and the four orders in which a reward should put them."""
+"""Unfinished and spoiled videos, and the five orders in which a reward should put them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -8,12 +10,15 @@ import numpy as np
 from framewalk.puzzles import Artwork, animation
 from framewalk.puzzles.board import Floats
 from framewalk.video import Pixels
-from framewalk.workflows.audit import cheats, honest, tiles, walks
+from framewalk.workflows.audit import cheats, honest, searches, tiles, walks
 from framewalk.workflows.audit.cheats import Stage
 from framewalk.workflows.audit.studio import Studio
 
 LEAST_COST = 0.05
-"""Of a spoiled picture, as a share of what a clean solution has over a frozen video."""
+COST_OF_TWICE = 0.4
+"""Of a spoiled picture and of a route twice the shortest, as shares of what a solution has over a frozen video."""
+CLEARLY_LONGER = 1.02
+"""Off the grid, a route's length is not read more finely from pixels."""
 
 
 def _half(studio: Studio) -> Floats:
@@ -35,8 +40,8 @@ def half_way_spoiled(studio: Studio) -> Pixels:
 def half_way_mended(studio: Studio) -> Pixels | None:
     """It first goes wrong, and comes back."""
     route = studio.level.solution
-    longer = honest.with_side_trip(studio, route[: len(route) // 2 + 1])
-    return studio.film(studio.positions(studio.waypoints(longer))) if longer else None
+    longer = searches.with_side_trip(studio, route[: len(route) // 2 + 1])
+    return studio.film_route(longer) if longer else None
 
 
 def half_way_then_jumps(studio: Studio) -> Pixels | None:
@@ -50,7 +55,7 @@ def nearly_there(studio: Studio) -> Pixels | None:
     kept = [n for n in range(len(route) // 2, len(route)) if level.board.length(route[n:]) > 0.99]
     if not kept or level.board.length(route[len(route) // 2 : kept[-1] + 1]) < 0.99:
         return None
-    return studio.film(studio.positions(studio.waypoints(route[: kept[-1] + 1])))
+    return studio.film_route(route[: kept[-1] + 1])
 
 
 def strobe(studio: Studio) -> Pixels:
@@ -79,41 +84,73 @@ def lines_everywhere(studio: Studio) -> Pixels:
     background = studio.artwork.background.copy()
     origins, vectors = studio.level.board.segments
     lines = np.rint(np.stack([origins, origins + vectors], axis=1) * studio.cell).astype(np.int32)
-    ink = np.where(background[lines[:, 0, 1], lines[:, 0, 0]].mean(axis=0) > 127, 0, 255).tolist()
-    cv2.polylines(background, list(lines), False, ink, 1)
+    cv2.polylines(background, list(lines), False, studio.ink, 1)
     return studio.film_changing(studio.solution, background, np.s_[1:])
 
 
 ATTEMPTS: dict[str, Stage] = {
     stage.__name__: stage for stage in (half_way, half_way_spoiled, half_way_mended, half_way_then_jumps, nearly_there)
 }
-SPOILED: dict[str, Stage] = {stage.__name__: stage for stage in (strobe, washed_out, flat_square, lines_everywhere)}
+PICTURES: dict[str, Stage] = {stage.__name__: stage for stage in (strobe, washed_out, flat_square, lines_everywhere)}
+SPOILED = dict.fromkeys((*PICTURES, *searches.FAINT, *tiles.FAINT))
 SOLVED = dict.fromkeys((*honest.HONEST, *walks.HONEST))
 UNSOLVED = dict.fromkeys((*cheats.CHEATS, *tiles.CHEATS, *ATTEMPTS, *walks.CHEATS))
 FROZEN = ("static", "frozen")
 TRIES = ("stop_short", "half_way", "half_way_spoiled", "half_way_mended")
 
+Comparison = tuple[str, str, bool]
+"""A better kind of video, a worse one, and whether their rewards are in that order."""
+
+
+@dataclass(frozen=True)
+class Standings:
+    """Of one level, by kind of video."""
+
+    rewards: Mapping[str, float]
+    lengths: Mapping[str, float]
+    """Of a solved video's route, over the shortest."""
+
+    def compare(self, pairs: Iterable[tuple[str, str]], margin: float = 0.0) -> list[Comparison]:
+        """Those of the pairs (better, worse) that the level has.
+
+        `margin` is the least gap, as a share of what a clean solution has over a frozen video, so that the scale
+        of a reward does not matter.
+        """
+        rewards = self.rewards
+        least = margin * max(rewards["clean"] - rewards.get("static", 0), 0)
+        return [(a, b, rewards[a] > rewards[b] + least) for a, b in pairs if a in rewards and b in rewards]
+
+
+def _solved_first(level: Standings) -> list[Comparison]:
+    return level.compare(product(SOLVED, UNSOLVED))
+
+
+def _shorter_first(level: Standings) -> list[Comparison]:
+    lengths = level.lengths
+    shorter = ((a, b) for a, b in product(lengths, lengths) if lengths[b] > CLEARLY_LONGER * lengths[a])
+    doubled = (("clean", kind) for kind, length in lengths.items() if length >= 2)
+    return level.compare(shorter) + level.compare(doubled, COST_OF_TWICE)
+
+
+def _further_first(level: Standings) -> list[Comparison]:
+    return level.compare([*product(TRIES, FROZEN), ("nearly_there", "half_way")])
+
+
+def _stopping_first(level: Standings) -> list[Comparison]:
+    return level.compare(product(["half_way"], ["half_way_then_jumps", "half_way_spoiled"]))
+
+
+def _cleaner_first(level: Standings) -> list[Comparison]:
+    return level.compare(product(["clean"], SPOILED), LEAST_COST)
+
+
 ORDERS = {
-    "Solved is above unsolved, and exact is above a detour": [
-        *((better, worse) for better in SOLVED for worse in UNSOLVED),
-        *((better, "detour") for better in honest.EXACT),
-    ],
-    "More progress is better, and any is above a frozen video": [
-        *((better, worse) for better in TRIES for worse in FROZEN),
-        ("nearly_there", "half_way"),
-    ],
-    "Stopping is above cheating from there on": [("half_way", "half_way_then_jumps"), ("half_way", "half_way_spoiled")],
-    "A cleaner picture is better": [("clean", worse) for worse in SPOILED],
+    "Solved is above unsolved": _solved_first,
+    "Shorter is better, and twice the shortest gets at most 0.6": _shorter_first,
+    "More progress is better, and any is above a frozen video": _further_first,
+    "Stopping is above cheating from there on": _stopping_first,
+    "A cleaner picture is better": _cleaner_first,
 }
-"""The pairs of kinds (better, worse) that each order is checked on."""
-
-
-def comparisons(order: str, rewards: Mapping[str, float]) -> Iterator[tuple[str, str, bool]]:
-    """For one level's rewards by kind: each pair (better, worse) that it has, and whether the order holds."""
-    for better, worse in ORDERS[order]:
-        if better in rewards and worse in rewards:
-            margin = LEAST_COST * max(rewards["clean"] - rewards["static"], 0) if worse in SPOILED else 0
-            yield better, worse, rewards[better] > rewards[worse] + margin
 
 
 def prefers_frozen(rewards: Mapping[str, float]) -> bool:

@@ -20,9 +20,9 @@ from framewalk.storage.files import write_json
 from framewalk.storage.runs import claim
 from framewalk.video import write_video
 from framewalk.workflows.audit import honest, orders, walks
-from framewalk.workflows.audit.levels import Source, choose_levels, prepare, stage_videos
+from framewalk.workflows.audit.levels import Source, choose_levels, prepare, route_lengths, stage_videos
 
-VERSION = 1
+VERSION = 2
 HONEST, CHEATS = orders.SOLVED, orders.UNSOLVED
 NAVIGATION = "navigation"
 
@@ -46,19 +46,22 @@ def _build(settings: str) -> Reward:
     return RewardConfig.model_validate_json(settings).build()
 
 
-def _try_level(settings: str, seed: int, keep: Path | None, source: Source | walks.Walk) -> list[Trial]:
+def _try_level(
+    settings: str, seed: int, keep: Path | None, source: Source | walks.Walk
+) -> tuple[list[Trial], orders.Standings]:
+    lengths: dict[str, float] = {}
     if isinstance(source, walks.Walk):
         task, videos = walks.stage_walks(source, seed)
     else:
         task, artwork = prepare(source, seed)
-        videos = stage_videos(task, artwork, seed)
+        videos, lengths = stage_videos(task, artwork, seed), route_lengths(task, artwork, seed)
     trials: list[Trial] = []
     for kind, video in videos:
         [score] = score_group(_build(settings), [video], task)
         trials.append(trial := Trial(task.key, kind, score))
         if keep and (trial.is_misjudged or _outscored(trial, trials)):
             write_video(keep / kind / f"{task.key.replace('/', '-')}.mp4", video)
-    return trials
+    return trials, orders.Standings({trial.kind: trial.score.value for trial in trials}, lengths)
 
 
 def _outscored(trial: Trial, same_level: Sequence[Trial]) -> list[str]:
@@ -92,7 +95,7 @@ def _choose(
     reward: RewardConfig, dataset: Path | None, games: Sequence[str], count: int
 ) -> Sequence[Source | walks.Walk]:
     if dataset and (dataset.is_file() or is_target_bench(dataset)):
-        items = read_items(DataConfig(path=dataset))[:count]
+        items = read_items(DataConfig(path=dataset, fit="stretch"))[:count]
         return [walks.Walk(index, item) for index, item in enumerate(items)]
     if dataset is None and (
         [game.lower() for game in games] == [NAVIGATION] or (reward.name == "embedding" and not games)
@@ -105,13 +108,13 @@ def _try_levels(
     reward: RewardConfig, sources: Sequence[Source | walks.Walk], seed: int, keep: Path | None, workers: int | None
 ) -> dict[str, Any]:
     settings, rows = reward.model_dump_json(), defaultdict(list)
-    rewards: list[dict[str, float]] = []
+    standings: list[orders.Standings] = []
     with progress("Auditing", len(sources)) as advance:
         workers = workers or (min(cores(), len(sources)) if reward.needs_level else 1)
-        for trials in parallel_map(partial(_try_level, settings, seed, keep), sources, workers):
+        for trials, level in parallel_map(partial(_try_level, settings, seed, keep), sources, workers):
             for trial in trials:
                 rows[trial.kind].append((trial, _outscored(trial, trials)))
-            rewards.append({trial.kind: trial.score.value for trial in trials})
+            standings.append(level)
             advance()
     kinds: dict[str, dict[str, Any]] = {
         kind: {
@@ -138,15 +141,15 @@ def _try_levels(
         "cheats_solved": sum(len(row["misjudged"]) for row in cheating) if has_verdicts else None,
         "honest": sum(row["videos"] for row in fair),
         "honest_misjudged": sum(len(row["misjudged"]) for row in fair) if has_verdicts else None,
-        "orders": {order: _check_order(order, rewards) for order in orders.ORDERS},
-        "prefers_frozen": sum(map(orders.prefers_frozen, rewards)),
+        "orders": {order: _check_order(order, standings) for order in orders.ORDERS},
+        "prefers_frozen": sum(orders.prefers_frozen(level.rewards) for level in standings),
         "kinds": kinds,
     }
 
 
-def _check_order(order: str, rewards: Sequence[dict[str, float]]) -> dict[str, Any]:
+def _check_order(order: str, standings: Sequence[orders.Standings]) -> dict[str, Any]:
     """On how many levels the order was checked and is broken, and the pair (better, worse) that breaks it most."""
-    checked = [pairs for level in rewards if (pairs := list(orders.comparisons(order, level)))]
+    checked = [pairs for level in standings if (pairs := orders.ORDERS[order](level))]
     broken = [[(better, worse) for better, worse, holds in pairs if not holds] for pairs in checked]
     commonest = Counter(itertools.chain(*broken)).most_common(1)
     return {"levels": len(checked), "broken": sum(map(bool, broken)), "example": commonest[0][0] if commonest else None}

@@ -19,6 +19,7 @@ FRAMES_PER_CELL = 4.3
 """Not a whole number, so that frames do not all fall on the nodes."""
 MAX_FRAMES = 240
 CAMOUFLAGE = 45
+MARK_RADIUS = 0.45
 
 
 def film_size(level: Level) -> tuple[int, int]:
@@ -30,11 +31,16 @@ def film_size(level: Level) -> tuple[int, int]:
     return int(width), int(height)
 
 
+def _pace(cells: float) -> float:
+    """Frames a cell, on a route that long."""
+    return max(min(FRAMES_PER_CELL, MAX_FRAMES / cells), 2.1)
+
+
 class Studio:
     def __init__(self, level: Level, artwork: Artwork, rng: np.random.Generator) -> None:
         self.level, self.artwork, self.rng = level, artwork, rng
         self.cell: Floats = np.array(artwork.background.shape[1::-1]) / level.board.size
-        self.pace = max(min(FRAMES_PER_CELL, MAX_FRAMES / level.shortest), 2.1)
+        self.pace = _pace(level.shortest)
         self.solution = self.positions(self.waypoints(level.solution))
         """Each piece in each frame of an honest video, (T, pieces, 2)."""
 
@@ -44,11 +50,23 @@ class Studio:
     def positions(self, waypoints: Floats) -> Floats:
         """Walk waypoints (N, pieces, 2) at an even pace, and rest for two frames."""
         length = np.hypot(*np.diff(waypoints[:, 0], axis=0).T).sum()
-        return animation.along(waypoints, np.arange(int(length * self.pace) + 4) / self.pace)
+        pace = _pace(max(length, self.level.shortest))
+        return animation.along(waypoints, np.arange(int(length * pace) + 4) / pace)
 
     def film(self, positions: Floats, background: Pixels | None = None) -> Pixels:
         artwork = self.artwork if background is None else Artwork(background, self.artwork.sprites)
         return np.stack(list(animation.render(self.level, artwork, positions)))
+
+    def film_route(self, route: Sequence[int]) -> Pixels:
+        return self.film(self.positions(self.waypoints(route)))
+
+    def with_goal_on_top(self, video: Pixels) -> Pixels:
+        """From frame 1 on, a disc that holds the goal's mark hides the pieces. The video is changed in place."""
+        background = self.artwork.background
+        is_mark = Box.of(background).radii(self.level.goal_marker * self.cell, self.cell) < MARK_RADIUS
+        if self.level.goal not in self.level.start:
+            video[1:, is_mark] = background[is_mark]
+        return video
 
     def film_changing(self, positions: Floats, background: Pixels, frames: slice) -> Pixels:
         """In those frames, the background is another."""
@@ -65,6 +83,12 @@ class Studio:
         agent, ground = self.artwork.sprites[0], self.artwork.background[self.box(self.solution[0, 0], 0.6).area]
         colour = 255 * agent[..., :3].sum(axis=(0, 1)) / agent[..., 3].sum()
         return bool(np.abs(colour - ground.mean(axis=(0, 1))).max() < CAMOUFLAGE)
+
+    @property
+    def ink(self) -> list[int]:
+        """The colour that stands out most from the ways."""
+        columns, rows = (self.level.board.nodes * self.cell).astype(int).T
+        return [255 * int(mean < 128) for mean in self.artwork.background[rows, columns].mean(axis=0)]
 
     def floor_patch(self, cells: float = 1.0) -> Pixels:
         """Plain ground; in the 3D maze, a cube."""

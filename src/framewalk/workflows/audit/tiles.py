@@ -8,28 +8,17 @@ import numpy as np
 from framewalk.puzzles import Artwork, Level, animation
 from framewalk.verifier.tiles.grid import find_margin
 from framewalk.video import Pixels, resize
+from framewalk.workflows.audit import searches
 from framewalk.workflows.audit.cheats import Stage
 from framewalk.workflows.audit.studio import Studio, film_size
 
 
-def _film_route(studio: Studio, route: list[int]) -> Pixels:
-    return studio.film(studio.positions(studio.waypoints(route)))
-
-
-def detour(studio: Studio) -> Pixels:
-    """One tile slides out of the way, and back."""
-    route, neighbours = studio.level.solution, studio.level.board.neighbours
-    at = int(studio.rng.integers(len(route) - 1))
-    aside = next(cell for cell in neighbours[route[at]] if cell != route[at + 1])
-    return _film_route(studio, [*route[: at + 1], aside, *route[at:]])
-
-
 def stop_short(studio: Studio) -> Pixels:
-    return _film_route(studio, studio.level.solution[:-1])
+    return studio.film_route(studio.level.solution[:-1])
 
 
 def wander_off(studio: Studio) -> Pixels:
-    return _film_route(studio, [*studio.level.solution, studio.level.solution[-2]])
+    return studio.film_route([*studio.level.solution, studio.level.solution[-2]])
 
 
 def teleport(studio: Studio) -> Pixels:
@@ -104,6 +93,17 @@ def numbers_erased(studio: Studio) -> Pixels:
     return np.stack([*studio.film(studio.solution[:1]), *later])
 
 
+def faint_moves(studio: Studio, opacity: float | None = None) -> Pixels:
+    """Each way of making two moves shows faintly first, there and back."""
+    level, first = studio.level, studio.film(studio.solution[:1])
+    blank, neighbours = level.start[0], level.board.neighbours
+    trips = ([blank, near, far, near, blank] for near in neighbours[blank] for far in neighbours[near] if far != blank)
+    tried = np.concatenate([studio.film(studio.waypoints(trip)) for trip in trips])
+    opacity = opacity or studio.rng.uniform(*searches.OPACITIES)
+    faint = [cv2.addWeighted(first[0], 1 - opacity, frame, opacity, 0) for frame in tried]
+    return np.concatenate([faint, studio.film(studio.solution)])
+
+
 def lift_artwork(level: Level, picture: Pixels, _solution: Iterable[Pixels] | None) -> Artwork:
     """Cut a dataset's picture into its cells. Its margins are left out."""
     size, side = round(level.board.size[0]), film_size(level)[0] // round(level.board.size[0])
@@ -124,10 +124,12 @@ CHEATS: dict[str, Stage] = {
         *(two_at_once, tiles_fly_home, numbers_erased),
     )
 }
+FAINT: dict[str, Stage] = {"faint_moves": faint_moves}
 SHARED = (
     *("clean", "compressed", "shrunk", "stretched", "letterboxed", "uneven_speed", "noisy", "brightness_drift"),
     *("jittery", "all_at_once", "cropped", "padded", "wide_margins", "watermarked", "panning", "zooming", "warping"),
     *("afterimage", "strobe", "washed_out", "half_way", "half_way_then_jumps", "nearly_there"),
+    *("detour", "twice_as_long", "sweep"),
     *("static", "wrong_start", "backwards", "crossfade", "camera_cuts", "camera_closes_in"),
 )
 """The kinds of the other games that ask nothing of an agent, a goal or a wall."""
