@@ -70,7 +70,7 @@ class LineReferee(Referee):
         camera = Camera(scene.fitter, self.view.cell, self.tolerances, veil)
         firsts: dict[Kind, Violation] = {}
         tips, poses, kept, last = list[Floats](), list[Floats](), list[float](), None
-        traces, found_traces = scene.traces, list[Mask]()
+        traces, is_trace = scene.traces, scene.traces.none()
         for frames in itertools.chain([opening], chunks):
             steadied = camera.steady(frames, len(tips) + np.arange(len(frames)))
             changes = difference(steadied.frames, scene.background)
@@ -86,9 +86,9 @@ class LineReferee(Referee):
                 kept.append(self._fidelity(steadied.originals.get(index, frames[index]), is_open & ~last.line))
                 kept[-1] = min(kept[-1], float(fidelity.unfaded(steadied.gains[index])))
             poses.append(steadied.poses)
-            found_traces.append(traces.find(steadied, noises, np.array(tips[-len(frames) :])[:, None]).any(axis=0))
+            is_trace |= traces.find(steadied, noises, np.array(tips[-len(frames) :])[:, None]).any(axis=0)
         track, violations = np.array(tips)[:, None], list(firsts.values())
-        fidelities = np.array(kept) * traces.share_of_fidelity(np.any(found_traces, axis=0), track)
+        fidelities = np.array(kept) * traces.share_of_fidelity(is_trace, track)
         return of_track(self.level, track, np.concatenate(poses), fidelities, violations, self.tolerances)
 
     def _fidelity(self, frame: Pixels, is_judged: Mask) -> float:

@@ -10,7 +10,6 @@ from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.following import Camera
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation, of_track
-from framewalk.verifier.pixels import Mask
 from framewalk.verifier.play.chunk import Chunk
 from framewalk.verifier.play.search import Search
 from framewalk.verifier.play.tracker import Tracker
@@ -79,7 +78,7 @@ class _Log:
         self._scene, self._cell = scene, scene.view.cell
         self._parts: list[tuple[Floats, Floats, Floats]] = []
         self._length = 0
-        self._traces: list[Mask] = []
+        self._is_trace = scene.traces.none()
         self._firsts: dict[Kind, Violation] = {}
         self._parting: tuple[int, int] | None = None
         """The first and last frame of the latest run of frames with a change beside the agent."""
@@ -96,7 +95,7 @@ class _Log:
                 self._note(finding, self._length + index - start, chunk.places[index, 0] / self._cell)
         self._watch.visit(chunk.corners[visited:stop])
         self._parts.append((chunk.places[start:stop], chunk.steadied.poses[start:stop], chunk.fidelity[start:stop]))
-        self._traces.append(chunk.traces[start:stop].any(axis=0))
+        self._is_trace |= chunk.traces[start:stop].any(axis=0)
         self._length += stop - start
 
     def _findings(self, chunk: Chunk, index: int) -> Iterator[Finding]:
@@ -132,5 +131,5 @@ class _Log:
         places, poses, kept = map(np.concatenate, zip(*self._parts, strict=True))
         level, tolerances = self._scene.level, self._scene.tolerances
         track = places / self._cell
-        kept *= self._scene.traces.share_of_fidelity(np.any(self._traces, axis=0), track)
+        kept *= self._scene.traces.share_of_fidelity(self._is_trace, track)
         return of_track(level, track, poses, kept, list(self._firsts.values()), tolerances)

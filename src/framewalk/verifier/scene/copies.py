@@ -48,7 +48,7 @@ class Hue:
         samples = self._unknown.samples[is_ground.ravel()[self._unknown.samples]]
         bound = (frame.reshape(-1, 3)[samples] @ self._direction).max(initial=-np.inf)
         least = max(self._least, bound + LEAST_GAP / 2)
-        return np.count_nonzero(frame[self._unknown.box.area] @ self._direction > least) >= LEAST_HUED
+        return int(np.count_nonzero(frame[self._unknown.box.area] @ self._direction > least)) >= LEAST_HUED
 
 
 class Pattern:

@@ -72,6 +72,10 @@ class Traces:
         self._edges = edges[:: len(edges) // EDGE_SAMPLES + 1]
         self._slopes, self._edge_slopes = slopes[self._sites], slopes[self._edges] + 1
 
+    def none(self) -> Mask:
+        """No site has a trace, (sites,)."""
+        return np.zeros(len(self._sites), bool)
+
     def find(self, steadied: Steadied, noise: Floats, track: Floats) -> Mask:
         """Which sites (N, sites) show a trace, in frames with that noise (N,) and those pieces (N, pieces, 2)."""
         means = self._patch_means(steadied.frames)
