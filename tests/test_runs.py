@@ -18,6 +18,7 @@ from safetensors.torch import load_file, save_file
 import framewalk
 from framewalk import FramewalkError, Score
 from framewalk.puzzles import animation
+from framewalk.storage.migrations import recipe_of
 from framewalk.storage.runs import Run
 from framewalk.training.optimizer import Optimizer
 from framewalk.training.recipe import SftRecipe
