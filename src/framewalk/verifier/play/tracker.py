@@ -20,6 +20,8 @@ from framewalk.video import Pixels
 
 PLAIN_QUALITY = 0.6
 """Under this, a piece that is distinct from its ground may have turned, so that its look misplaces it."""
+FAIR_QUALITY = 0.2
+"""Over this, a sighting is more than a sliver of the piece."""
 LEAST_PATTERN, CLEAR_PATTERN = 0.6, 0.8
 NEARNESS_BONUS = 0.6
 """Of two doubtful sightings, the one where the piece last was wins unless it is worse by this much."""
@@ -108,7 +110,11 @@ class Tracker:
         if not mark.is_near(last, step):
             return None
         glimpse = mark.find(self._steadied.frames[index], self._hidden(number, index), search.noise[index], last, step)
-        return None if glimpse and glimpse.is_under and search.quality[0, index, number] >= COPY_QUALITY else glimpse
+        if glimpse is None or search.quality[0, index, number] < FAIR_QUALITY:
+            return glimpse
+        # The piece is seen already, so a glimpse may only say better where.
+        gap = math.dist(glimpse.corner, search.corners[0, index, number]) / self._scene.pieces[number].box.width
+        return None if glimpse.is_under or gap > 0.5 else glimpse
 
     def _prefer_nearer(self, number: int, index: int, last: Floats) -> None:
         """Of two sightings, the one where the piece last was is the piece, and the other may be a copy."""
