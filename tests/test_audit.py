@@ -89,6 +89,14 @@ def test_one_thing_is_not_taken_for_another(game, skin, difficulty, index, kind)
     assert is_solved(game, skin, difficulty, index, kind, seed=33) == (kind in HONEST)
 
 
+@pytest.mark.parametrize(
+    ("game", "skin", "difficulty", "kind"),
+    [("irregular_maze", "3", "hard", "fades_before_goal"), ("thin_maze", "4", "easy", "compressed")],
+)
+def test_noise_on_the_goal_is_no_sliver_of_the_agent(game, skin, difficulty, kind):
+    assert is_solved(game, skin, difficulty, 0, kind, seed=71) == (kind in HONEST)
+
+
 def is_solved(game, skin, difficulty, index, kind, seed):
     task, artwork = prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty), index), seed)
     return Verifier(task.level, task.image, Tolerances(), RewardWeights())(

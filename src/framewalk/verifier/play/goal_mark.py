@@ -76,7 +76,10 @@ class GoalMark:
         is_goal_unchanged = piece.share_shown(visible * strength)[self._reach, self._reach] < 2 * SLIVER
         if share < SLIVER and is_goal_unchanged and (has_arrived or self.covers(last, step)):
             return Glimpse(self._corner, is_under=True)
-        return Glimpse(origin + best[:0:-1]) if share > LEAST_SHOWN else None
+        corner = origin + best[:0:-1]
+        # Noise can pass for a sliver, so one counts only where the piece was expected.
+        is_expected = math.hypot(*(corner - last) / self._cell) < step + 2 * SHORT_STEP
+        return Glimpse(corner) if share > (LEAST_SHOWN if is_expected else 2 * SLIVER) else None
 
     def _distance(self, corner: Floats | list[float]) -> float:
         """From the goal, in cells."""

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from framewalk.verifier.pixels import Box, Mask, Singles
+from framewalk.verifier.scene.blemishes import FAINT
 from framewalk.verifier.scene.ground import Unknown
 from framewalk.verifier.scene.piece import Piece
 from framewalk.video import Pixels, resize
@@ -15,11 +16,7 @@ LEAST_ENERGY = 25.0
 LEAST_PIXELS = 20
 LEAST_OPACITY = 0.45
 MAX_TINT = 30.0
-TRAIL = 0.3
-"""Of the way from the ground's colours to the piece's. What is fainter may be its trail."""
 LEAST_GAP = 3.0
-LEAST_HUED = 2
-"""In pixels."""
 DIRECTIONS = (_steps := np.mgrid[-4:5, -4:5, -4:5].reshape(3, -1).T) / np.linalg.norm(_steps, axis=1)[:, None].clip(1)
 
 
@@ -37,7 +34,7 @@ class Hue:
         )
         gaps = DIRECTIONS @ np.median(own, axis=0) - bounds
         self._direction, bound = DIRECTIONS[gaps.argmax()], bounds[gaps.argmax()]
-        self._least = bound + TRAIL * (np.quantile(own @ self._direction, 0.9) - bound)
+        self._least = bound + FAINT * (np.quantile(own @ self._direction, 0.9) - bound)
         self.is_telling = bool(LEAST_GAP < gaps.max() < np.inf) and not unknown.hides_goal
 
     def is_in(self, frame: Pixels, pieces: list[Box]) -> bool:
@@ -48,7 +45,7 @@ class Hue:
         samples = self._unknown.samples[is_ground.ravel()[self._unknown.samples]]
         bound = (frame.reshape(-1, 3)[samples] @ self._direction).max(initial=-np.inf)
         least = max(self._least, bound + LEAST_GAP / 2)
-        return int(np.count_nonzero(frame[self._unknown.box.area] @ self._direction > least)) >= LEAST_HUED
+        return bool((frame[self._unknown.box.area] @ self._direction).max() > least)
 
 
 class Pattern:
