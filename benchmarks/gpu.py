@@ -35,10 +35,10 @@ from gpu_step import Steps
 from tiny_wan import save_pipeline
 
 import framewalk
+from framewalk.plan.gpus import find_gpu
 from framewalk.runtime import ranks
 from framewalk.storage.files import write_json
 from framewalk.storage.runs import Run
-from framewalk.workflows.plan.gpus import find_gpu
 
 MOST_BYTES, LEAST_SPEED_UP = 80e9, 1.3
 TINY_WAN = ["data={width: 32, height: 32, frames: 9}", "model.lora.rank=4", "memory.dtype=bf16"]

@@ -16,8 +16,7 @@ from pathlib import Path
 import random_5b
 from hub_cache import put_in_cache
 
-from framewalk.datasets import DataConfig
-from framewalk.kinds import read_items
+from framewalk.data import DataConfig, read_items
 from framewalk.storage.runs import Run
 
 SFT_CUTS = ["data={width: 64, height: 64, frames: 13}", "sampler.steps=2", "batch_size=1", "steps=2"]

@@ -9,15 +9,15 @@ import torch
 from plain_loop import PlainLoop
 from random_wan import random_model, random_parts
 
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
+from framewalk.plan.short_step import scale_up, shorten
+from framewalk.plan.workload import step_work
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fitted_memory, footprint
-from framewalk.training.optimizer import Optimizer
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
-from framewalk.workflows.plan.short_step import scale_up, shorten
-from framewalk.workflows.plan.workload import step_work
+from framewalk.training.optimizer.optimizer import Optimizer
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe
 
 # Random weights solve no puzzle, and the plain loop has no guidance.
 WORKLOAD = ["init=null", "data.path=null", "reward.name=helpers:redness", "update.min_spread=0", "sampler.guidance=1"]

@@ -16,10 +16,10 @@ import cv2
 import numpy as np
 
 from framewalk import navigation_metrics
-from framewalk.evaluation.statistics import mean_interval
 from framewalk.navigation.metrics import resample
 from framewalk.navigation.world.camera import Camera
 from framewalk.navigation.world.scene import make_scene
+from framewalk.scoring.results.statistics import mean_interval
 from framewalk.video import VideoFile, resize
 
 SIZE = (32, 20)

@@ -22,10 +22,10 @@ from helpers import redness, rl_step
 from plain_loop import PlainLoop
 from tiny_wan import save_pipeline
 
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
 from framewalk.models.store import write_first_model
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe
 
 PLAIN, EAGER, SAME, LEAN = "the plain loop", "the same maths", "the same maths, compiled", "the lean settings"
 CASES = {

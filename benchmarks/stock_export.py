@@ -17,11 +17,11 @@ from PIL import Image
 from stock_wan import scheduler_on_our_grid
 
 from framewalk import Task
+from framewalk.data import Dataset
+from framewalk.evaluation.video_model import choose_model
 from framewalk.flow.sampler import sample
-from framewalk.kinds import Dataset
 from framewalk.models.wan.encoders import encode_in_fp32, widen_while_running
 from framewalk.video import resize
-from framewalk.workflows.video_model import choose_model
 
 DTYPES = {"vae": torch.float32, "default": torch.bfloat16}
 

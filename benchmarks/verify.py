@@ -20,13 +20,13 @@ import cv2
 import numpy as np
 
 from framewalk import verify_video
-from framewalk.datasets import LevelsConfig, LevelStream
-from framewalk.datasets.folder import find_levels
-from framewalk.datasets.matching import match_videos
-from framewalk.datasets.writer import write_dataset
+from framewalk.audit import filming
+from framewalk.data import LevelsConfig, LevelStream
+from framewalk.data.readers.vrbench import find_levels
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.puzzles import GAMES, load_level
+from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile, write_video
-from framewalk.workflows.audit import filming
 
 TARGETS = {"file": 2.5, "frames": 2.0, "drift": 5.0, "memory": 1.25, "write": 1.5}
 TILE_TARGETS = TARGETS | {"file": 5.0, "frames": 4.5, "drift": 9.0}

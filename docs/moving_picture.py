@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import framewalk
+from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
-from framewalk.kinds import Dataset
 
 LEVELS = 4
 ROWS = {"sft-control": "More SFT on 7x7 mazes", "self-imitation": "RL on 9x9 and 11x11 mazes, for the same CPU time"}

@@ -7,8 +7,8 @@ from pydantic_core import to_jsonable_python
 
 from framewalk.rewards.embedding import EmbeddingSettings
 from framewalk.settings.config import sections
-from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
-from framewalk.workflows.study.design import Study
+from framewalk.study.design import Study
+from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
 
 INTRODUCTION = """# Recipe reference
 

@@ -57,8 +57,8 @@ def cli(capsys, monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def sft_run(tmp_path_factory):
     """A finished run of smoke-sft. Tests must not change it."""
-    from framewalk.training.recipe import SftRecipe
-    from framewalk.training.recipe_file import load_recipe
+    from framewalk.training.recipe.reading import load_recipe
+    from framewalk.training.recipe.schema import SftRecipe
     from framewalk.training.train import train
 
     out = tmp_path_factory.mktemp("runs") / "sft"
@@ -101,7 +101,7 @@ def a14b(t2v, tmp_path_factory):
 @pytest.fixture(scope="session")
 def world(tmp_path_factory):
     """The small world, with 6 training and 3 benchmark segments. Tests must not change it."""
-    from framewalk.datasets.world_writer import write_world
+    from framewalk.data.writers.target_bench import write_world
 
     root = tmp_path_factory.mktemp("world")
     write_world(root, "train", 0, 6, (64, 36), 1)

@@ -15,17 +15,17 @@ import torch
 from random_wan import random_model
 from torch.utils.flop_counter import sdpa_backward_flop_count, sdpa_flop_count
 
+from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
-from framewalk.kinds import Dataset
 from framewalk.models.metering import Meter
+from framewalk.plan.estimate import plan
+from framewalk.plan.short_step import give_every_group_a_signal
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fit_blocks
-from framewalk.training.optimizer import Optimizer
-from framewalk.training.recipe import RlRecipe, SftRecipe
-from framewalk.training.recipe_file import load_recipe, read_recipe, schema_of
-from framewalk.workflows.plan.estimate import plan
-from framewalk.workflows.plan.short_step import give_every_group_a_signal
+from framewalk.training.optimizer.optimizer import Optimizer
+from framewalk.training.recipe.reading import load_recipe, read_recipe, schema_of
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
 
 aten = torch.ops.aten
 META = torch.device("meta")
@@ -58,14 +58,14 @@ class DryMeter(Meter):
 def kernels_of_a_gpu():
     """On the meta device torch would spell out attention and norms that a GPU has one kernel for."""
     stand_ins = {
-        "framewalk.models.shortcuts.scaled_dot_product_attention": lambda *qkv_bias: FLASH(
+        "framewalk.models.transformer.shortcuts.scaled_dot_product_attention": lambda *qkv_bias: FLASH(
             *qkv_bias[:3], attn_mask=qkv_bias[3]
         )[0],
         "framewalk.models.wan.layers.rms_norm": lambda x, shape, weight, eps: torch.nn.functional.layer_norm(
             x, shape, weight, None, eps
         ),
         "torch.optim.adam._device_dtype_check_for_fused": lambda _: None,
-        "framewalk.training.optimizer.get_total_norm": lambda gradients, foreach: 1.0,
+        "framewalk.training.optimizer.optimizer.get_total_norm": lambda gradients, foreach: 1.0,
     }
     with ExitStack() as patches:
         for name, stand_in in stand_ins.items():

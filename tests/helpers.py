@@ -10,15 +10,15 @@ import pytest
 import torch
 from hypothesis import strategies as st
 
+from framewalk.data import Dataset
 from framewalk.flow.grpo import FlowGrpo
-from framewalk.kinds import Dataset
 from framewalk.models.store import load_model
 from framewalk.rewards import PuzzleReward, Score
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
-from framewalk.training.optimizer import Optimizer
-from framewalk.training.recipe import RlRecipe, SftRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.optimizer.optimizer import Optimizer
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
 
 SCHEMAS = {"sft": SftRecipe, "rl": RlRecipe}
 

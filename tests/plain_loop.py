@@ -7,11 +7,11 @@ import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 from helpers import redness
 
+from framewalk.data import Dataset
 from framewalk.flow.sampler import Noise
-from framewalk.kinds import Dataset
 from framewalk.models.wan import adapter
 from framewalk.models.wan.lora_files import read_lora
-from framewalk.training.curriculum import STRETCH
+from framewalk.training.rl.curriculum import STRETCH
 from framewalk.training.seeds import Purpose
 
 

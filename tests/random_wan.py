@@ -3,9 +3,9 @@
 import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
 from framewalk.models.model import Model
-from framewalk.models.transformer_cost import FOLDED_TEXT
+from framewalk.models.transformer.cost import FOLDED_TEXT
 from framewalk.models.wan import adapter
 from framewalk.models.wan.policy import Parts, make_policy, pick_dtype
 

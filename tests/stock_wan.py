@@ -6,10 +6,10 @@ from diffusers import FlowMatchEulerDiscreteScheduler, WanImageToVideoPipeline, 
 from PIL import Image
 
 from framewalk import Task
+from framewalk.evaluation.video_model import choose_model
 from framewalk.flow.sampler import sample
 from framewalk.flow.schedule import time_grid
 from framewalk.models.store import has_model
-from framewalk.workflows.video_model import choose_model
 
 SIZE = ("data.width=64", "data.height=32", "data.frames=9", "sampler.steps=4", "sampler.shift=5")
 PICTURE = np.random.default_rng(0).integers(256, size=(32, 64, 3), dtype=np.uint8)

@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 from framewalk import RewardWeights, Tolerances
-from framewalk.datasets import LevelsConfig
+from framewalk.audit.cheats import CHEATS
+from framewalk.audit.honest import EXACT, HONEST, clean
+from framewalk.audit.levels import prepare, route_lengths, stage_video, stage_videos
+from framewalk.audit.orders import ORDERS, SPOILED, Standings
+from framewalk.audit.studio import Studio
+from framewalk.data import LevelsConfig
 from framewalk.puzzles import GAMES, Artwork
 from framewalk.verifier import Verifier
 from framewalk.video import resize
-from framewalk.workflows.audit.cheats import CHEATS
-from framewalk.workflows.audit.honest import EXACT, HONEST, clean
-from framewalk.workflows.audit.levels import prepare, route_lengths, stage_video, stage_videos
-from framewalk.workflows.audit.orders import ORDERS, SPOILED, Standings
-from framewalk.workflows.audit.studio import Studio
 
 NAMES = {
     "teleport": "jump",

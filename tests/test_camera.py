@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from framewalk import RewardWeights, Tolerances
-from framewalk.datasets import LevelsConfig
+from framewalk.audit import filming
+from framewalk.audit.honest import clean
+from framewalk.audit.levels import prepare
+from framewalk.audit.studio import Studio
+from framewalk.data import LevelsConfig
 from framewalk.verifier import Verifier
 from framewalk.verifier.camera.framing import find_framing
 from framewalk.video import VideoFile, halve, resize, write_video
-from framewalk.workflows.audit import filming
-from framewalk.workflows.audit.honest import clean
-from framewalk.workflows.audit.levels import prepare
-from framewalk.workflows.audit.studio import Studio
 
 
 class Film:

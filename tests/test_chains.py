@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import framewalk
-from framewalk.datasets import DataConfig, LevelStream
+from framewalk.data import DataConfig, LevelStream
 from framewalk.evaluation import policy
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.evaluation.chain import Chain, run_chains

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from framewalk.cli import app
+from framewalk.demo import run_demo
 from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
 from framewalk.video import VideoFile
-from framewalk.workflows.demo import run_demo
 
 COMMANDS = [command.name or command.callback.__name__ for command in app.registered_commands]
 COMMANDS += ["nav", "nav score", "nav generate"]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from framewalk.datasets import LevelsConfig
-from framewalk.datasets.writer import write_dataset
-from framewalk.evaluation.statistics import mean_interval
+from framewalk.data import LevelsConfig
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.rewards.registry import BUILT_IN
+from framewalk.scoring.results.statistics import mean_interval
 from framewalk.video import VideoFile, write_video
 
 ODD_NAME = "a_b & 100% #1 {x} ~^ $|[y] <é>"

@@ -8,13 +8,12 @@ import pytest
 from PIL import Image
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import DataConfig, LevelsConfig, LevelStream
-from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.datasets.folder import find_levels
-from framewalk.datasets.manifest import read_manifest
-from framewalk.datasets.matching import match_videos
-from framewalk.kinds import Dataset, Demonstrations
+from framewalk.data import DataConfig, Dataset, Demonstrations, LevelsConfig, LevelStream
+from framewalk.data.demonstrations_config import DemonstrationsConfig
+from framewalk.data.readers.manifest import read_manifest
+from framewalk.data.readers.vrbench import find_levels
 from framewalk.puzzles import GAMES, get_game, get_skin
+from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile
 
 

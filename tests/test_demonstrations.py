@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from framewalk import verify_video
-from framewalk.datasets import DataConfig
-from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.kinds import Dataset, Demonstrations
+from framewalk.data import DataConfig, Dataset, Demonstrations
+from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.puzzles import get_game, walks
 from framewalk.puzzles.maze import Maze
 from framewalk.puzzles.registry import GAMES

@@ -12,10 +12,9 @@ from pathlib import Path
 import pytest
 from helpers import SCHEMAS
 
-from framewalk.datasets import DataConfig, LevelsConfig
-from framewalk.datasets.writer import write_dataset
-from framewalk.kinds import Dataset
-from framewalk.training.recipe_file import load_recipe
+from framewalk.data import DataConfig, Dataset, LevelsConfig
+from framewalk.data.writers.vrbench import write_dataset
+from framewalk.training.recipe.reading import load_recipe
 
 
 @pytest.fixture(scope="module")

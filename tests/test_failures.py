@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from framewalk.datasets import LevelsConfig, Task
-from framewalk.datasets.folder import find_levels
-from framewalk.datasets.matching import match_videos
-from framewalk.datasets.writer import write_dataset
-from framewalk.evaluation.reading import read_results
+from framewalk.data import LevelsConfig, Task
+from framewalk.data.readers.vrbench import find_levels
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.evaluation.scorer import Scorer
 from framewalk.rewards import RewardConfig
 from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.runtime.errors import FramewalkError
+from framewalk.scoring.results.reading import read_results
+from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile, write_video
 
 STORED = Path(__file__).parent / "stored"

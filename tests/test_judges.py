@@ -21,8 +21,8 @@ from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.simulated import SimulatedJudge, Simulation, _Excerpt
 from framewalk.rewards.judges.vlm import VlmJudge
 from framewalk.storage.runs import Run
-from framewalk.training.feedback import Feedback, Reading
-from framewalk.training.judging import Judging, PreferencesConfig
+from framewalk.training.rl.feedback import Feedback, Reading
+from framewalk.training.rl.judging import Judging, PreferencesConfig
 
 TASK = Task("task", "a {bright} scene")
 KEY = "sk-test-1234567890"

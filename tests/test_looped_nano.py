@@ -4,8 +4,8 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 
-from framewalk.models import nano_loop
-from framewalk.models.nano import NanoConfig
+from framewalk.models.nano import loop as nano_loop
+from framewalk.models.nano.family import NanoConfig
 from framewalk.models.policy import MemoryConfig
 
 

@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 from random_pictures import sample
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import DataConfig, LevelsConfig
-from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.datasets.manifest import read_manifest
-from framewalk.datasets.writer import write_dataset
-from framewalk.kinds import Dataset, Demonstrations
+from framewalk.data import DataConfig, Dataset, Demonstrations, LevelsConfig
+from framewalk.data.demonstrations_config import DemonstrationsConfig
+from framewalk.data.readers.manifest import read_manifest
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.pictures.reading import read_level
 from framewalk.puzzles.text import grid_lines
 from framewalk.storage.runs import Run

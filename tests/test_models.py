@@ -7,13 +7,13 @@ import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import DataConfig, LevelStream
+from framewalk.data import DataConfig, LevelStream
 from framewalk.flow.sampler import SamplerConfig
-from framewalk.models import shortcuts
 from framewalk.models.model import Card, Model
-from framewalk.models.nano import Nano, NanoConfig
+from framewalk.models.nano.family import Nano, NanoConfig
 from framewalk.models.policy import Condition
 from framewalk.models.store import load_model
+from framewalk.models.transformer import shortcuts
 from framewalk.models.wan.vae import speed_up_norms
 
 DATA = DataConfig(width=42, height=42, frames=13, frames_per_cell=1)

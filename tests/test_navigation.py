@@ -11,10 +11,9 @@ import pytest
 import torch
 
 from framewalk import FramewalkError, navigation_metrics
-from framewalk.datasets import DataConfig
-from framewalk.datasets.segments import read_segments
-from framewalk.datasets.trajectory import read_trajectory
-from framewalk.kinds import Dataset
+from framewalk.data import DataConfig, Dataset
+from framewalk.data.readers.target_bench import read_segments
+from framewalk.data.readers.trajectory import read_trajectory
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, to_metres
 from framewalk.navigation.framing import reframe
 from framewalk.navigation.geometric import Geometric

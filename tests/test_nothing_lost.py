@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from helpers import TINY_ROLLOUT, tiny
 
+from framewalk.evaluation.video_model import choose_model
 from framewalk.storage.runs import Run
-from framewalk.workflows.video_model import choose_model
 
 SFT = "sft", "smoke-sft", "demonstrations.count=8", "validation={levels: 1, every: 1}", "checkpoint_every=1", "out=run"
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from framewalk import Tolerances, verify_video
-from framewalk.datasets import LevelsConfig
+from framewalk.audit import cheats, honest, searches, tiles
+from framewalk.audit.levels import prepare
+from framewalk.audit.studio import Studio
+from framewalk.data import LevelsConfig
 from framewalk.puzzles import animation
 from framewalk.video import resize
-from framewalk.workflows.audit import cheats, honest, searches, tiles
-from framewalk.workflows.audit.levels import prepare
-from framewalk.workflows.audit.studio import Studio
 
 WALKED = ["maze", "trapfield", "sokoban", "thin_maze", "irregular_maze", "maze3d"]
 

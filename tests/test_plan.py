@@ -8,14 +8,14 @@ from helpers import TINY_ROLLOUT, tiny
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from framewalk.models import shortcuts
 from framewalk.models.store import load_model
-from framewalk.models.transformer_cost import Shape
+from framewalk.models.transformer import shortcuts
+from framewalk.models.transformer.cost import Shape
 from framewalk.models.wan import adapter
-from framewalk.training.passes import Passes, passes_of
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import BUILT_IN, load_recipe
-from framewalk.workflows.study.design import built_in_studies
+from framewalk.study.design import built_in_studies
+from framewalk.training.recipe.reading import BUILT_IN, load_recipe
+from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.rl.passes import Passes, passes_of
 
 
 @pytest.mark.parametrize("name", [*(path.stem for path in sorted(BUILT_IN.glob("*.yaml"))), *built_in_studies()])
@@ -202,7 +202,7 @@ class CodecOfARun:
 
 
 def test_a_probe_that_is_out_of_time_samples_one_small_group_and_still_times_the_whole_step(cli, sft_run, monkeypatch):
-    monkeypatch.setattr("framewalk.workflows.plan.probe.SECONDS", 0)
+    monkeypatch.setattr("framewalk.plan.probe.SECONDS", 0)
     rows = []
 
     def count_rows(network, latents, *rest, predict=shortcuts.predict):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, load_level
-from framewalk.datasets import LevelsConfig, LevelStream
-from framewalk.datasets.stream import SPLITS, split_of
+from framewalk.data import LevelsConfig, LevelStream
+from framewalk.data.stream import SPLITS, split_of
 from framewalk.puzzles import GAMES, animation, parse_level
 from framewalk.puzzles.maze import MazeLevel, carve
 from framewalk.puzzles.skin import over

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from framewalk import FramewalkError
 from framewalk.settings.config import keys
-from framewalk.training.recipe import RlRecipe, SftRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
 
 CLEAN = "steps: 5\nseed: 3\noptimizer:\n  learning_rate: 0.0001\n"
 

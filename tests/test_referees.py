@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, Tolerances, load_level, verify_video
-from framewalk.datasets import LevelsConfig, LevelStream
+from framewalk.audit import cheats, honest, tiles
+from framewalk.audit.levels import prepare
+from framewalk.audit.studio import Studio
+from framewalk.data import LevelsConfig, LevelStream
 from framewalk.puzzles import GAMES, Artwork, Skin, animation, parse_level
 from framewalk.puzzles.art.canvas import Canvas
 from framewalk.puzzles.sliding_puzzle import solver
 from framewalk.video import VideoFile, resize
-from framewalk.workflows.audit import cheats, honest, tiles
-from framewalk.workflows.audit.levels import prepare
-from framewalk.workflows.audit.studio import Studio
 
 LINE = Tolerances(answer="line")
 

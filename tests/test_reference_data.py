@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from framewalk import load_level, verify_video
-from framewalk.datasets.folder import find_levels
+from framewalk.data.readers.vrbench import find_levels
 from framewalk.verifier.vrbench import Evaluator, VrBenchSettings
 from framewalk.video import VideoFile
 

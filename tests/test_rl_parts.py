@@ -9,14 +9,13 @@ from helpers import Redder, flat, redness, rl_step, smoke
 
 import framewalk
 from framewalk import FramewalkError, Score, Task
-from framewalk.datasets import DataConfig
-from framewalk.kinds import Dataset
+from framewalk.data import DataConfig, Dataset
 from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.storage.runs import Run
-from framewalk.training.curriculum import STRETCH, Curriculum, CurriculumConfig
-from framewalk.training.feedback import Feedback, Reading
-from framewalk.training.health import Health
-from framewalk.training.judging import Judging, PreferencesConfig
+from framewalk.training.rl.curriculum import STRETCH, Curriculum, CurriculumConfig
+from framewalk.training.rl.feedback import Feedback, Reading
+from framewalk.training.rl.judging import Judging, PreferencesConfig
+from framewalk.training.session.health import Health
 from framewalk.training.train import train
 from framewalk.video import write_image
 
@@ -124,7 +123,7 @@ def test_a_replay_that_differs_from_its_rollout_is_noticed(sft_run):
 
 
 def test_the_best_model_outlives_a_collapse(sft_run, tmp_path, monkeypatch, capsys):
-    from framewalk.training import feedback
+    from framewalk.training.rl import feedback
 
     standardise = feedback.group_advantages
     monkeypatch.setattr(feedback, "group_advantages", lambda *arguments: -standardise(*arguments))

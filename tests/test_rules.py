@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framewalk import FramewalkError
-from framewalk.datasets import LevelsConfig, LevelStream
+from framewalk.data import LevelsConfig, LevelStream
 from framewalk.puzzles import GAMES, parse_level
 from framewalk.puzzles.irregular_maze.level import IrregularMazeLevel
 from framewalk.puzzles.sokoban import SokobanLevel

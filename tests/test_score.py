@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from framewalk.datasets import LevelsConfig
-from framewalk.datasets.writer import write_dataset
+from framewalk.data import LevelsConfig
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.video import VideoFile, write_video
 
 

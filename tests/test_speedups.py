@@ -11,11 +11,11 @@ from random_wan import random_model
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from framewalk import FramewalkError
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
 from framewalk.models.policy import Condition
 from framewalk.models.store import write_first_model
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe
 
 
 def wan_step(base, folder, *overrides, reward=redness):
@@ -95,8 +95,8 @@ def test_a_groups_shared_step_is_run_once_and_gives_the_same_videos_and_gradient
         step, rows = wan_step(ti2v, tmp_path, *settings), []
         step.model.policy.network.register_forward_hook(lambda _, __, output, rows=rows: rows.append(len(output)))
         if not is_shared:
-            monkeypatch.setattr("framewalk.training.rl.is_worth_sharing", lambda *_: False)
-            monkeypatch.setattr("framewalk.training.rollout._first_gives", lambda _, velocity: velocity)
+            monkeypatch.setattr("framewalk.training.rl.step.is_worth_sharing", lambda *_: False)
+            monkeypatch.setattr("framewalk.training.rl.rollout._first_gives", lambda _, velocity: velocity)
         metrics, state = step(1), step.optimizer.state_dict()
         assert metrics["replay_mismatch"] < 1e-5 < metrics["kl"]
         rewards.append(metrics["reward"])

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError
-from framewalk.datasets import DataConfig, LevelsConfig
-from framewalk.datasets.splits import split_named
-from framewalk.datasets.writer import write_dataset
-from framewalk.kinds import Dataset, read_items
+from framewalk.data import DataConfig, Dataset, LevelsConfig, read_items
+from framewalk.data.splits import split_named
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.storage.files import write_text
 from framewalk.video import write_image, write_video
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 from scipy import stats
 
-from framewalk.evaluation.statistics import (
+from framewalk.scoring.results.statistics import (
     mean_interval,
     paired_gain,
     pass_at_k,

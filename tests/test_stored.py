@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from framewalk.datasets.segments import read_segments
+from framewalk.data.readers.target_bench import read_segments
 from framewalk.storage.checkpoints import load_checkpoint, read_weights
 from framewalk.storage.files import read_json
 from framewalk.storage.results import load_results

@@ -9,7 +9,7 @@ import pytest
 from framewalk.runtime import ranks
 from framewalk.runtime.parallel import parallel_map
 from framewalk.storage.runs import Run
-from framewalk.workflows.study.design import load_study, trials
+from framewalk.study.design import load_study, trials
 
 STUDY = """
 title: A <small> study

@@ -14,15 +14,16 @@ import torch
 from helpers import flat, redness, rl_step, smoke, untimed_metrics, weights
 
 from framewalk import FramewalkError
+from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
-from framewalk.kinds import Dataset
 from framewalk.storage import checkpoints
 from framewalk.storage.runs import Run, claim
-from framewalk.training import feedback, latents
-from framewalk.training.muon import orthogonalise
-from framewalk.training.optimizer import Optimizer, OptimizerConfig
-from framewalk.training.recipe import SftRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training import latents
+from framewalk.training.optimizer.muon import orthogonalise
+from framewalk.training.optimizer.optimizer import Optimizer, OptimizerConfig
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import SftRecipe
+from framewalk.training.rl import feedback
 from framewalk.training.train import train
 
 

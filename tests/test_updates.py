@@ -10,14 +10,14 @@ from helpers import flat, redness, rl_step, smoke, tiny
 from plain_loop import PlainLoop
 
 from framewalk import LossTerm, Score
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
 from framewalk.models.store import load_model, write_first_model
 from framewalk.storage.runs import Run
 from framewalk.training.assembly import Assembly
-from framewalk.training.curriculum import STRETCH
-from framewalk.training.optimizer import Optimizer, OptimizerConfig
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.optimizer.optimizer import Optimizer, OptimizerConfig
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.rl.curriculum import STRETCH
 
 
 def spy_on(step):

@@ -11,10 +11,9 @@ from helpers import tiny
 from PIL import Image
 
 from framewalk import FramewalkError
-from framewalk.datasets import DataConfig, LevelsConfig
-from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.datasets.writer import write_dataset
-from framewalk.kinds import Dataset, Demonstrations, read_items
+from framewalk.data import DataConfig, Dataset, Demonstrations, LevelsConfig, read_items
+from framewalk.data.demonstrations_config import DemonstrationsConfig
+from framewalk.data.writers.vrbench import write_dataset
 from framewalk.storage.files import write_text
 from framewalk.storage.table import whole_number
 from framewalk.video import Clip, VideoFile, evenly_spaced, evenly_timed, read_image, retime, write_image, write_video

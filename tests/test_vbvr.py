@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, load_level
-from framewalk.datasets import DataConfig, LevelsConfig, LevelStream
-from framewalk.datasets.folder import find_levels
-from framewalk.kinds import Dataset, read_items
+from framewalk.data import DataConfig, Dataset, LevelsConfig, LevelStream, read_items
+from framewalk.data.readers.vrbench import find_levels
 from framewalk.storage.files import write_text
 from framewalk.storage.results import load_results
 from framewalk.video import write_image, write_video

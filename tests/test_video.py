@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import LevelsConfig
-from framewalk.datasets.folder import find_levels
-from framewalk.datasets.matching import match_videos
-from framewalk.datasets.writer import write_dataset
+from framewalk.data import LevelsConfig
+from framewalk.data.readers.vrbench import find_levels
+from framewalk.data.writers.vrbench import write_dataset
+from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile, read_image, reading, stills, write_video
 
 

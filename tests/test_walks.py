@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, verify_video
-from framewalk.datasets import DataConfig, LevelStream
-from framewalk.datasets.demonstrations import DemonstrationsConfig
-from framewalk.kinds import Dataset, Demonstrations
+from framewalk.data import DataConfig, Dataset, Demonstrations, LevelStream
+from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.puzzles import walks
 from framewalk.puzzles.maze import MazeLevel
 

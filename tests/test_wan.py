@@ -13,17 +13,17 @@ from safetensors.torch import load_file, save_file
 from stock_wan import PICTURE, compare_with_stock
 
 from framewalk import FramewalkError, Task
+from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
-from framewalk.kinds import Dataset
-from framewalk.models import shortcuts
+from framewalk.evaluation.video_model import choose_model
 from framewalk.models.store import load_model
+from framewalk.models.transformer import shortcuts
 from framewalk.models.wan.architecture import read_architecture
 from framewalk.storage.runs import Run
-from framewalk.training.recipe import RlRecipe, SftRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
 from framewalk.training.train import train
 from framewalk.video import VideoFile
-from framewalk.workflows.video_model import choose_model
 
 
 @pytest.mark.parametrize("guidance", [1, 5])

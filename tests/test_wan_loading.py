@@ -16,11 +16,11 @@ from stock_wan import PICTURE, PROMPT, SIZE
 from transformers import UMT5EncoderModel
 
 from framewalk import Task, load_model
+from framewalk.evaluation.video_model import choose_model
 from framewalk.models.wan.vae import VaeCodec
-from framewalk.training import decoding
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
-from framewalk.workflows.video_model import choose_model
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.rl import decoding
 
 TASK = Task("task", PROMPT, PICTURE)
 

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_file
 from stock_wan import PICTURE, compare_with_stock
 
 from framewalk import FramewalkError, Score
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
 from framewalk.models.policy import Condition, MemoryConfig
 from framewalk.models.store import find_model, load_model, write_first_model
 from framewalk.models.wan import architecture, names
@@ -21,9 +21,9 @@ from framewalk.models.wan.family import WanConfig
 from framewalk.models.wan.lora_files import deltas_of, read_lora
 from framewalk.storage.runs import Run
 from framewalk.training import latents
-from framewalk.training.pool import stack
-from framewalk.training.recipe import RlRecipe
-from framewalk.training.recipe_file import load_recipe
+from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.rl.replay import stack
 
 CPU = torch.device("cpu")
 

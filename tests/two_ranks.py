@@ -7,7 +7,7 @@ from pathlib import Path
 import torch.distributed as dist
 
 from framewalk.cli import main
-from framewalk.models import shortcuts
+from framewalk.models.transformer import shortcuts
 
 project = shortcuts._project
 

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any
 from framewalk.runtime.errors import FramewalkError, training_libraries
 
 if TYPE_CHECKING:
-    from framewalk.datasets import Item, Task
+    from framewalk.api import train
+    from framewalk.data import Item, Task, TaskKind
+    from framewalk.data.generate import generate_levels
+    from framewalk.evaluation.evaluate import evaluate
+    from framewalk.evaluation.video_model import load_model
     from framewalk.flow.objective import Batch, LossTerm, Needs, Objective
-    from framewalk.kinds import TaskKind
     from framewalk.models.cost import Cost
     from framewalk.models.family import Family
     from framewalk.navigation import navigation_metrics
@@ -16,12 +19,8 @@ if TYPE_CHECKING:
     from framewalk.puzzles import Artwork, Board, Game, Grade, Level, Skin, load_level
     from framewalk.rewards import Reward, Score
     from framewalk.rewards.judges import Judge
+    from framewalk.scoring.videos.batch import verify_videos
     from framewalk.verifier import RewardWeights, Tolerances, Verdict, Violation, verify_video
-    from framewalk.workflows.evaluating import evaluate
-    from framewalk.workflows.generating import generate_levels
-    from framewalk.workflows.training import train
-    from framewalk.workflows.verifying import verify_videos
-    from framewalk.workflows.video_model import load_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -60,9 +59,8 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
-    "datasets": ("Item", "Task"),
+    "data": ("Item", "Task", "TaskKind"),
     "flow.objective": ("Batch", "LossTerm", "Needs", "Objective"),
-    "kinds": ("TaskKind",),
     "models.cost": ("Cost",),
     "models.family": ("Family",),
     "navigation": ("navigation_metrics",),
@@ -71,11 +69,11 @@ _NAMES_BY_MODULE = {
     "rewards": ("Reward", "Score"),
     "rewards.judges": ("Judge",),
     "verifier": ("RewardWeights", "Tolerances", "Verdict", "Violation", "verify_video"),
-    "workflows.evaluating": ("evaluate",),
-    "workflows.generating": ("generate_levels",),
-    "workflows.training": ("train",),
-    "workflows.verifying": ("verify_videos",),
-    "workflows.video_model": ("load_model",),
+    "evaluation.evaluate": ("evaluate",),
+    "data.generate": ("generate_levels",),
+    "api": ("train",),
+    "scoring.videos.batch": ("verify_videos",),
+    "evaluation.video_model": ("load_model",),
 }
 
 

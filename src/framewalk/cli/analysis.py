@@ -36,8 +36,8 @@ def advantages(
     Example: framewalk advantages graphs.json --method rap-walk --draw graph.png
     """
     from framewalk.preferences import METHODS, WalkSettings
+    from framewalk.scoring.advantages import rank_graphs
     from framewalk.settings.overrides import configure
-    from framewalk.workflows.ranking import rank_graphs
 
     settings = configure(WalkSettings, {}, overrides or [])
     rows = rank_graphs(graphs, choose("method", method, METHODS), settings, draw, group)
@@ -62,7 +62,7 @@ def report(
 
     Example: framewalk report runs/my-sft runs/my-rl --out compare.html
     """
-    from framewalk.workflows.reporting import build_report
+    from framewalk.scoring.pages import build_report
 
     with working():
         page = build_report(folders, out)
@@ -81,7 +81,7 @@ def compare(
     Example: framewalk compare scores/wan scores/veo scores/sora --out table.tex --out page.html
     """
     from framewalk.report.comparison import grids
-    from framewalk.workflows.comparing import compare_folders
+    from framewalk.scoring.compare import compare_folders
 
     with working():
         comparison = compare_folders(results, out or [], metric or [], by or [])
@@ -103,7 +103,7 @@ def list_built_in(
 
     Example: framewalk list recipes
     """
-    from framewalk.workflows.listing import SECTIONS
+    from framewalk.cli.listing import SECTIONS
 
     listed = {name: SECTIONS[name]() for name in ([choose("list", what, list(SECTIONS))] if what else SECTIONS)}
     lines = []

@@ -24,8 +24,8 @@ def download(
 
     Example: framewalk download vr-bench --part eval
     """
-    from framewalk.datasets.downloads import BENCHMARKS
-    from framewalk.workflows import downloading
+    from framewalk.data import download as downloading
+    from framewalk.data.writers.archives import BENCHMARKS
 
     name = choose("benchmark", benchmark, list(BENCHMARKS))
     with working():

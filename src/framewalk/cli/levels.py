@@ -51,9 +51,9 @@ def generate(
 
     Example: framewalk generate --game maze --difficulty easy --count 20 --seed 0 --out data/mazes
     """
-    from framewalk.datasets.splits import parse_split
-    from framewalk.datasets.writer import write_dataset
-    from framewalk.workflows.generating import levels_config
+    from framewalk.data.generate import levels_config
+    from framewalk.data.splits import parse_split
+    from framewalk.data.writers.vrbench import write_dataset
 
     config = levels_config(game, difficulty, skin, size, width, height, frames)
     with working(plugin):
@@ -134,9 +134,9 @@ def score(
 
     Example: framewalk score data/vr-bench/eval my-videos --out scores
     """
+    from framewalk.scoring.videos.score import score_strictly, score_vrbench
     from framewalk.settings.overrides import configure
     from framewalk.verifier.vrbench import VrBenchSettings
-    from framewalk.workflows.scoring import score_strictly, score_vrbench
 
     is_vrbench = choose("protocol", protocol, ["strict", "vrbench"]) == "vrbench"
     if is_vrbench and (answer or reward):
@@ -155,7 +155,7 @@ def score(
     with working(plugin):
         if reward and reward != "puzzle":
             from framewalk.rewards import RewardConfig
-            from framewalk.workflows.rewarding import score_by_reward
+            from framewalk.scoring.videos.by_reward import score_by_reward
 
             config = configure(RewardConfig, {"name": reward}, overrides or [])
             results = score_by_reward(dataset, videos, out, config, mapping)
@@ -203,9 +203,9 @@ def audit(
 
     Example: framewalk audit puzzle --game maze --levels 4
     """
+    from framewalk.audit import audit_reward
     from framewalk.rewards import RewardConfig
     from framewalk.settings.overrides import configure
-    from framewalk.workflows.audit import audit_reward
 
     config = configure(
         RewardConfig,

@@ -59,8 +59,8 @@ def evaluate(
     """
     draws = _parse_best_of(best_of)
     with working(plugin):
-        from framewalk.workflows import evaluating
-        from framewalk.workflows.video_model import choose_model
+        from framewalk.evaluation import evaluate as evaluating
+        from framewalk.evaluation.video_model import choose_model
 
         chosen = choose_model(model, lora, [*(overrides or []), *_of_chain(chain)], device)
         results = evaluating.evaluate(
@@ -113,10 +113,10 @@ def sample(
     if samples > 1 and not dataset:
         raise FramewalkError("--samples belongs to --dataset. For another single video, change --seed.")
     with working(plugin):
+        from framewalk.evaluation.sample import make_task, sample_dataset, sample_one
+        from framewalk.evaluation.video_model import choose_model
         from framewalk.storage.outputs import check_output
         from framewalk.storage.runs import free_path
-        from framewalk.workflows.sampling import make_task, sample_dataset, sample_one
-        from framewalk.workflows.video_model import choose_model
 
         of_dataset = [f"data.path={dataset}"] if dataset else []
         chosen = choose_model(model, lora, [*(overrides or []), *of_dataset, *_of_chain(chain)], device)
@@ -150,8 +150,8 @@ def export(
     Example: framewalk export runs/wan22-5b-rl --format comfyui
     """
     with working():
+        from framewalk.models import export
         from framewalk.models.foreign import LORA_FORMATS
-        from framewalk.workflows import export
 
         files = [str(file) for file in export.export(run, choose("format", spelling, LORA_FORMATS), out)]
     print_result(

@@ -29,9 +29,9 @@ def score(
     """
     from framewalk.navigation.metrics import PRESETS
     from framewalk.report.navigation import navigation_table
+    from framewalk.scoring.navigation.score import score_navigation
     from framewalk.settings.overrides import apply_overrides
     from framewalk.settings.plugins import Plugin
-    from framewalk.workflows.navigation import score_navigation
 
     chosen = Plugin(name=decoder if ":" in decoder else decoder.lower(), options=apply_overrides({}, overrides or []))
     with working():
@@ -66,8 +66,8 @@ def generate(
 
     Example: framewalk nav generate --count 30 --out data/world
     """
-    from framewalk.datasets.splits import parse_split
-    from framewalk.datasets.world_writer import write_world
+    from framewalk.data.splits import parse_split
+    from framewalk.data.writers.target_bench import write_world
 
     written = write_world(out, parse_split(split), seed, count, (width, height), workers)
     if as_json:

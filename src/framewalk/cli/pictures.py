@@ -29,8 +29,8 @@ def level(
 
     Example: framewalk level maze.png --game maze --start 45,45 --goal 165,165 --out maze.json
     """
+    from framewalk.pictures.level_file import write_level
     from framewalk.puzzles.text import grid_lines
-    from framewalk.workflows.level_reading import write_level
 
     given = {"start": start, "goal": goal, "box": box}
     hints = {role: _point(role, text) for role, text in given.items() if text is not None}

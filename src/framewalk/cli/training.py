@@ -30,8 +30,8 @@ def demo(
 
     Example: framewalk demo --out runs/first --seed 1
     """
+    from framewalk.demo import CAVEAT, arm_summaries, run_demo
     from framewalk.storage.runs import Run, default_folder
-    from framewalk.workflows.demo import CAVEAT, arm_summaries, run_demo
 
     out = out or default_folder("demo")
     with working():
@@ -75,8 +75,8 @@ def rl(
 def _train(
     kind: Literal["sft", "rl"], name: str, overrides: list[str], resume: bool, plugins: list[str] | None, as_json: bool
 ) -> None:
+    from framewalk.api import train
     from framewalk.storage.runs import Run
-    from framewalk.workflows.training import train
 
     with working(plugins):
         run = train(name, overrides=overrides, resume=resume, kind=kind)
@@ -102,7 +102,7 @@ def plan(
     Example: framewalk plan wan22-5b-rl-lean --ranks 8 --card A100
     """
     with working(plugin):
-        from framewalk.workflows.plan.named import plan_named
+        from framewalk.plan.named import plan_named
 
         planned = plan_named(recipe, overrides or [], ranks, card, levels if probe else None)
     if as_json:
@@ -196,8 +196,8 @@ def study(
     with working(plugin):
         from framewalk.report.study import study_table
         from framewalk.storage.runs import RUNS, Run
-        from framewalk.workflows.study.design import load_study
-        from framewalk.workflows.study.running import run_study
+        from framewalk.study.design import load_study
+        from framewalk.study.running import run_study
 
         out = out or RUNS / Path(name).stem
         summary = run_study(load_study(name, overrides or []), name, out, reuse or [], workers)

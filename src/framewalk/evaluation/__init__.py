@@ -1,1 +1,1 @@
-"""Scoring policies and folders of videos."""
+"""`eval` and `sample`: a model's own videos, and their scores."""

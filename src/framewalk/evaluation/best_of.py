@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from framewalk.datasets import Task
+from framewalk.data import Task, kind_of
 from framewalk.evaluation.policy import Job, generate
 from framewalk.evaluation.scorer import Scorer, is_scored
 from framewalk.evaluation.screening import Merit, Screening
-from framewalk.kinds import kind_of
 from framewalk.models.model import Model
 from framewalk.rewards import RewardConfig
 from framewalk.runtime.errors import FramewalkError

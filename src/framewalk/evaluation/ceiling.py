@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.evaluation.scorer import Scorer
 from framewalk.models.model import Model
 from framewalk.storage.results import Outcome

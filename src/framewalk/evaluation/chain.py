@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.evaluation.scorer import Scorer
 from framewalk.video import Pixels
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from statistics import fmean
 from urllib.parse import quote
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.evaluation.chain import Chain, run_chains
 from framewalk.evaluation.scorer import Scorer
 from framewalk.evaluation.screening import Screening
-from framewalk.evaluation.statistics import summarise
 from framewalk.flow.sampler import sample
 from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.runtime.progress import progress
+from framewalk.scoring.results.statistics import summarise
 from framewalk.storage.results import KEPT_VIDEOS, Outcome, Results, Screened
 from framewalk.video import Pixels, enlarge, watchable_rate, write_video
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from framewalk.datasets import Task
-from framewalk.kinds import kind_of
+from framewalk.data import Task, kind_of
 from framewalk.models.model import Card
 from framewalk.rewards import RewardConfig, score_group
 from framewalk.rewards.judges import UnusableAnswerError

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, SerializeAsAny
 
 from framewalk.models.family import Family
-from framewalk.models.nano import NanoConfig
+from framewalk.models.nano.family import NanoConfig
 from framewalk.models.wan.family import WanConfig
 from framewalk.settings import plugins
 from framewalk.settings.config import by_name, validate

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from framewalk.datasets import DataConfig, Item, Task
-from framewalk.datasets.demonstrations import DemonstrationsConfig
+from framewalk.data import DataConfig, Item, Task
+from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.flow.sampler import Noise, SamplerConfig, Velocity, guide
 from framewalk.models import sharding
 from framewalk.models.families import ModelConfig

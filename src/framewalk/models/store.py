@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from framewalk.kinds import Dataset, Demonstrations
+from framewalk.data import Dataset, Demonstrations
 from framewalk.models import foreign, sharding
 from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig

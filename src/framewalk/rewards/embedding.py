@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 from transformers import AutoConfig, AutoModel, CLIPVisionModelWithProjection
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.rewards.reward import Score
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError

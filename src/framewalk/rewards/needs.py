@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Collection
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.runtime.errors import FramewalkError
 
 COMPLAINTS = {

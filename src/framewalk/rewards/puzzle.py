@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.puzzles.walks import is_on_course
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Protocol
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.rewards.needs import name_of
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.settings import PRESETS

@@ -91,6 +91,22 @@ def merge(base: Any, changes: Any, section: str = "") -> Any:
     return base | {key: merge(base.get(key), value, key) for key, value in changes.items()}
 
 
+def differences(stored: dict[str, Any], given: dict[str, Any], prefix: str = "") -> str:
+    """The settings of `stored` that `given` changes, as "key=value, ...". One that is left out is null."""
+    found = []
+    for key in stored | given:
+        value: Any = stored.get(key)
+        other: Any = given.get(key)
+        are_sections = isinstance(value, dict) and isinstance(other, dict)
+        if are_sections and value.get("name") != other.get("name"):
+            found.append(f"{prefix}{key}.name={value.get('name')}")
+        elif are_sections:
+            found.append(differences(value, other, f"{prefix}{key}."))
+        elif value != other:
+            found.append(f"{prefix}{key}={value}")
+    return ", ".join(filter(None, found))
+
+
 def apply_overrides(data: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     if isinstance(overrides, Mapping):
         pairs = [(str(key), _plain(value, key)) for key, value in overrides.items()]

@@ -1,1 +1,1 @@
-"""The SFT loop, the RL loop, their recipes and checkpoints."""
+"""SFT and RL. train.py is a run, from start to finish."""

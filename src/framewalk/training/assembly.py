@@ -4,23 +4,23 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import cached_property
 
+from framewalk.data import Dataset, Demonstrations
 from framewalk.evaluation.scorer import Scorer
-from framewalk.kinds import Dataset, Demonstrations
 from framewalk.models.model import Model
 from framewalk.rewards.judges import build_judge
 from framewalk.runtime import ranks
 from framewalk.storage.runs import Run
-from framewalk.training.curriculum import Curriculum
-from framewalk.training.feedback import Feedback
-from framewalk.training.judging import Judging
 from framewalk.training.latents import Latents
-from framewalk.training.optimizer import Optimizer
-from framewalk.training.pooled import PooledStep
-from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
-from framewalk.training.rl import RlStep
-from framewalk.training.session import Step
+from framewalk.training.optimizer.optimizer import Optimizer
+from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
+from framewalk.training.rl.curriculum import Curriculum
+from framewalk.training.rl.feedback import Feedback
+from framewalk.training.rl.judging import Judging
+from framewalk.training.rl.pooled import PooledStep
+from framewalk.training.rl.step import RlStep
+from framewalk.training.session.loop import Step
+from framewalk.training.session.videos import Onlooker
 from framewalk.training.sft import Imitation, SftStep
-from framewalk.training.watching import Onlooker
 
 
 class Assembly(ABC):

@@ -9,8 +9,8 @@ import torch
 from framewalk.models.cost import Cost, Use
 from framewalk.models.policy import MemoryConfig
 from framewalk.runtime import ranks
-from framewalk.training.passes import passes_of
-from framewalk.training.recipe import RlRecipe, SftRecipe
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.rl.passes import passes_of
 
 FP32_BYTES = 4
 COPIES_FOR_ADAM = 4

@@ -9,8 +9,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from framewalk.datasets import Task
-from framewalk.kinds import Demonstrations
+from framewalk.data import Demonstrations, Task
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition, PictureReader
 from framewalk.runtime import ranks

@@ -3,17 +3,16 @@
 import math
 from collections.abc import Iterator
 
-from framewalk.datasets import Task
+from framewalk.data import Dataset, Demonstrations, Task, kind_of
 from framewalk.evaluation.scorer import check_held_out
-from framewalk.kinds import Dataset, Demonstrations, kind_of
 from framewalk.models.foreign import check_lora
 from framewalk.models.store import find_model, is_lora
 from framewalk.rewards.needs import check_needs
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, progress, warn
-from framewalk.training.recipe import Recipe, RlRecipe
-from framewalk.training.trackers import check_trackers
+from framewalk.training.recipe.schema import Recipe, RlRecipe
+from framewalk.training.session.trackers import check_trackers
 from framewalk.video import Pixels
 
 CHECKED_DEMONSTRATIONS = 6

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from framewalk.datasets.items import shuffled
+from framewalk.data.items import shuffled
 from framewalk.flow.matching import Target, flow_matching_loss
 from framewalk.flow.schedule import shift_time
 from framewalk.models.model import Model
@@ -12,9 +12,9 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.storage.checkpoints import State
 from framewalk.training.latents import Latents
-from framewalk.training.optimizer import Optimizer
+from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.seeds import Purpose
-from framewalk.training.session import Metrics
+from framewalk.training.session.loop import Metrics
 
 BACKWARD_ADVICE = "Lower {}, or set memory.gradient_checkpointing=true, memory.dtype=bf16 or memory.shard=true."
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from framewalk.kinds import Dataset
+from framewalk.data import Dataset
 from framewalk.models.store import find_model, save_model, write_first_model
 from framewalk.report import write_run_report
 from framewalk.rewards import VERIFIER_VERSION
@@ -14,19 +14,20 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
 from framewalk.settings.config import validate
+from framewalk.settings.overrides import differences
 from framewalk.storage import migrations
 from framewalk.storage.checkpoints import newest_first
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
 from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fitted_memory
-from framewalk.training.idle_settings import idle_settings
-from framewalk.training.optimizer import Optimizer
+from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.preflight import check_data, check_demonstrations, check_init, check_settings, validation_tasks
-from framewalk.training.recipe import Recipe, RlRecipe, SftRecipe
-from framewalk.training.recipe_file import differences, save_recipe
-from framewalk.training.session import DataIdentity, KeepGoing, Session
-from framewalk.training.validation import Validation
+from framewalk.training.recipe.reading import save_recipe
+from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
+from framewalk.training.rl.idle_settings import idle_settings
+from framewalk.training.session.loop import DataIdentity, KeepGoing, Session
+from framewalk.training.session.validation import Validation
 
 FREE_ON_RESUME: dict[str, Any] = {
     **dict.fromkeys(("out", "init", "steps", "epochs", "checkpoint_every", "keep_checkpoints"), True),

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from framewalk.models import sharding, shortcuts
+from framewalk.models import sharding
+from framewalk.models.transformer import shortcuts
 from framewalk.models.wan.names import EXPERTS
 from framewalk.runtime import ranks
 

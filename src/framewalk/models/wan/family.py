@@ -15,7 +15,7 @@ from torch import Tensor
 from framewalk.models.cost import Cost
 from framewalk.models.family import Examples, Family
 from framewalk.models.policy import MemoryConfig
-from framewalk.models.transformer_cost import Shape
+from framewalk.models.transformer.cost import Shape
 from framewalk.models.wan import adapter, native
 from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_architecture
 from framewalk.models.wan.encoders import load_part

@@ -10,7 +10,7 @@ from diffusers import AutoencoderKLWan
 
 from framewalk.models.cost import FrozenParts, Use, Work
 from framewalk.models.metering import Meter
-from framewalk.models.transformer_cost import CLIP_TOKENS, FOLDED_TEXT
+from framewalk.models.transformer.cost import CLIP_TOKENS, FOLDED_TEXT
 from framewalk.models.wan.architecture import Architecture
 
 UMT5_WIDTH, UMT5_PARAMETERS, UMT5_EMBEDDING = 4096, 5.68e9, 1.05e9

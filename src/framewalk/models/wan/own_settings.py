@@ -1,6 +1,6 @@
 """How Wan's own scripts sample each of its models."""
 
-from framewalk.datasets import DataConfig
+from framewalk.data import DataConfig
 from framewalk.flow.sampler import SamplerConfig
 from framewalk.models.wan.family import WanConfig
 

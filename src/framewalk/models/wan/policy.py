@@ -10,8 +10,9 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from framewalk.flow.sampler import Velocity
-from framewalk.models import sharding, shortcuts
+from framewalk.models import sharding
 from framewalk.models.policy import Condition, MemoryConfig
+from framewalk.models.transformer import shortcuts
 from framewalk.models.wan import adapter
 from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture
 from framewalk.models.wan.encoders import PictureEncoder, TextCache

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from framewalk.models.policy import MemoryConfig
-from framewalk.models.shortcuts import PARITY_TOLERANCE
+from framewalk.models.transformer.shortcuts import PARITY_TOLERANCE
 from framewalk.runtime.errors import memory_advice
 from framewalk.video import Pixels
 

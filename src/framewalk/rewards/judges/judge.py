@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.preferences.matrix import Array
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.stopping import waiting_for

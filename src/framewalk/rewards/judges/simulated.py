@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.rewards.puzzle import PuzzleReward
 from framewalk.settings.config import Config
 from framewalk.video import Pixels

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from framewalk.datasets import Task
+from framewalk.data import Task
 from framewalk.rewards.judges.backend import DECORATION, Answer, Backend, Question
 from framewalk.rewards.judges.judge import UnusableAnswerError
 from framewalk.rewards.judges.settings import VlmSettings

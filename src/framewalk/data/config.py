@@ -1,0 +1,103 @@
+"""A recipe's `data`, and the interface behind which its tasks are drawn."""
+
+from typing import Any, Literal, Protocol, Self
+
+from pydantic import Field, model_validator
+
+from framewalk.data.stream import MAX_CHAIN, LevelsConfig
+from framewalk.data.task import Task
+from framewalk.settings.config import Config, Location, validate
+from framewalk.video import MAX_FRAMES, MAX_SIDE, Reshape
+
+
+class DataConfig(Config):
+    """The tasks, and the size of their videos."""
+
+    path: Location | None = None
+    """A manifest, a file of prompts, or a folder of clips or of a benchmark. Unset, levels are generated."""
+    kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
+    """`puzzles`, `navigation`, `clips` or package.module:Name. Unset, it is told from the path."""
+    game: str | None = None
+    """A built-in game, or package.module:Name. Unset, the maze; of a VR-Bench folder, every game."""
+    difficulty: str | None = None
+    """easy, medium or hard. Unset, easy; of a VR-Bench folder, all."""
+    skin: str | None = None
+    """1 (flat), 2 or 3 (textured), 4 (camouflage), `random`, a mix such as random+2, or a skin folder. Unset, 1;
+    of a VR-Bench folder, all."""
+    size: int | None = None
+    """For generated levels: a size of your own, in place of the difficulty's."""
+    frames_per_cell: float | None = None
+    """For generated levels: the agent's pace; it waits at the end. Unset, the route fills the frames."""
+    width: int = Field(512, ge=16, le=MAX_SIDE)
+    """Of the videos, in pixels."""
+    height: int = Field(512, ge=16, le=MAX_SIDE)
+    """The same."""
+    frames: int = Field(193, ge=1, le=MAX_FRAMES)
+    """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
+    fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)
+    """For pictures and clips of another shape, but not puzzles. Unset, `pad`, or `crop` if that cuts 3% at most."""
+    chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
+    """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
+    from_text: bool = False
+    """Generate from the prompt alone, even where a task has a first picture."""
+    held_out: int | None = Field(None, ge=0)
+    """Training tasks set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
+    version: Literal[1, 2] = Field(2, exclude_if=lambda version: version == 2)
+    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits and its stretching."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_frame_is_made_from_text(cls, values: Any) -> Any:
+        """A given picture would leave nothing to generate."""
+        return values | {"from_text": True} if isinstance(values, dict) and values.get("frames") == 1 else values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.path and self.size is not None:
+            raise ValueError("size is for generated levels. Unset it, or unset path.")
+        if self.chain > 1 and self.from_text:
+            raise ValueError("a chained clip starts from a picture. Unset from_text, or set chain to 1.")
+        return self
+
+    @property
+    def chained_frames(self) -> int:
+        """Of the longest video."""
+        return 1 + self.chain * (self.frames - 1)
+
+    @property
+    def video_size(self) -> tuple[int, int, int]:
+        return self.frames, self.height, self.width
+
+    @property
+    def reshape(self) -> Reshape | None:
+        if self.fit == "stretch" or (self.fit is None and self.version == 1):
+            return None
+        return Reshape(self.fit, self.width / self.height)
+
+    @property
+    def levels(self) -> LevelsConfig:
+        return validate(
+            LevelsConfig, self.model_dump(include=set(LevelsConfig.model_fields), exclude_none=True), "data"
+        )
+
+
+class Source(Protocol):
+    """Task i depends only on the data, the split, the seed and i."""
+
+    @property
+    def count(self) -> int | None:
+        """How many tasks make an epoch. None if they never repeat."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the tasks' names and prompts, and with their files' sizes."""
+
+    def digest(self) -> str:
+        """Changes with every byte of the files that the tasks come from, and so reads them all."""
+
+    def task(self, index: int) -> Task: ...
+
+    def prompts(self, count: int) -> set[str]:
+        """Those of the first `count` tasks, with their negative ones."""
+
+    def distinct_tasks(self, count: int) -> list[Task]: ...

@@ -1,0 +1,62 @@
+"""Videos for SFT to imitate."""
+
+from collections.abc import Iterable, Sequence
+
+from framewalk.data.dataset import Dataset
+from framewalk.data.demonstrations_config import GENERATED, DemonstrationsConfig
+from framewalk.data.items import Item, shuffled
+from framewalk.data.kinds.registry import kind_of, kind_of_data
+from framewalk.data.task import Task
+from framewalk.runtime.errors import FramewalkError
+from framewalk.video import Pixels, retime
+
+
+class Demonstrations:
+    """Item i is a task and its video (T, H, W, 3), at the size that the data asks for."""
+
+    def __init__(self, dataset: Dataset, config: DemonstrationsConfig) -> None:
+        data = dataset.config
+        self._data, self._config, self._seed = data, config, config.seed or 0
+        self._stream = None if data.path else kind_of_data(data).stream(data, "train", self._seed)
+        self._clips = self._choose_clips(dataset) if data.path else []
+        self._indices: Sequence[int] = ()
+        if self._stream:
+            self._indices = kind_of_data(data).demonstrated(self._stream, config.count or GENERATED, config)
+
+    def __len__(self) -> int:
+        return len(self._clips) or len(self._indices)
+
+    def __getitem__(self, index: int) -> tuple[Task, Pixels]:
+        if self._stream:
+            return kind_of_data(self._data).demonstration(self._stream, self._indices[index], self._data, self._config)
+        item, clip = self._clips[index]
+        return item.task(), retime(clip, *self._data.video_size)
+
+    def prompts(self) -> list[str]:
+        """Of each, with no video read."""
+        if not self._stream:
+            return [item.prompt for item, _ in self._clips]
+        distinct = list(self._stream.prompts(len(self)))
+        if len(distinct) == 1:
+            return distinct * len(self)
+        return [self._stream.task(index).prompt for index in self._indices]
+
+    def _choose_clips(self, dataset: Dataset) -> list[tuple[Item, Iterable[Pixels]]]:
+        items, path, frames = dataset.items("train"), self._data.path, self._data.frames
+        if self._config.stop_short:
+            raise FramewalkError("demonstrations.stop_short is for generated levels. Set it to 0, or unset data.path.")
+        if self._config.routes != "solved":
+            raise FramewalkError("demonstrations.routes is for generated levels. Set it to solved, or unset data.path.")
+        filmed = [item for item in items if item.clips]
+        if not filmed:
+            raise FramewalkError(f"{path}: it has no videos to imitate. Add some, or train with `rl`.")
+        fitting = [item for item in filmed if kind_of(item).fits(item, frames)]
+        if not fitting:
+            raise FramewalkError(f"{path}: no route fits {frames} frames without jumping. Raise data.frames.")
+        if len(fitting) < len(items):
+            dataset.warn(
+                f"Of {len(items)} tasks in {path}, {len(items) - len(filmed)} have no video and "
+                f"{len(filmed) - len(fitting)} have a route too long for {frames} frames. SFT leaves those out."
+            )
+        clips = [(item, clip) for item in fitting for clip in item.clips]
+        return [clips[place] for place in shuffled(len(clips), self._seed, 0)[: self._config.count]]

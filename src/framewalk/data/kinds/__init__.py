@@ -1,0 +1,1 @@
+"""What differs between puzzles, navigation and plain clips."""

@@ -1,0 +1,118 @@
+"""Puzzles: tasks with a level, whose videos the verifier replays."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from framewalk.data.config import DataConfig, Source
+from framewalk.data.demonstrations_config import DemonstrationsConfig
+from framewalk.data.items import Item
+from framewalk.data.kinds.kind import TaskKind
+from framewalk.data.kinds.outcomes import to_outcome
+from framewalk.data.readers.vrbench import find_items, is_benchmark
+from framewalk.data.splits import Split
+from framewalk.data.stream import LevelStream
+from framewalk.data.task import Task
+from framewalk.puzzles import Level, animation, load_level, walks
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.results import Outcome
+from framewalk.verifier import RewardWeights, Tolerances, Verifier
+from framewalk.video import Pixels, resize
+
+AIMLESS = 2**30
+"""Keys the walks' random draws, apart from those of the levels."""
+
+
+class Puzzles(TaskKind):
+    default_reward = "puzzle"
+
+    def __init__(self) -> None:
+        self._sizes_that_work: set[object] = set()
+
+    def recognises(self, path: Path) -> bool:
+        return path.is_dir() and is_benchmark(path)
+
+    def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
+        if not path.is_dir():
+            return super().read(data, path)
+        return find_items(path, data)
+
+    def stream(self, data: DataConfig, split: Split, seed: int) -> Source:
+        return LevelStream(data.levels, split, seed)
+
+    def demonstration(
+        self, stream: Source, index: int, data: DataConfig, config: DemonstrationsConfig
+    ) -> tuple[Task, Pixels]:
+        assert isinstance(stream, LevelStream)
+        task = stream.task(index)
+        level = _level_of(task)
+        if config.routes == "solved":
+            route = _solved_route(stream, index, level, config.stop_short)
+        else:
+            route = _aimless_route(stream, index, level)
+        return task, np.stack(list(stream.frames(level, route)))
+
+    def demonstrated(self, stream: Source, count: int, config: DemonstrationsConfig) -> Sequence[int]:
+        assert isinstance(stream, LevelStream)
+        if config.routes != "lucky":
+            return range(count)
+        if lucky := [index for index in range(count) if _is_lucky(stream, index)]:
+            return lucky
+        raise FramewalkError(f"None of the {count} aimless walks is optimal. Raise demonstrations.count.")
+
+    def fits(self, task: Task | Item, frames: int) -> bool:
+        return animation.fits(_level_of(task).shortest, frames, None)
+
+    def check(self, task: Task, data: DataConfig) -> None:
+        """The verifier is tried on a still video, once for each size of board."""
+        level, picture = _level_of(task), _picture_of(task)
+        sizes = level.game, tuple(level.board.size), data.width, data.height
+        if sizes not in self._sizes_that_work:
+            still = np.stack([resize(picture, data.width, data.height)] * 2)
+            try:
+                Verifier(level, picture, Tolerances(), RewardWeights())(still)
+            except FramewalkError as error:
+                raise FramewalkError(f"{task.key}: {error} Raise data.width and data.height.") from None
+            self._sizes_that_work.add(sizes)
+
+    def outcomes(
+        self, videos: Sequence[Pixels], task: Task, tolerances: Tolerances, weights: RewardWeights
+    ) -> list[Outcome]:
+        level = _level_of(task)
+        verdicts = Verifier(level, _picture_of(task), tolerances, weights).group(videos)
+        return [to_outcome(verdict, level, task.key) for verdict in verdicts]
+
+
+def _solved_route(stream: LevelStream, index: int, level: Level, stop_short: float) -> list[int]:
+    route = walks.first_cells(level, level.solution, stream.config.clip_cells)
+    # Spread evenly rather than drawn, so that the share is met exactly.
+    if int((index + 1) * stop_short) > int(index * stop_short):
+        moves = len(route) - 1
+        kept_moves = np.random.default_rng([stream.seed, index]).integers(min(1, moves - 1), moves)
+        return route[: 1 + kept_moves]
+    return route
+
+
+def _aimless_route(stream: LevelStream, index: int, level: Level) -> list[int]:
+    """Its length is drawn evenly, up to half as much again as the clip shows, so that many walks fill the clip."""
+    rng, most = np.random.default_rng([stream.seed, AIMLESS, index]), stream.config.clip_cells
+    return walks.aimless_walk(level, rng, min(rng.uniform(level.board.longest_edge, 1.5 * most), most))
+
+
+def _is_lucky(stream: LevelStream, index: int) -> bool:
+    level = stream.level(index)
+    return walks.is_on_course(level, _aimless_route(stream, index, level), stream.config.clip_cells)
+
+
+def _level_of(task: Task | Item) -> Level:
+    level = task.level if isinstance(task, Task) else load_level(task.state) if task.state else None
+    if level is None:
+        raise FramewalkError(f"{task.key} has no level to verify against. Give it a state.")
+    return level
+
+
+def _picture_of(task: Task) -> Pixels:
+    if task.image is None:
+        raise FramewalkError(f"{task.key} has no first picture to verify against. Give it an image.")
+    return task.image

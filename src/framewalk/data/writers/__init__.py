@@ -1,0 +1,1 @@
+"""Putting datasets on disk: generated ones, and the archives of public ones."""

@@ -1,0 +1,1 @@
+"""nano, a Wan that is small enough to train on a CPU."""

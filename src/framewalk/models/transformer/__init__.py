@@ -1,0 +1,1 @@
+"""Wan's transformer, which nano is too: running it faster, and what it costs."""

@@ -1,0 +1,182 @@
+"""`plan`: check a recipe and its data, and estimate its cost, without loading a weight."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from framewalk.data import Dataset, Demonstrations
+from framewalk.models.cost import Cost, Work
+from framewalk.models.store import has_model, is_lora
+from framewalk.plan.gpus import DEFAULT, Gpu
+from framewalk.plan.published import published_size
+from framewalk.plan.workload import other_work, step_work
+from framewalk.training.footprint import FP32_BYTES, USABLE_SHARE, Footprint, fit_blocks, footprint
+from framewalk.training.latents import MAX_BYTES_IN_MEMORY
+from framewalk.training.preflight import check_data, check_demonstrations, check_settings, steps_of
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.rl.idle_settings import idle_settings
+from framewalk.training.rl.passes import passes_of
+
+VERSION = 1
+PROCESS_BYTES = 3 * 10**9
+"""Python, torch and CUDA's libraries, roughly."""
+SHORTEST_PASS = 0.01
+"""Seconds. A GPU is done with a shorter one before Python has asked for all of it."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How much a run goes through."""
+
+    steps: int | None
+    """None if it depends on data that is not there yet, and is no known benchmark."""
+    tasks: int | None
+    """In an epoch. None if they never run out, or are not known."""
+    demonstrations: int
+    prompts: int
+    is_checked: bool = True
+
+
+def plan(
+    recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | None = None
+) -> dict[str, Any]:
+    """Memory is for each of `ranks` GPUs, and FLOPs are over all. Given `seconds` of all GPUs, the steps fill those."""
+    check_settings(recipe)
+    recipe = recipe.model_copy(update={"memory": fit_blocks(recipe, 1e9 * gpu.gigabytes, ranks)})
+    extent, memory = _extent(recipe), footprint(recipe, ranks)
+    cost = recipe.model.cost(*recipe.data.video_size, recipe.memory)
+    whole_step = sum(step_work(recipe, cost).values(), Work())
+    in_a_step = {phase: gpu.seconds(work) for phase, work in step_work(recipe, cost, ranks).items()}
+    if seconds:
+        extent = replace(extent, steps=math.ceil(seconds / ranks / sum(in_a_step.values())))
+    in_the_run: dict[str, float] = {}
+    if extent.steps:
+        others = other_work(recipe, cost, ranks, extent.steps, extent.demonstrations, extent.prompts)
+        in_the_run = {"steps": extent.steps * sum(in_a_step.values())} | {n: gpu.seconds(w) for n, w in others.items()}
+    hours = sum(in_the_run.values()) / 3600 if in_the_run else None
+    return {
+        "version": VERSION,
+        "kind": recipe.kind,
+        "model": recipe.model.label,
+        "video": dict(zip(("frames", "height", "width"), recipe.data.video_size, strict=True)),
+        "tokens": cost.tokens,
+        "parameters": {"all": cost.parameters, "trained": cost.trained_parameters},
+        "tasks": extent.tasks,
+        "steps": extent.steps,
+        "videos_per_step": recipe.videos_per_step,
+        "flops": {"forward": cost.forward_flops, "iteration": whole_step.flops},
+        "moved_bytes": whole_step.moved_bytes,
+        "card": gpu.name,
+        "ranks": ranks,
+        "seconds_per_step": sum(in_a_step.values()),
+        "seconds_of_phases": in_a_step,
+        "hours": hours,
+        "gpu_hours": hours and ranks * hours,
+        "gpu_hours_of_parts": {part: ranks * seconds / 3600 for part, seconds in in_the_run.items()},
+        "gpu_bytes": memory.resident
+        | memory.in_a_step
+        | memory.between_steps
+        | {"text_encoder": memory.text_encoder, "step": memory.step, "peak": memory.peak},
+        "fits": _fits(memory, gpu),
+        "kept_blocks": recipe.memory.kept_blocks,
+        "host_bytes": _host_bytes(recipe, cost, ranks),
+        "disk_bytes": _disk_bytes(recipe, extent, cost, ranks),
+        "trajectory_bytes": _trajectory_bytes(recipe, cost) // ranks,
+        "notes": idle_settings(recipe) + _notes(recipe, extent, cost, memory, gpu),
+    }
+
+
+def epoch_size(recipe: SftRecipe | RlRecipe, dataset: Dataset) -> int | None:
+    if isinstance(recipe, SftRecipe):
+        return len(Demonstrations(dataset, recipe.card.demonstrations))
+    return dataset.source("train", recipe.seed).count
+
+
+def tasks_per_step(recipe: SftRecipe | RlRecipe) -> int:
+    return recipe.rollout.levels if isinstance(recipe, RlRecipe) else recipe.batch_size
+
+
+def _extent(recipe: SftRecipe | RlRecipe) -> Extent:
+    imitates = isinstance(recipe, SftRecipe) or recipe.anchor.weight > 0
+    if recipe.data.path and not recipe.data.path.exists():
+        tasks = published_size(recipe.data)
+        if tasks is None:
+            return Extent(None if recipe.epochs else recipe.steps, None, 0, 1, is_checked=False)
+        demonstrations = min(tasks, recipe.demonstrations.count or tasks)
+        tasks = demonstrations if isinstance(recipe, SftRecipe) else tasks
+        steps = steps_of(recipe, tasks / tasks_per_step(recipe))
+        return Extent(steps, tasks, imitates * demonstrations, 1, is_checked=False)
+    dataset = Dataset(recipe.data)
+    steps = check_data(recipe, dataset, "plan")
+    check_demonstrations(recipe, dataset)
+    demonstrations = len(Demonstrations(dataset, recipe.card.demonstrations)) if imitates else 0
+    prompts = dataset.source("train", recipe.seed).prompts(steps * tasks_per_step(recipe))
+    return Extent(steps, epoch_size(recipe, dataset), demonstrations, len(prompts))
+
+
+def _fits(memory: Footprint, gpu: Gpu) -> bool:
+    return memory.peak <= USABLE_SHARE * 1e9 * gpu.gigabytes
+
+
+def _notes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, memory: Footprint, gpu: Gpu) -> list[str]:
+    rl = recipe if isinstance(recipe, RlRecipe) else None
+    applies = {
+        f"There is no model in {recipe.init} yet. Train it first, or set init.": (
+            recipe.init and not (has_model(recipe.init) or is_lora(recipe.init))
+        ),
+        f"The data is not in {recipe.data.path} yet, so it was not checked. "
+        + ("The benchmark's published size is used." if extent.tasks else "What depends on its size is left out."): (
+            not extent.is_checked
+        ),
+        f"It needs over {USABLE_SHARE:.0%} of the {gpu.name}'s {gpu.gigabytes} GB, and is unlikely to fit. Set "
+        "memory.offload, memory.tiling or memory.shard, or lower data.frames.": not _fits(memory, gpu),
+        "So small a model waits for Python and not for the GPU, so the times are far too low. Add --probe.": (
+            recipe.videos_per_step * gpu.seconds(cost.forward) < SHORTEST_PASS
+        ),
+        "The objective could not be run on stand-ins, so it is charged one pass of each model that it needs.": (
+            passes_of(recipe).is_guessed
+        ),
+        "The decoder is charged as the model's own. --probe times it.": rl and ":" in rl.rollout.decoder.name,
+        "The retries of failed levels are not counted.": rl and rl.pool.retries,
+        "The judge's time and memory are not counted. --probe times it.": rl and rl.judge,
+    }
+    return [note for note, holds in applies.items() if holds]
+
+
+def _trajectory_bytes(recipe: SftRecipe | RlRecipe, cost: Cost) -> int:
+    """The clean latent; and for replay the window's first, and each step's mean and result."""
+    if isinstance(recipe, SftRecipe):
+        return 0
+    latents = 2 + 2 * recipe.rollout.stochastic_steps if recipe.build_objective().needs.transitions else 1
+    return recipe.videos_per_step * latents * FP32_BYTES * cost.latent_values
+
+
+def _disk_bytes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, ranks: int) -> dict[str, int]:
+    """Of the run's folder at its largest, when a new checkpoint and a new model lie beside the old ones."""
+    latents, weights = FP32_BYTES * extent.demonstrations * cost.latent_values, FP32_BYTES * cost.trained_parameters
+    copies = 3 + bool(recipe.optimizer.average_decay)  # the weights, and Adam's two moments
+    pool = 0
+    if isinstance(recipe, RlRecipe):
+        copies += recipe.build_objective().needs.old_decay is not None
+        pool = recipe.pool.size * FP32_BYTES * cost.latent_values
+    return {
+        "latents": latents if latents > MAX_BYTES_IN_MEMORY or ranks > 1 else 0,
+        "checkpoints": (recipe.keep_checkpoints + 1) * (copies * weights + pool),
+        "models": 4 * weights,
+    }
+
+
+def _host_bytes(recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int) -> int:
+    """For each rank: the larger of loading, where every weight passes through RAM, and running."""
+    parts = cost.parts
+    offloaded = parts.decoding.weight_bytes + parts.picture.weight_bytes if recipe.memory.offload else 0
+    loading = max(cost.frozen_bytes or FP32_BYTES * cost.parameters, parts.prompt.weight_bytes)
+    running = MAX_BYTES_IN_MEMORY if isinstance(recipe, SftRecipe) or recipe.anchor.weight else 0
+    if isinstance(recipe, RlRecipe):
+        own = _trajectory_bytes(recipe, cost) // ranks
+        # A rank may be dealt as many as it sampled, and those hold three latents a step in place of two.
+        running += int(2.5 * own) if ranks > 1 else own
+        running += 2 * recipe.pool.size * FP32_BYTES * cost.latent_values  # with its copy for a checkpoint
+        running += recipe.rollout.group_size * 3 * math.prod(recipe.data.video_size)
+    checkpoint = FP32_BYTES * 3 * cost.trained_parameters // (ranks if recipe.memory.shard else 1)
+    return PROCESS_BYTES + offloaded + max(loading, running + checkpoint)

@@ -1,0 +1,56 @@
+"""What `plan NAME` names: a recipe of either kind, or a study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from framewalk.plan.estimate import plan
+from framewalk.plan.gpus import Gpu, find_gpu
+from framewalk.plan.probe import probe
+from framewalk.runtime.errors import FramewalkError
+from framewalk.settings.overrides import apply_overrides
+from framewalk.storage.runs import RUNS
+from framewalk.study.design import Trial, built_in_studies, load_study, trials
+from framewalk.training.recipe.reading import read_recipe, resolve, schema_of
+from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+
+
+def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probed_levels: int | None) -> dict[str, Any]:
+    gpu = find_gpu(card)
+    if (name.lower() in built_in_studies() and not Path(name).is_file()) or "arms" in (data := read_recipe(name)):
+        if probed_levels:
+            raise FramewalkError(f"{name} is a study, and --probe tries one recipe. Name a recipe.")
+        study = load_study(name, overrides)
+        planned = [trial for trial in trials(study, name, RUNS / Path(name).stem) if trial.seed == study.seeds[0]]
+        for trial in planned:
+            for tested in study.test_data(trial.recipe.data).values():
+                trial.recipe.model.check_video_size(*tested.video_size)
+        return {"arms": _plan_trials(planned, study.cpu_seconds, ranks, gpu)}
+    data = apply_overrides(data, overrides)
+    needs_init = probed_levels is not None
+    recipe = (
+        resolve(RlRecipe, data, name, needs_init)
+        if schema_of(data) is RlRecipe
+        else resolve(SftRecipe, data, name, needs_init)
+    )
+    found = plan(recipe, ranks, gpu)
+    return (
+        found | {"probe": probe(recipe, probed_levels, ranks, found["steps"] or recipe.steps)}
+        if probed_levels
+        else found
+    )
+
+
+def _plan_trials(planned: Sequence[Trial], budget: float | None, ranks: int, gpu: Gpu) -> dict[str, Any]:
+    """Arms run for `budget` seconds of all GPUs, or else their steps. Controls take as long as the longest arm."""
+
+    def plan_trial(trial: Trial, seconds: float | None) -> dict[str, Any]:
+        recipe = trial.recipe.model_copy(update={"init": None})  # the study trains it, so it is not missing
+        return plan(recipe, ranks, gpu, seconds)
+
+    plans = {t.name: plan_trial(t, budget if t.role == "arm" else None) for t in planned if t.role != "control"}
+    for control in (trial for trial in planned if trial.role == "control"):
+        arms = [plans[t.name] for t in planned if t.role == "arm" and t.group == control.group]
+        longest = max((3600 * arm["gpu_hours_of_parts"].get("steps", 0) for arm in arms), default=0)
+        plans[control.name] = plan_trial(control, budget or longest or None)
+    return {trial.name: plans[trial.name] for trial in planned}

@@ -1,0 +1,1 @@
+"""`nav score`: videos by where their camera went."""

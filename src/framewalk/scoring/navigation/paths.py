@@ -1,0 +1,160 @@
+"""Scoring navigation videos: each one's camera path against the true one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framewalk.data.readers.target_bench import Segment
+from framewalk.data.readers.trajectory import read_trajectory, without_gaps
+from framewalk.data.readers.vrbench import walk
+from framewalk.navigation.decoder import PATH_POINTS, PathDecoder, StillCameraError, is_frozen, to_metres
+from framewalk.navigation.framing import reframe
+from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, length, navigation_metrics, resample
+from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import progress
+from framewalk.scoring.videos.matching import folded
+from framewalk.settings.plugins import Plugin
+from framewalk.video import Pixels, VideoFile, is_video_file
+
+DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}
+GIVEN = "paths"
+STILL = "still camera"
+TRUE_LENGTH = "true length"
+PICTURE_ENDING = "_current_frame"
+"""Some services name a video after the picture that it starts from."""
+METRICS = [field.name for field in fields(NavigationMetrics)]
+DRAWN_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Submission:
+    segment: Segment
+    video: Path | None
+    path: Path | None
+    """A CSV file that the user decoded."""
+
+
+def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Submission], list[str]]:
+    """S.mp4 and S.csv belong to the segment S. Returns every segment's, and the videos that belong to none."""
+    names, found, unmatched = {folded(segment.item.key) for segment in segments}, defaultdict(list), []
+    for folder, files in walk(root):
+        for file in (folder / name for name in files):
+            kind = "video" if is_video_file(file) else file.suffix.lower()
+            stem = folded(file.stem)
+            if (name := stem if stem in names else stem.removesuffix(PICTURE_ENDING)) in names:
+                found[name, kind].append(file)
+            elif kind == "video":
+                unmatched.append(str(file))
+    for (_, kind), own in found.items():
+        if len(own) > 1 and kind in ("video", ".csv"):
+            raise FramewalkError(f"{own[0]} and {own[1]} are of one segment. Name one model's folder.")
+    if not any(kind in ("video", ".csv") for _, kind in found):
+        raise FramewalkError(f"{root}: nothing in it is named after a segment, as in {segments[0].item.key}.mp4.")
+
+    def first(segment: Segment, kind: str) -> Path | None:
+        return next(iter(found[folded(segment.item.key), kind]), None)
+
+    return [Submission(segment, first(segment, "video"), first(segment, ".csv")) for segment in segments], unmatched
+
+
+@lru_cache(maxsize=1)
+def build_decoder(settings: str) -> PathDecoder:
+    plugin = Plugin.model_validate_json(settings)
+    return plugin.model_copy(update={"name": DECODERS.get(plugin.name, plugin.name)}).check("__call__", 2)()
+
+
+def score_submissions(
+    submissions: Sequence[Submission], decoder: Plugin, preset: str, with_lead_in: bool, workers: int | None
+) -> Generator[dict[str, Any], None, None]:
+    with progress("Decoding", len(submissions)) as advance:
+        for row in parallel_map(partial(_score, decoder, preset, with_lead_in), submissions, workers):
+            yield row
+            advance()
+
+
+def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submission) -> dict[str, Any]:
+    """The status is `scored`, `missing`, `failed`, or `skipped` if the dataset is at fault."""
+    segment = submission.segment
+    row: dict[str, Any] = {
+        "segment": segment.item.key,
+        "prompt": segment.item.prompt,
+        "is_explicit": segment.is_explicit,
+    }
+    row |= {"video": submission.video and str(submission.video.absolute()), "reason": "", "scale": ""}
+    row["path"] = str(submission.path.absolute()) if submission.path and decoder.name == GIVEN else None
+    empty: dict[str, Any] = {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
+    try:
+        truth, scale = segment.truth(with_lead_in), None if decoder.name == GIVEN else segment.scale()
+        picture = None if decoder.name == GIVEN else segment.item.task().image
+    except FramewalkError as error:
+        return row | empty | {"status": "skipped", "reason": str(error)}
+    empty["truth"] = _drawn(truth)
+    source = submission.path if decoder.name == GIVEN else submission.video
+    if source is None:
+        return (
+            row
+            | empty
+            | {"status": "missing", "reason": f"There is no {'path' if decoder.name == GIVEN else 'video'}."}
+        )
+    try:
+        if decoder.name == GIVEN:
+            predicted, how = without_gaps(read_trajectory(source)), "given"
+        else:
+            predicted, how = _decode(decoder, source, picture, scale, truth)
+        metrics = navigation_metrics(predicted, truth, preset)
+    except FramewalkError as error:
+        return row | empty | {"status": "failed", "reason": str(error)}
+    return row | empty | asdict(metrics) | {"status": "scored", "scale": how, "predicted": _drawn(predicted)}
+
+
+def _decode(
+    decoder: Plugin, video: Path, picture: Pixels | None, scale: tuple[Any, float] | None, truth: Floats
+) -> tuple[Floats, str]:
+    """The path in metres, and where its scale came from."""
+    standing = np.zeros((PATH_POINTS, 2)), STILL
+    frames: Iterable[Pixels] = VideoFile(video)
+    before = scale[0] if scale else None
+    if picture is not None:  # the leaderboard's figures are of videos that were left cropped
+        frames, before = reframe(frames, picture, before, only_bars=decoder.name == "vggt")
+    try:
+        centres, earlier = build_decoder(decoder.model_dump_json())(frames, before)
+    except StillCameraError:
+        return standing
+    if not (own := length(path := np.asarray(centres)[:, [0, 2]])):
+        return standing
+    if scale and earlier is not None:
+        return to_metres(np.asarray(centres), np.asarray(earlier), scale[1]), "earlier picture"
+    # A decoder's mere noise must not be blown up to the truth's length.
+    return standing if is_frozen(frames) else (path * length(truth) / own, TRUE_LENGTH)
+
+
+def _drawn(path: Floats) -> list[list[float]]:
+    return resample(path, min(len(path), DRAWN_POINTS)).round(4).tolist()
+
+
+def summarise_rows(rows: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    """`mean` counts what failed or is missing at its worst. A failure has no distance, so ADE and FDE then have none.
+
+    `benchmark` holds Target-Bench's own figures, which leave those out.
+    """
+    counted = [row for row in rows if row["status"] != "skipped"]
+    statuses = Counter(row["status"] for row in counted)
+    values = {metric: [row[metric] for row in counted if row["status"] == "scored"] for metric in METRICS}
+    lost = len(counted) - statuses["scored"]
+    means = {metric: float(np.mean(own + lost * [getattr(FAILED, metric)])) for metric, own in values.items()}
+    measures: dict[str, Any] = {"mean": np.mean, "median": np.median, "std": np.std, "min": min, "max": max}
+    return {
+        "segments": len(counted),
+        **{status: statuses[status] for status in ("scored", "failed", "missing")},
+        "mean": {metric: mean if np.isfinite(mean) else None for metric, mean in means.items()},
+        "benchmark": {
+            name: {m: float(measure(own)) if own else None for m, own in values.items()}
+            for name, measure in measures.items()
+        },
+    }

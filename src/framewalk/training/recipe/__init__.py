@@ -1,0 +1,1 @@
+"""What every recipe holds, and reading one."""

@@ -1,0 +1,147 @@
+"""Reading a recipe: a YAML file or a built-in name, then key=value overrides."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+
+from framewalk.data import kind_of_data
+from framewalk.models.foreign import lora_settings
+from framewalk.models.store import find_model, has_model, is_lora
+from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.progress import warn
+from framewalk.settings.config import Config, Location, validate
+from framewalk.settings.overrides import Overrides, apply_overrides, differences, merge, parse_yaml
+from framewalk.storage import migrations
+from framewalk.storage.files import read_text, write_text
+from framewalk.storage.runs import Run
+from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
+
+BUILT_IN = Path(__file__).parents[2] / "recipes"
+MAX_RECIPE_BYTES = 2**18
+MAX_EXTENDS = 8
+INHERITED = {"model", "data", "demonstrations", "sampler"}
+
+AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
+
+
+def find_recipe(name: str) -> Path:
+    built_in = {path.stem: path for path in BUILT_IN.glob("*.yaml")}
+    if os.path.isfile(name):  # noqa: PTH113 (it never raises)
+        return Path(name)
+    if name.lower() in built_in:
+        return built_in[name.lower()]
+    raise FramewalkError(f"{name}: no such file or built-in recipe. {suggest(name, built_in)}")
+
+
+def read_recipe(name: str, depth: int = 0) -> dict[str, Any]:
+    """The file's keys, laid over those of the recipe that it `extends`."""
+    path = find_recipe(name)
+    data = parse_yaml(read_text(path, MAX_RECIPE_BYTES), name)
+    if not isinstance(data, dict):
+        raise FramewalkError(f"{name}: a recipe is a list of `key: value` lines, such as `steps: 100`.")
+    if depth > MAX_EXTENDS:
+        raise FramewalkError(f"{name}: recipes extend each other more than {MAX_EXTENDS} deep. Break the circle.")
+    return extend(data, path.parent, depth)
+
+
+def extend(data: dict[str, Any], folder: Path, depth: int = 0) -> dict[str, Any]:
+    """Other recipes are looked for in `folder` first."""
+    data = dict(migrations.recipe(data))
+    for key in ("extends", "defaults_from"):
+        if data.get(key) is not None and os.path.isfile(beside := folder / str(data[key])):  # noqa: PTH113
+            data[key] = str(beside)
+    return merge(read_recipe(str(parent), depth + 1), data) if (parent := data.pop("extends", None)) else data
+
+
+def schema_of(data: dict[str, Any]) -> type[SftRecipe] | type[RlRecipe] | None:
+    """Told by the keys that only one kind has."""
+    telling = data.keys() - Recipe.model_fields.keys()
+    kinds = [kind for kind in (SftRecipe, RlRecipe) if telling & kind.model_fields.keys()]
+    return kinds[0] if len(kinds) == 1 else None
+
+
+def load_recipe(schema: type[AnyRecipe], name: str, overrides: Overrides = (), needs_init: bool = True) -> AnyRecipe:
+    data = read_recipe(name)
+    check_schema(data, schema, name)
+    return resolve(schema, apply_overrides(data, overrides), name, needs_init)
+
+
+def check_schema(data: dict[str, Any], schema: type[Recipe], name: str) -> None:
+    if (own := schema_of(data)) and own is not schema:
+        raise FramewalkError(f"{name}: this is a recipe for `framewalk {own.kind}`. Use that command.")
+
+
+def resolve(
+    schema: type[AnyRecipe], data: dict[str, Any], name: str, needs_init: bool = True, resumed: Run | None = None
+) -> AnyRecipe:
+    """From weakest to strongest: the model's settings in `defaults_from`, those that `init` stores, and `data`.
+
+    A run that is `resumed` has what it took from `init` in its own recipe, and never reads `init` again.
+    """
+    data, defaults = dict(data), {}
+    if source := data.pop("defaults_from", None):
+        defaults = _inherited(read_recipe(str(source)))
+    if os.environ.get("ACCELERATE_USE_FSDP", "").lower() == "true":
+        data = merge({"memory": {"shard": True}}, data)
+    init = folders_in(data, name).init
+    stored = migrations.recipe_of(resumed) if resumed and resumed.start.is_dir() else {}
+    fixed: dict[str, Any] = {}
+    if stored.get("init"):
+        defaults = _inherited(stored)
+        data = _at_the_rank_of(defaults.get("model", {}), data, init)
+    elif init and is_lora(init):
+        fixed = lora_settings(init)
+        defaults = merge(defaults, {"model": fixed})
+        data = _at_the_rank_of(fixed, data, init)
+    elif init and (needs_init or has_model(init)):
+        defaults = _inherited(find_model(init).card.model_dump(exclude={"data": {"version"}}))
+        fixed = {key: value for key, value in defaults["model"].items() if key not in ("base", "parts")}
+    if resumed and stored:
+        defaults = merge(defaults, migrations.changed_defaults(stored, resumed.verifier()))
+    recipe = validate(schema, merge(defaults, data), name)
+    model = recipe.model.model_dump()
+    if changed := differences(merge(model, fixed), model, "model."):
+        raise FramewalkError(f"{name}: the model in {init} has {changed}. Leave those keys out.")
+    return _with_default_reward(recipe)
+
+
+def _at_the_rank_of(start: Any, data: dict[str, Any], init: Path | None) -> dict[str, Any]:
+    """A LoRA that is trained on keeps its rank, whatever rank the recipe would give a new one."""
+    match start, data:
+        case {"lora": {"rank": rank}}, {"model": {"lora": {"rank": asked}}} if rank != asked:
+            warn(f"{init} has rank {rank}, which is used in place of model.lora.rank={asked}.")
+            return merge(data, {"model": {"lora": {"rank": rank}}})
+    return data
+
+
+def _inherited(recipe: dict[str, Any]) -> dict[str, Any]:
+    """A model that answers with a drawn line would get nothing from a verifier that waits for a walk."""
+    inherited = {key: value for key, value in recipe.items() if key in INHERITED}
+    match recipe:
+        case {"reward": {"tolerances": {"answer": "line"}}}:
+            inherited["reward"] = {"tolerances": {"answer": "line"}}
+    return inherited
+
+
+def _with_default_reward(recipe: AnyRecipe) -> AnyRecipe:
+    """RL that names no reward gets that of its kind of task."""
+    if not (isinstance(recipe, RlRecipe) and recipe.uses_reward) or "name" in recipe.reward.model_fields_set:
+        return recipe
+    name = kind_of_data(recipe.data).default_reward or recipe.reward.name
+    return recipe.model_copy(update={"reward": recipe.reward.model_copy(update={"name": name})})
+
+
+class Folders(Config):
+    init: Location | None
+    out: Path | None
+
+
+def folders_in(data: dict[str, Any], name: str) -> Folders:
+    """The two keys that must be known before the rest can be resolved."""
+    return validate(Folders, {key: data.get(key) for key in Folders.model_fields}, name)
+
+
+def save_recipe(path: Path, recipe: Recipe) -> None:
+    write_text(path, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True))

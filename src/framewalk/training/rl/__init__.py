@@ -1,0 +1,1 @@
+"""Reinforcement learning. step.py is one step, from top to bottom."""

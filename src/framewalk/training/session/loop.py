@@ -1,0 +1,156 @@
+"""What the SFT and RL loops share: the step count, logging, validation, checkpoints and stopping."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from framewalk.runtime import ranks
+from framewalk.runtime.errors import FramewalkError, SharedError, Stopped
+from framewalk.runtime.progress import note, progress, warn
+from framewalk.runtime.stopping import deferred_signals
+from framewalk.storage.checkpoints import State, load_checkpoint, save_checkpoint
+from framewalk.storage.runs import Run
+from framewalk.training.optimizer.optimizer import Optimizer
+from framewalk.training.recipe.schema import Recipe
+from framewalk.training.session.health import Health
+from framewalk.training.session.trackers import tracking
+from framewalk.training.session.validation import Validation
+from framewalk.training.session.videos import Onlooker, Videos
+
+Metrics = dict[str, float | None]
+KeepGoing = Callable[[float], bool]
+"""Asked before each step, with the seconds that the run's steps have taken so far, of the CPU or of all GPUs."""
+
+SHOWN = ("loss", "reward", "validation/score")
+
+
+class Step(Protocol):
+    def __call__(self, step: int) -> Metrics: ...
+
+    def state_dict(self) -> State: ...
+
+    def load_state_dict(self, state: State) -> None: ...
+
+
+@dataclass(frozen=True)
+class DataIdentity:
+    """What a checkpoint remembers of the training data."""
+
+    fingerprint: str
+    digests: list[str]
+    """Of each stage's files. Checkpoints of version 0.1 have none."""
+
+    def to_values(self) -> dict[str, Any]:
+        return {"data": self.fingerprint, "digests": self.digests}
+
+    def matches(self, values: Mapping[str, Any]) -> bool:
+        return values["data"] == self.fingerprint and values.get("digests", self.digests) == self.digests
+
+
+class Session:
+    """All randomness is drawn from (seed, step), so there is no random state to store."""
+
+    def __init__(
+        self,
+        run: Run,
+        recipe: Recipe,
+        optimizer: Optimizer,
+        take_step: Step,
+        validation: Validation,
+        data: DataIdentity,
+        onlooker: Onlooker,
+    ) -> None:
+        self.run, self.recipe, self.optimizer, self.take_step = run, recipe, optimizer, take_step
+        self.validation, self.data, self.onlooker = validation, data, onlooker
+        self.step = self._saved_step = 0
+
+    def restore(self) -> None:
+        if checkpoint := load_checkpoint(self.run.checkpoints):
+            self.step, state = checkpoint
+            if not self.data.matches(state.values):
+                raise FramewalkError(
+                    f"{self.run.path}: its data has changed since it began. Restore it, or start anew."
+                )
+            self.optimizer.load_state_dict(state.tensors)
+            self.take_step.load_state_dict(state)
+            self._saved_step = self.step
+
+    def train(self, steps: int, label: str | None, keep_going: KeepGoing | None) -> None:
+        recipe, health = self.recipe, Health()
+        shown: Metrics = {}
+        ranks.on_main(lambda: self.run.rewind_metrics(self.step))
+        spent = self.run.device_seconds()
+        for earlier in self.run.metrics():
+            health.warnings(earlier)
+        advice = f"Continue from the last checkpoint with: out={self.run.path} --resume"
+        with (
+            ranks.noticing_a_lost_rank(advice),
+            deferred_signals(advice) as signals,
+            progress(label, steps, self.step) as advance,
+            tracking(recipe.trackers, self.run, self.step) as track,
+        ):
+            while self.step < steps and (keep_going is None or ranks.on_main(partial(keep_going, spent))):
+                self.onlooker.begin(self.step + 1, steps)
+                with self._saving_on_failure():
+                    row = self._take_timed_step()
+                spent += row.get("gpu_seconds", row["cpu_seconds"])
+                with self._saving_on_failure():
+                    videos: Videos = {}
+                    try:
+                        videos |= self.onlooker.keep(self.run, self.step)
+                        metrics, validated = self._validate_if_due(signals)
+                        row, videos = row | metrics, videos | validated
+                    finally:
+                        if ranks.is_main():
+                            self.run.log(row)
+                            track(row, videos)
+                for text in health.warnings(row):
+                    warn(text)
+                stops = ranks.gather(signals)
+                if stops or self.step % recipe.checkpoint_every == 0:
+                    self._save()
+                if stops:
+                    raise Stopped(f"Saved step {self.step}. Continue with: out={self.run.path} --resume", stops[0])
+                shown |= {key: row[key] for key in SHOWN if row.get(key) is not None}
+                advance(status="  ".join(f"{key} {value:.3f}" for key, value in shown.items()))
+            self._save()
+
+    def _take_timed_step(self) -> dict[str, Any]:
+        wall, cpu = time.perf_counter(), time.process_time()
+        metrics = self.take_step(self.step + 1)
+        self.step += 1
+        times = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+        if ranks.is_on_gpu(self.recipe.device):  # the host's CPU time says nothing of a GPU's
+            times["gpu_seconds"] = ranks.count() * times["seconds"]
+        return {"step": self.step, **metrics, "skipped_updates": self.optimizer.skipped, **times}
+
+    def _validate_if_due(self, signals: list[int]) -> tuple[Metrics, Videos]:
+        """After a signal there may be no time for a validation before the kill."""
+        every = self.recipe.validation.every
+        if not every or self.step % every or ranks.gather(signals):
+            return {}, {}
+        with self.optimizer.averaged():
+            return self.validation.check(self.step)
+
+    @contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """Keep the last finished step, unless the failed one has changed the weights or only this rank failed."""
+        attempts = self.optimizer.attempts
+        try:
+            yield
+        except (Exception, Stopped) as error:
+            all_ranks_are_here = ranks.count() == 1 or isinstance(error, SharedError)
+            if all_ranks_are_here and self.optimizer.attempts == attempts and self.step != self._saved_step:
+                self._save()
+                note(f"Saved step {self.step}. Once this is mended, continue with: out={self.run.path} --resume")
+            raise
+
+    def _save(self) -> None:
+        if self.step != self._saved_step:
+            own = self.take_step.state_dict()
+            state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data.to_values())
+            save_checkpoint(self.run.checkpoints, self.step, state, self.recipe.keep_checkpoints)
+            self._saved_step = self.step
