@@ -11,13 +11,12 @@ from random_wan import random_model, random_parts
 
 from framewalk.data import Dataset
 from framewalk.plan.short_step import scale_up, shorten
-from framewalk.plan.workload import step_work
+from framewalk.plan.work import step_work
 from framewalk.storage.runs import Run
-from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fitted_memory, footprint
 from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.registry import load_recipe, set_up
+from framewalk.training.rl.recipe import RlRecipe
 
 # Random weights solve no puzzle, and the plain loop has no guidance.
 WORKLOAD = ["init=null", "data.path=null", "reward.name=helpers:redness", "update.min_spread=0", "sampler.guidance=1"]
@@ -74,7 +73,7 @@ class Steps:
         model, phases = random_model(short, self.device), Phases(self.device)
         self.text = max(model.policy.text.embeddings.values(), key=len)
         optimizer = Optimizer(model.trained, short.optimizer)
-        step = Assembly.of(short, Dataset(short.data)).step(model, optimizer, Run(self.scratch))
+        step = set_up(short, Dataset(short.data)).step(model, optimizer, Run(self.scratch))
         decode = step.model.decoder or model.policy.codec.decode
         step.model = replace(step.model, decoder=phases.around(lambda x: list(decode(x)), "decoding", "sampling"))
         step._update = phases.around(step._update, "update", None)

@@ -24,8 +24,8 @@ from tiny_wan import save_pipeline
 
 from framewalk.data import Dataset
 from framewalk.models.store import write_first_model
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.recipe import RlRecipe
 
 PLAIN, EAGER, SAME, LEAN = "the plain loop", "the same maths", "the same maths, compiled", "the lean settings"
 CASES = {

@@ -8,7 +8,9 @@ from pydantic_core import to_jsonable_python
 from framewalk.rewards.embedding import EmbeddingSettings
 from framewalk.settings.config import sections
 from framewalk.study.design import Study
-from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 
 INTRODUCTION = """# Recipe reference
 

@@ -57,8 +57,8 @@ def cli(capsys, monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def sft_run(tmp_path_factory):
     """A finished run of smoke-sft. Tests must not change it."""
-    from framewalk.training.recipe.reading import load_recipe
-    from framewalk.training.recipe.schema import SftRecipe
+    from framewalk.training.registry import load_recipe
+    from framewalk.training.sft import SftRecipe
     from framewalk.training.train import train
 
     out = tmp_path_factory.mktemp("runs") / "sft"

@@ -21,11 +21,12 @@ from framewalk.models.metering import Meter
 from framewalk.plan.estimate import plan
 from framewalk.plan.short_step import give_every_group_a_signal
 from framewalk.storage.runs import Run
-from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fit_blocks
 from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.recipe.reading import load_recipe, read_recipe, schema_of
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.recipe.reading import read_recipe
+from framewalk.training.registry import load_recipe, schema_of, set_up
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 
 aten = torch.ops.aten
 META = torch.device("meta")
@@ -95,7 +96,7 @@ def dry_run(recipe):
                     meter.hold(tensor)
         del tensor
         optimizer, dataset = Optimizer(model.trained, recipe.optimizer), Dataset(recipe.data)
-        step = Assembly.of(recipe, dataset).step(model, optimizer, Run(Path(folder)))
+        step = set_up(recipe, dataset).step(model, optimizer, Run(Path(folder)))
         if isinstance(recipe, RlRecipe):
             give_every_group_a_signal(step)
         for parameter in model.trained.values():  # an update first, so that Adam's moments are there

@@ -15,10 +15,10 @@ from framewalk.flow.grpo import FlowGrpo
 from framewalk.models.store import load_model
 from framewalk.rewards import PuzzleReward, Score
 from framewalk.storage.runs import Run
-from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.registry import load_recipe, set_up
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 
 SCHEMAS = {"sft": SftRecipe, "rl": RlRecipe}
 
@@ -117,8 +117,8 @@ def rl_step(start, reward, *overrides, recipe=None):
     """The RL step on a stored model, with a reward function in place of the recipe's."""
     recipe = recipe or smoke("rl", *overrides)
     model = replace(load_model(start, "cpu", recipe.memory, is_trained=True), card=recipe.card)
-    assembly = Assembly.of(recipe, Dataset(recipe.data))
-    step = assembly.step(model, Optimizer(model.trained, recipe.optimizer), Run(Path("unused")))
+    setup = set_up(recipe, Dataset(recipe.data))
+    step = setup.step(model, Optimizer(model.trained, recipe.optimizer), Run(Path("unused")))
     judging = step.feedback.judging
     step.feedback = replace(step.feedback, reward=reward, judging=judging and replace(judging, folder=None))
     return step, model

@@ -14,7 +14,7 @@ from helpers import SCHEMAS
 
 from framewalk.data import DataConfig, Dataset, LevelsConfig
 from framewalk.data.writers.vrbench import write_dataset
-from framewalk.training.recipe.reading import load_recipe
+from framewalk.training.registry import load_recipe
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.simulated import SimulatedJudge, Simulation, _Excerpt
 from framewalk.rewards.judges.vlm import VlmJudge
 from framewalk.storage.runs import Run
-from framewalk.training.rl.feedback import Feedback, Reading
+from framewalk.training.rl.feedback import Feedback, ScoredVideo
 from framewalk.training.rl.judging import Judging, PreferencesConfig
 
 TASK = Task("task", "a {bright} scene")
@@ -271,9 +271,9 @@ class Larger:
 @pytest.mark.parametrize(("weight", "expected"), [(0.25, [1, -1]), (0.5, [0, 0]), (0.75, [-1, 1])])
 def test_a_reward_and_a_judge_are_mixed_by_weight(weight, expected):
     feedback = Feedback(None, Judging(Larger(), PreferencesConfig(weight=weight)))
-    readings = [Reading(Score(100.0), 0), Reading(Score(0.0), 1)]
+    scored = [ScoredVideo(Score(100.0), 0), ScoredVideo(Score(0.0), 1)]
     torch.testing.assert_close(
-        feedback.assess([TASK], readings, 1).advantages, torch.tensor([expected], dtype=torch.float32)
+        feedback.assess([TASK], scored, 1).advantages, torch.tensor([expected], dtype=torch.float32)
     )
     with pytest.raises(FramewalkError, match=r"No group of step 1 got usable answers\. No letter"):
-        feedback.assess([Task("bad", "")], readings, 1)
+        feedback.assess([Task("bad", "")], scored, 1)

@@ -16,7 +16,7 @@ from framewalk.puzzles import load_level
 from framewalk.puzzles.irregular_maze.level import IrregularMazeLevel
 from framewalk.puzzles.sokoban import SokobanLevel
 from framewalk.puzzles.trapfield import TrapfieldLevel
-from framewalk.training.recipe.schema import UpdateConfig
+from framewalk.training.rl.minibatch import UpdateConfig
 from framewalk.verifier.camera.framing import Framing
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.judging import judge

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from framewalk.report.scores import write_score_page
-from framewalk.storage.album import Album
 from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
+from framewalk.storage.video_history import VideoHistory
 
 HOSTILE = "<img src=x onerror=document.title=1>"
 IS_PLAYING = "[...document.querySelectorAll('video')].some(video => video.currentTime > 0 && video.videoWidth > 0)"
@@ -96,7 +96,7 @@ def test_the_navigation_page_shows_a_prompt_as_text(cli, visit, world):
 
 
 def test_a_runs_page_shows_its_rollouts_and_one_level_over_time_before_its_tables(cli, visit, sft_run, monkeypatch):
-    monkeypatch.setattr("framewalk.storage.album.MAX_STEPS", 3)
+    monkeypatch.setattr("framewalk.storage.video_history.MAX_STEPS", 3)
     options = "steps=4", "validation.every=2", "trackers=[tensorboard]", "out=run"
     cli("rl", "smoke-rl", f"init={sft_run}", *options, "--json").json()
     page = visit("run/report.html")
@@ -110,7 +110,7 @@ def test_a_runs_page_shows_its_rollouts_and_one_level_over_time_before_its_table
     assert "Steps" in page.locator(".charts:visible").text_content()
     page.click("text=Hours of training")
     assert "Hours" in page.locator(".charts:visible").text_content()
-    for kept in Album(Run(Path("run")), "rollouts").pages():
+    for kept in VideoHistory(Run(Path("run")), "rollouts").snapshots():
         assert kept.clips["best"].reward >= kept.clips["worst"].reward
 
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator

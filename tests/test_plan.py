@@ -13,9 +13,10 @@ from framewalk.models.transformer import shortcuts
 from framewalk.models.transformer.cost import Shape
 from framewalk.models.wan import adapter
 from framewalk.study.design import built_in_studies
-from framewalk.training.recipe.reading import BUILT_IN, load_recipe
-from framewalk.training.recipe.schema import RlRecipe
-from framewalk.training.rl.passes import Passes, passes_of
+from framewalk.training.recipe.reading import BUILT_IN
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.passes import Passes
+from framewalk.training.rl.recipe import RlRecipe
 
 
 @pytest.mark.parametrize("name", [*(path.stem for path in sorted(BUILT_IN.glob("*.yaml"))), *built_in_studies()])
@@ -125,7 +126,7 @@ def test_hours_add_up_over_steps_validation_and_ranks(cli):
 )
 def test_an_objective_is_charged_the_passes_that_it_makes(objective, passes):
     recipe = load_recipe(RlRecipe, "wan22-5b-rl", [f"objective={objective}"], needs_init=False)
-    assert passes_of(recipe) == Passes(*passes)
+    assert recipe.passes == Passes(*passes)
 
 
 def test_a_pools_updates_are_charged_in_place_of_the_rollouts(cli):

@@ -19,7 +19,7 @@ from framewalk.models.store import load_model
 from framewalk.storage.checkpoints import load_checkpoint
 from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
-from framewalk.training.rl.balancing import moves
+from framewalk.training.rl.minibatch import moves
 
 # Adam's first steps have the same size whatever the gradient, which would magnify rounding and hide a wrong scale.
 LINEAR = ("optimizer.epsilon=1", "optimizer.learning_rate=0.1", "optimizer.max_grad_norm=100")

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from framewalk import FramewalkError
 from framewalk.settings.config import keys
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 
 CLEAN = "steps: 5\nseed: 3\noptimizer:\n  learning_rate: 0.0001\n"
 

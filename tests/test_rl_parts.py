@@ -13,7 +13,7 @@ from framewalk.data import DataConfig, Dataset
 from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.storage.runs import Run
 from framewalk.training.rl.curriculum import STRETCH, Curriculum, CurriculumConfig
-from framewalk.training.rl.feedback import Feedback, Reading
+from framewalk.training.rl.feedback import Feedback, ScoredVideo
 from framewalk.training.rl.judging import Judging, PreferencesConfig
 from framewalk.training.session.health import Health
 from framewalk.training.train import train
@@ -27,36 +27,39 @@ def test_levels_with_a_signal_come_back_until_they_have_none():
     curriculum = Curriculum(CurriculumConfig(revisit=0.5), [MAZES], 0)
     drawn = []
     for step, useful in enumerate([{1, 3}, {3}, set(), set()], 1):
-        lesson = curriculum.draw(step, 4)
-        curriculum.record(lesson, [index - STRETCH in useful for index in lesson.indices], [0.0] * 4)
-        drawn.append(sorted(index - STRETCH for index in lesson.indices))
+        batch = curriculum.draw(step, 4)
+        curriculum.record(batch, [index - STRETCH in useful for index in batch.indices], [0.0] * 4)
+        drawn.append(sorted(index - STRETCH for index in batch.indices))
     assert drawn == [[0, 1, 2, 3], [1, 3, 4, 5], [3, 6, 7, 8], [9, 10, 11, 12]]
 
 
 @pytest.mark.parametrize(("reward", "sizes"), [(0.7, {7}), (0.9, {7, 9})])
 def test_the_curriculum_moves_up_once_a_stage_is_learned_and_reviews(reward, sizes):
     config = CurriculumConfig(stages=[{"size": 9}], review=0.3)
-    curriculum, seen = Curriculum(config, config.datasets_of_stages(MAZES), 0), []
+    curriculum, seen = Curriculum(config, list(map(Dataset, config.data_of_stages(MAZES.config))), 0), []
     for step in range(1, 41):
-        lesson = curriculum.draw(step, 1)
-        curriculum.record(lesson, [True], [reward])
-        seen.append(lesson.tasks[0].level.board.size[0])
+        batch = curriculum.draw(step, 1)
+        curriculum.record(batch, [True], [reward])
+        seen.append(batch.tasks[0].level.board.size[0])
     assert (set(seen[:20]), set(seen[20:])) == ({7}, sizes)
 
 
 def test_reward_weights_follow_their_schedule():
-    readings = [Reading(Score(9, {"precision": 1.0, "exact": 0.0}), None), Reading(Score(9, {"exact": 3.0}), None)]
+    scored = [
+        ScoredVideo(Score(9, {"precision": 1.0, "exact": 0.0}), None),
+        ScoredVideo(Score(9, {"exact": 3.0}), None),
+    ]
     feedback = Feedback(None, schedule={10: {"precision": 1}, 20: {"exact": 1}})
-    assessed = [feedback.assess([TASK], readings, step) for step in (1, 15, 99)]
+    assessed = [feedback.assess([TASK], scored, step) for step in (1, 15, 99)]
     assert [own.metrics["reward"] for own in assessed] == [0.5, 1.0, 1.5]
     assert [own.advantages[0, 0] for own in assessed] == [1, -1, -1]
     with pytest.raises(FramewalkError, match=r"no part 'exakt'\. Did you mean 'exact'"):
-        Feedback(None, schedule={0: {"exakt": 1}}).assess([TASK], readings, 1)
+        Feedback(None, schedule={0: {"exakt": 1}}).assess([TASK], scored, 1)
 
 
 def test_only_one_verified_success_of_each_group_is_imitated():
-    readings = [Reading(Score(0.9, {"exact": exact}), None) for exact in (0, 1, 1, 1, 1, 1, 0, 0, 0)]
-    assessment = Feedback(None, successes="exact").assess([TASK] * 3, readings, 1)
+    scored = [ScoredVideo(Score(0.9, {"exact": exact}), None) for exact in (0, 1, 1, 1, 1, 1, 0, 0, 0)]
+    assessment = Feedback(None, successes="exact").assess([TASK] * 3, scored, 1)
     assert assessment.is_trained.nonzero().tolist() == [[0, 1], [1, 0]]
 
 
@@ -141,7 +144,9 @@ def test_the_best_model_outlives_a_collapse(sft_run, tmp_path, monkeypatch, caps
 
 def test_an_unusable_group_leaves_the_others_rewards_with_their_own_tasks():
     rewards = [[0.0, 0.2], None, [0.9, 0.9], [0.4, 1.0]]
-    groups = [[Reading(Score(r)) for r in own] if own else [Reading(problem="No letter.")] * 2 for own in rewards]
+    groups = [
+        [ScoredVideo(Score(r)) for r in own] if own else [ScoredVideo(problem="No letter.")] * 2 for own in rewards
+    ]
     assessment = Feedback(None).assess([TASK] * 4, [reading for group in groups for reading in group], 1)
     assert assessment.rewards == pytest.approx([0.1, None, 0.9, 0.7])
     assert assessment.has_signal == [True, False, False, True]
@@ -157,18 +162,18 @@ def test_an_unusable_group_leaves_the_others_rewards_with_their_own_tasks():
 
 def test_with_a_judge_the_success_that_it_prefers_is_imitated():
     feedback = Feedback(None, Judging(Redder(), PreferencesConfig(weight=0.5)), successes="exact")
-    readings = [Reading(Score(1.0, {"exact": exact}), red) for exact, red in ((1, 0.0), (1, 1.0), (0, 2.0), (1, 0.5))]
-    assert feedback.assess([TASK], readings, 1).is_trained.tolist() == [[False, True, False, False]]
+    scored = [ScoredVideo(Score(1.0, {"exact": exact}), red) for exact, red in ((1, 0.0), (1, 1.0), (0, 2.0), (1, 0.5))]
+    assert feedback.assess([TASK], scored, 1).is_trained.tolist() == [[False, True, False, False]]
 
 
 def test_patience_ends_each_stage_but_the_last():
     config = CurriculumConfig(stages=[{"skin": "2"}, {"skin": "3"}], patience=2, review=0)
-    curriculum, lessons = Curriculum(config, config.datasets_of_stages(MAZES), 0), []
+    curriculum, batches = Curriculum(config, list(map(Dataset, config.data_of_stages(MAZES.config))), 0), []
     for step in range(1, 9):
-        lessons.append(curriculum.draw(step, 1))
-        curriculum.record(lessons[-1], [True], [0.0])
-    assert [lesson.stage for lesson in lessons] == [0, 0, 1, 1, 2, 2, 2, 2]
-    assert len({lesson.indices[0] for lesson in lessons}) == 8
+        batches.append(curriculum.draw(step, 1))
+        curriculum.record(batches[-1], [True], [0.0])
+    assert [batch.stage for batch in batches] == [0, 0, 1, 1, 2, 2, 2, 2]
+    assert len({batch.indices[0] for batch in batches}) == 8
 
 
 def test_an_epoch_of_rl_draws_each_task_of_the_files_once(cli, sft_run):

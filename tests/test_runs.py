@@ -18,10 +18,11 @@ from safetensors.torch import load_file, save_file
 import framewalk
 from framewalk import FramewalkError, Score
 from framewalk.puzzles import animation
+from framewalk.storage.migrations import recipe_of
 from framewalk.storage.runs import Run
 from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.recipe.reading import load_recipe, read_stored_recipe
-from framewalk.training.recipe.schema import SftRecipe
+from framewalk.training.registry import load_recipe
+from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 from framewalk.video import VideoFile, write_image
 
@@ -315,11 +316,11 @@ def test_a_later_run_keeps_the_demonstrations_of_its_start(cli):
 def test_the_stored_recipe_has_the_steps_that_were_taken(cli):
     run, recipe, asked, started = Run(Path("run")), smoke("sft"), [], time.process_time()
     train(recipe, run.path, keep_going=lambda cpu_seconds: asked.append(cpu_seconds) or len(asked) < 3)
-    assert read_stored_recipe(run)["steps"] == len(run.metrics()) == 2
+    assert recipe_of(run)["steps"] == len(run.metrics()) == 2
     assert 0 == asked[0] < asked[-1] == pytest.approx(run.cpu_seconds())
     assert asked[-1] < time.process_time() - started
     train(recipe.model_copy(update={"steps": 3}), run.path, resume=True)
-    assert read_stored_recipe(run)["steps"] == 3
+    assert recipe_of(run)["steps"] == 3
     with pytest.raises(FramewalkError, match=r"started with optimizer\.warmup=0\. "):
         train(smoke("sft", "optimizer.warmup=5"), run.path, resume=True)
 

@@ -14,8 +14,8 @@ from framewalk import FramewalkError
 from framewalk.data import Dataset
 from framewalk.models.policy import Condition
 from framewalk.models.store import write_first_model
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.recipe import RlRecipe
 
 
 def wan_step(base, folder, *overrides, reward=redness):

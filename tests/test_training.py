@@ -21,9 +21,9 @@ from framewalk.storage.runs import Run, claim
 from framewalk.training import latents
 from framewalk.training.optimizer.muon import orthogonalise
 from framewalk.training.optimizer.optimizer import Optimizer, OptimizerConfig
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import SftRecipe
+from framewalk.training.registry import load_recipe
 from framewalk.training.rl import feedback
+from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 
 

@@ -13,11 +13,10 @@ from framewalk import LossTerm, Score
 from framewalk.data import Dataset
 from framewalk.models.store import load_model, write_first_model
 from framewalk.storage.runs import Run
-from framewalk.training.assembly import Assembly
 from framewalk.training.optimizer.optimizer import Optimizer, OptimizerConfig
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.registry import load_recipe, set_up
 from framewalk.training.rl.curriculum import STRETCH
+from framewalk.training.rl.recipe import RlRecipe
 
 
 def spy_on(step):
@@ -115,7 +114,7 @@ def sft_step(start, *overrides):
     recipe = smoke("sft", *overrides)
     model = replace(load_model(start, "cpu", is_trained=True), card=recipe.card)
     optimizer = Optimizer(model.trained, recipe.optimizer)
-    return Assembly.of(recipe, Dataset(recipe.data)).step(model, optimizer, Run(Path("unused"))), model
+    return set_up(recipe, Dataset(recipe.data)).step(model, optimizer, Run(Path("unused"))), model
 
 
 @pytest.mark.parametrize("shift", [1, 5])

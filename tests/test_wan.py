@@ -20,8 +20,9 @@ from framewalk.models.store import load_model
 from framewalk.models.transformer import shortcuts
 from framewalk.models.wan.architecture import read_architecture
 from framewalk.storage.runs import Run
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 from framewalk.video import VideoFile
 

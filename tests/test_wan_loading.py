@@ -18,9 +18,9 @@ from transformers import UMT5EncoderModel
 from framewalk import Task, load_model
 from framewalk.evaluation.video_model import choose_model
 from framewalk.models.wan.vae import VaeCodec
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe
+from framewalk.training.registry import load_recipe
 from framewalk.training.rl import decoding
+from framewalk.training.rl.recipe import RlRecipe
 
 TASK = Task("task", PROMPT, PICTURE)
 

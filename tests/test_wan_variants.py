@@ -21,9 +21,8 @@ from framewalk.models.wan.family import WanConfig
 from framewalk.models.wan.lora_files import deltas_of, read_lora
 from framewalk.storage.runs import Run
 from framewalk.training import latents
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe
-from framewalk.training.rl.replay import stack
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.recipe import RlRecipe
 
 CPU = torch.device("cpu")
 
@@ -71,10 +70,10 @@ def test_a_pool_keeps_an_i2v_models_picture_through_a_checkpoint(i2v, tmp_path):
     write_first_model(tmp_path / "start", recipe.card, None, Dataset(recipe.data), 0)
     step, _ = rl_step(tmp_path / "start", always_exact, recipe=recipe)
     assert step(1)["grad_norm"] > 0
-    before = stack(list(step.pool.kept))[1].features
+    before = step.selection.kept[1].condition.features
     step.load_state_dict(step.state_dict())
     assert before.keys() == {"start", "clip"}
-    torch.testing.assert_close(stack(list(step.pool.kept))[1].features, before)
+    torch.testing.assert_close(step.selection.kept[1].condition.features, before)
 
 
 def test_each_video_of_a_batch_gets_the_expert_of_its_time(a14b):

@@ -12,11 +12,10 @@ from framewalk.storage.files import PathLike
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, default_folder
 from framewalk.training import train as loop
-from framewalk.training.recipe.reading import check_schema, extend, folders_in, read_recipe, resolve, schema_of
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
-
-Schema = type[SftRecipe] | type[RlRecipe]
-SCHEMAS: dict[str, Schema] = {"sft": SftRecipe, "rl": RlRecipe}
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.recipe.reading import extend, folders_in, read_recipe, resolve
+from framewalk.training.registry import SCHEMAS, check_schema, schema_of
+from framewalk.training.rl.recipe import RlRecipe
 
 
 class FinishedRun:
@@ -64,18 +63,13 @@ def train(
     check_schema(written, schema, name)
 
     folder = Path(out) if out else folders_in(keys, name).out or default_folder(Path(name).stem, resume)
-    resumed = Run(folder) if resume else None
-    resolved = (
-        resolve(SftRecipe, keys, name, resumed=resumed)
-        if schema is SftRecipe
-        else resolve(RlRecipe, keys, name, resumed=resumed)
-    )
+    resolved = resolve(schema, keys, name, resumed=Run(folder) if resume else None)
     if reward is not None:
         resolved = resolved.model_copy(update={"reward": resolved.reward.with_function(reward)})
     return FinishedRun(folder, loop.train(resolved, folder, resume=resume, label=resolved.kind.upper()))
 
 
-def _schema(kind: str | None, keys: dict[str, Any], name: str, has_function: bool) -> Schema:
+def _schema(kind: str | None, keys: dict[str, Any], name: str, has_function: bool) -> type[Recipe]:
     if kind is not None and kind not in SCHEMAS:
         raise FramewalkError(f"Unknown kind '{kind}'. {suggest(str(kind), SCHEMAS)}")
     schema = SCHEMAS[kind] if kind else schema_of(keys) or (RlRecipe if has_function else None)

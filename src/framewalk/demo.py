@@ -21,8 +21,9 @@ from framewalk.runtime.progress import note
 from framewalk.storage.files import write_json
 from framewalk.storage.results import Summary
 from framewalk.storage.runs import Run, claim
-from framewalk.training.recipe.reading import load_recipe
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.registry import load_recipe
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 
 VERSION = 1

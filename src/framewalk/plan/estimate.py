@@ -9,13 +9,12 @@ from framewalk.models.cost import Cost, Work
 from framewalk.models.store import has_model, is_lora
 from framewalk.plan.gpus import DEFAULT, Gpu
 from framewalk.plan.published import published_size
-from framewalk.plan.workload import other_work, step_work
+from framewalk.plan.work import other_work, step_work
 from framewalk.training.footprint import FP32_BYTES, USABLE_SHARE, Footprint, fit_blocks, footprint
 from framewalk.training.latents import MAX_BYTES_IN_MEMORY
 from framewalk.training.preflight import check_data, check_demonstrations, check_settings, steps_of
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
-from framewalk.training.rl.idle_settings import idle_settings
-from framewalk.training.rl.passes import passes_of
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.recipe.workload import Workload
 
 VERSION = 1
 PROCESS_BYTES = 3 * 10**9
@@ -37,13 +36,11 @@ class Extent:
     is_checked: bool = True
 
 
-def plan(
-    recipe: SftRecipe | RlRecipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | None = None
-) -> dict[str, Any]:
+def plan(recipe: Recipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | None = None) -> dict[str, Any]:
     """Memory is for each of `ranks` GPUs, and FLOPs are over all. Given `seconds` of all GPUs, the steps fill those."""
     check_settings(recipe)
     recipe = recipe.model_copy(update={"memory": fit_blocks(recipe, 1e9 * gpu.gigabytes, ranks)})
-    extent, memory = _extent(recipe), footprint(recipe, ranks)
+    extent, load, memory = _extent(recipe), recipe.workload(ranks), footprint(recipe, ranks)
     cost = recipe.model.cost(*recipe.data.video_size, recipe.memory)
     whole_step = sum(step_work(recipe, cost).values(), Work())
     in_a_step = {phase: gpu.seconds(work) for phase, work in step_work(recipe, cost, ranks).items()}
@@ -79,47 +76,34 @@ def plan(
         | {"text_encoder": memory.text_encoder, "step": memory.step, "peak": memory.peak},
         "fits": _fits(memory, gpu),
         "kept_blocks": recipe.memory.kept_blocks,
-        "host_bytes": _host_bytes(recipe, cost, ranks),
-        "disk_bytes": _disk_bytes(recipe, extent, cost, ranks),
-        "trajectory_bytes": _trajectory_bytes(recipe, cost) // ranks,
-        "notes": idle_settings(recipe) + _notes(recipe, extent, cost, memory, gpu),
+        "host_bytes": _host_bytes(recipe, load, cost, ranks),
+        "disk_bytes": _disk_bytes(recipe, load, extent, cost, ranks),
+        "trajectory_bytes": _trajectory_bytes(load, cost),
+        "notes": [*recipe.idle_settings(), *_notes(recipe, extent, cost, memory, gpu), *load.uncounted],
     }
 
 
-def epoch_size(recipe: SftRecipe | RlRecipe, dataset: Dataset) -> int | None:
-    if isinstance(recipe, SftRecipe):
-        return len(Demonstrations(dataset, recipe.card.demonstrations))
-    return dataset.source("train", recipe.seed).count
-
-
-def tasks_per_step(recipe: SftRecipe | RlRecipe) -> int:
-    return recipe.rollout.levels if isinstance(recipe, RlRecipe) else recipe.batch_size
-
-
-def _extent(recipe: SftRecipe | RlRecipe) -> Extent:
-    imitates = isinstance(recipe, SftRecipe) or recipe.anchor.weight > 0
+def _extent(recipe: Recipe) -> Extent:
     if recipe.data.path and not recipe.data.path.exists():
         tasks = published_size(recipe.data)
         if tasks is None:
             return Extent(None if recipe.epochs else recipe.steps, None, 0, 1, is_checked=False)
         demonstrations = min(tasks, recipe.demonstrations.count or tasks)
-        tasks = demonstrations if isinstance(recipe, SftRecipe) else tasks
-        steps = steps_of(recipe, tasks / tasks_per_step(recipe))
-        return Extent(steps, tasks, imitates * demonstrations, 1, is_checked=False)
+        tasks = demonstrations if recipe.task_needs is None else tasks
+        return Extent(steps_of(recipe, tasks), tasks, recipe.imitates * demonstrations, 1, is_checked=False)
     dataset = Dataset(recipe.data)
     steps = check_data(recipe, dataset, "plan")
     check_demonstrations(recipe, dataset)
-    demonstrations = len(Demonstrations(dataset, recipe.card.demonstrations)) if imitates else 0
-    prompts = dataset.source("train", recipe.seed).prompts(steps * tasks_per_step(recipe))
-    return Extent(steps, epoch_size(recipe, dataset), demonstrations, len(prompts))
+    demonstrations = len(Demonstrations(dataset, recipe.card.demonstrations)) if recipe.imitates else 0
+    prompts = dataset.source("train", recipe.seed).prompts(steps * recipe.tasks_per_step)
+    return Extent(steps, recipe.epoch_size(dataset), demonstrations, len(prompts))
 
 
 def _fits(memory: Footprint, gpu: Gpu) -> bool:
     return memory.peak <= USABLE_SHARE * 1e9 * gpu.gigabytes
 
 
-def _notes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, memory: Footprint, gpu: Gpu) -> list[str]:
-    rl = recipe if isinstance(recipe, RlRecipe) else None
+def _notes(recipe: Recipe, extent: Extent, cost: Cost, memory: Footprint, gpu: Gpu) -> list[str]:
     applies = {
         f"There is no model in {recipe.init} yet. Train it first, or set init.": (
             recipe.init and not (has_model(recipe.init) or is_lora(recipe.init))
@@ -133,32 +117,19 @@ def _notes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, memory: Foo
         "So small a model waits for Python and not for the GPU, so the times are far too low. Add --probe.": (
             recipe.videos_per_step * gpu.seconds(cost.forward) < SHORTEST_PASS
         ),
-        "The objective could not be run on stand-ins, so it is charged one pass of each model that it needs.": (
-            passes_of(recipe).is_guessed
-        ),
-        "The decoder is charged as the model's own. --probe times it.": rl and ":" in rl.rollout.decoder.name,
-        "The retries of failed levels are not counted.": rl and rl.pool.retries,
-        "The judge's time and memory are not counted. --probe times it.": rl and rl.judge,
     }
     return [note for note, holds in applies.items() if holds]
 
 
-def _trajectory_bytes(recipe: SftRecipe | RlRecipe, cost: Cost) -> int:
-    """The clean latent; and for replay the window's first, and each step's mean and result."""
-    if isinstance(recipe, SftRecipe):
-        return 0
-    latents = 2 + 2 * recipe.rollout.stochastic_steps if recipe.build_objective().needs.transitions else 1
-    return recipe.videos_per_step * latents * FP32_BYTES * cost.latent_values
+def _trajectory_bytes(load: Workload, cost: Cost) -> int:
+    return int(load.rollout_latents * FP32_BYTES * cost.latent_values)
 
 
-def _disk_bytes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, ranks: int) -> dict[str, int]:
+def _disk_bytes(recipe: Recipe, load: Workload, extent: Extent, cost: Cost, ranks: int) -> dict[str, int]:
     """Of the run's folder at its largest, when a new checkpoint and a new model lie beside the old ones."""
     latents, weights = FP32_BYTES * extent.demonstrations * cost.latent_values, FP32_BYTES * cost.trained_parameters
-    copies = 3 + bool(recipe.optimizer.average_decay)  # the weights, and Adam's two moments
-    pool = 0
-    if isinstance(recipe, RlRecipe):
-        copies += recipe.build_objective().needs.old_decay is not None
-        pool = recipe.pool.size * FP32_BYTES * cost.latent_values
+    copies = 3 + bool(recipe.optimizer.average_decay) + load.has_old_policy  # the weights, and Adam's two moments
+    pool = load.replay_latents * FP32_BYTES * cost.latent_values
     return {
         "latents": latents if latents > MAX_BYTES_IN_MEMORY or ranks > 1 else 0,
         "checkpoints": (recipe.keep_checkpoints + 1) * (copies * weights + pool),
@@ -166,17 +137,14 @@ def _disk_bytes(recipe: SftRecipe | RlRecipe, extent: Extent, cost: Cost, ranks:
     }
 
 
-def _host_bytes(recipe: SftRecipe | RlRecipe, cost: Cost, ranks: int) -> int:
+def _host_bytes(recipe: Recipe, load: Workload, cost: Cost, ranks: int) -> int:
     """For each rank: the larger of loading, where every weight passes through RAM, and running."""
     parts = cost.parts
     offloaded = parts.decoding.weight_bytes + parts.picture.weight_bytes if recipe.memory.offload else 0
     loading = max(cost.frozen_bytes or FP32_BYTES * cost.parameters, parts.prompt.weight_bytes)
-    running = MAX_BYTES_IN_MEMORY if isinstance(recipe, SftRecipe) or recipe.anchor.weight else 0
-    if isinstance(recipe, RlRecipe):
-        own = _trajectory_bytes(recipe, cost) // ranks
-        # A rank may be dealt as many as it sampled, and those hold three latents a step in place of two.
-        running += int(2.5 * own) if ranks > 1 else own
-        running += 2 * recipe.pool.size * FP32_BYTES * cost.latent_values  # with its copy for a checkpoint
-        running += recipe.rollout.group_size * 3 * math.prod(recipe.data.video_size)
+    # A rank may be sent as many videos as it sampled, and those hold three latents a step in place of two.
+    running = int((2.5 if ranks > 1 else 1) * _trajectory_bytes(load, cost)) + recipe.imitates * MAX_BYTES_IN_MEMORY
+    running += 2 * load.replay_latents * FP32_BYTES * cost.latent_values  # with their copy for a checkpoint
+    running += load.held_videos * 3 * math.prod(recipe.data.video_size)
     checkpoint = FP32_BYTES * 3 * cost.trained_parameters // (ranks if recipe.memory.shard else 1)
     return PROCESS_BYTES + offloaded + max(loading, running + checkpoint)

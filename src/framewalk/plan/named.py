@@ -11,8 +11,9 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.overrides import apply_overrides
 from framewalk.storage.runs import RUNS
 from framewalk.study.design import Trial, built_in_studies, load_study, trials
-from framewalk.training.recipe.reading import read_recipe, resolve, schema_of
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.recipe.reading import read_recipe, resolve
+from framewalk.training.registry import schema_of
+from framewalk.training.sft import SftRecipe
 
 
 def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probed_levels: int | None) -> dict[str, Any]:
@@ -28,11 +29,7 @@ def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probe
         return {"arms": _plan_trials(planned, study.cpu_seconds, ranks, gpu)}
     data = apply_overrides(data, overrides)
     needs_init = probed_levels is not None
-    recipe = (
-        resolve(RlRecipe, data, name, needs_init)
-        if schema_of(data) is RlRecipe
-        else resolve(SftRecipe, data, name, needs_init)
-    )
+    recipe = resolve(schema_of(data) or SftRecipe, data, name, needs_init)
     found = plan(recipe, ranks, gpu)
     return (
         found | {"probe": probe(recipe, probed_levels, ranks, found["steps"] or recipe.steps)}

@@ -16,17 +16,17 @@ from framewalk.data import Dataset, Task
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.models.store import find_model, write_first_model
 from framewalk.plan.agreement import Agreement
-from framewalk.plan.estimate import epoch_size, tasks_per_step
 from framewalk.plan.short_step import shorten, time_phases
 from framewalk.runtime import ranks
 from framewalk.scoring.results.statistics import summarise
 from framewalk.storage.results import Outcome
 from framewalk.storage.runs import Run
-from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fitted_memory
 from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.preflight import check_init, check_settings
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.registry import set_up
+from framewalk.training.rl.recipe import RlRecipe
 from framewalk.training.rl.rollout import collect
 
 LOW_SHARE = 0.5
@@ -35,37 +35,37 @@ SECONDS = 480
 """From the start, after which no more groups are sampled."""
 
 
-def probe(recipe: SftRecipe | RlRecipe, levels: int, planned_ranks: int, steps: int) -> dict[str, Any]:
+def probe(recipe: Recipe, levels: int, planned_ranks: int, steps: int) -> dict[str, Any]:
     """Time a short step, and then sample real groups of `levels` tasks. All is in a folder that is then removed."""
     deadline = time.monotonic() + SECONDS
     device, dataset = ranks.start(recipe.device), Dataset(recipe.data)
     short = shorten(recipe)
     check_settings(short)
     check_init(short)
-    assembly = Assembly.of(short, dataset)
+    setup = set_up(short, dataset)
     recipe = recipe.model_copy(update={"memory": fitted_memory(recipe, device)})
     with ExitStack() as held:
         shared = "." if ranks.count() > 1 else None  # other nodes cannot see this one's temporary folder
         run = Run(Path(ranks.on_main(lambda: held.enter_context(tempfile.TemporaryDirectory(dir=shared)))))
         ranks.on_main(lambda: write_first_model(run.start, recipe.card, recipe.init, dataset, recipe.seed))
         tasks = [dataset.source("train", recipe.seed).task(index) for index in range(levels)]
-        prompts = assembly.prompts(2) | short.card.prompts_for(tasks)
+        prompts = setup.prompts(2) | short.card.prompts_for(tasks)
         model = replace(find_model(run.start), card=short.card).load(recipe.device, recipe.memory, True, prompts)
-        findings = _ceiling(round_trip(model, tasks, assembly.scorer))
-        step: Any = assembly.step(model, Optimizer(model.trained, short.optimizer), run, "probe")
+        findings = _ceiling(round_trip(model, tasks, setup.scorer))
+        step: Any = setup.step(model, Optimizer(model.trained, short.optimizer), run, "probe")
         seconds, findings["replay_mismatch"] = time_phases(step, shorten(recipe), recipe, planned_ranks)
         findings |= {"levels": levels, "groups_with_spread": None, "reward": None}
         if isinstance(recipe, RlRecipe):
             per_video = (seconds["sampling"] + seconds["decoding"]) * planned_ranks / recipe.videos_per_step
-            agreement = Agreement(step.model, assembly.scorer)
+            agreement = Agreement(step.model, setup.scorer)
             agreement.add_true_videos(tasks)
             findings |= _sample_groups(step, recipe, tasks, agreement, per_video, deadline) | agreement.findings()
             seconds["decoding"] = findings.pop("scoring_seconds") * math.ceil(recipe.videos_per_step / planned_ranks)
-    per_step, size = sum(seconds.values()), epoch_size(recipe, dataset)
+    per_step, size = sum(seconds.values()), recipe.epoch_size(dataset)
     findings |= {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
         "seconds_per_step": per_step,
-        "hours_per_epoch": size and per_step * size / tasks_per_step(recipe) / 3600,
+        "hours_per_epoch": size and per_step * size / recipe.tasks_per_step / 3600,
         "hours": per_step * steps / 3600,
         "peak_gpu_bytes": torch.cuda.max_memory_allocated(device) if device.type == "cuda" else None,
     }
@@ -84,12 +84,13 @@ def _sample_groups(
     for start in range(0, len(tasks), at_once):
         began = time.monotonic()
         chosen = [tasks[index % len(tasks)] for index in range(start, start + at_once)]
-        rollout = collect(step.model, chosen, config, recipe.seed, start + 1, False, step.feedback.read)
+        rollout = collect(step.model, chosen, config, recipe.seed, start + 1, False, step.feedback.score)
         sampled = time.monotonic()
-        rows.append(step.feedback.assess(chosen, ranks.gather(rollout.readings), start + 1).metrics)
+        rows.append(step.feedback.assess(chosen, ranks.gather(rollout.scored), start + 1).metrics)
         scoring.append((rollout.scoring_seconds + time.monotonic() - sampled) / len(rollout.rows))
-        for place, row in enumerate(rollout.rows):
-            agreement.add(rollout.trajectory([place]).latents, rollout.condition[[place]], chosen[row // size])
+        for row in rollout.rows:
+            condition, trajectory = rollout.videos([row])
+            agreement.add(trajectory.latents, condition, chosen[row // size])
         if any(ranks.gather([time.monotonic() + (time.monotonic() - began) > deadline])):
             break
     rewards = [row["reward"] for row in rows if "reward" in row]
@@ -108,7 +109,7 @@ def _ceiling(outcomes: list[Outcome]) -> dict[str, Any]:
     return {"round_trip_exact": summary.exact, "round_trip_reward": summary.reward, "failures": failures}
 
 
-def _warnings(findings: dict[str, Any], recipe: SftRecipe | RlRecipe) -> list[str]:
+def _warnings(findings: dict[str, Any], recipe: Recipe) -> list[str]:
     warnings = []
     if findings["failures"]:
         warnings.append(

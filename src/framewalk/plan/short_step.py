@@ -3,21 +3,19 @@
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from framewalk.data import Task
 from framewalk.plan.gpus import DEFAULT
-from framewalk.plan.workload import step_work
+from framewalk.plan.work import step_work
 from framewalk.rewards import Score
 from framewalk.runtime import ranks
 from framewalk.settings.overrides import merge
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.recipe.reading import AnyRecipe
 from framewalk.training.rl.feedback import Feedback
 from framewalk.video import Pixels
 
-AnyRecipe = TypeVar("AnyRecipe", bound=SftRecipe | RlRecipe)
-
-DENOISING_STEPS = 3
 NO_LEARNING = 1e-30
 METRICS = {"sampling": "seconds/sample", "decoding": "seconds/score", "update": "seconds/update"}
 
@@ -25,24 +23,8 @@ METRICS = {"sampling": "seconds/sample", "decoding": "seconds/score", "update": 
 def shorten(recipe: AnyRecipe) -> AnyRecipe:
     """Just enough videos to fill each rank's batch. Its updates leave the weights as they are."""
     changes: dict[str, Any] = {"demonstrations": {"count": 2}, "optimizer": {"learning_rate": NO_LEARNING}}
-    if isinstance(recipe, RlRecipe):
-        size = min(recipe.rollout.group_size, 2)
-        batch = max(recipe.rollout.batch_size, recipe.update.batch_size)
-        groups = math.ceil(min(batch, recipe.videos_per_step / ranks.count()) / size)
-        changes["rollout"] = {
-            "levels": groups * ranks.count(),
-            "group_size": size,
-            "steps": DENOISING_STEPS,
-            "window": None,
-            "window_latest": None,
-            "overlap": False,
-        }
-        changes["update"] = {"per_rollout": 1, "passes": 1}
-        if recipe.pool.size:
-            changes["pool"] = {"updates": 1, "batch_size": groups * ranks.count()}
-    elif isinstance(recipe, SftRecipe):
-        changes["batch_size"] = min(recipe.batch_size, ranks.count() * (recipe.micro_batch or recipe.batch_size))
-    return type(recipe).model_validate(merge(recipe.model_dump(), changes))  # type: ignore[return-value]
+    changes |= recipe.shortest_step(ranks.count())
+    return type(recipe).model_validate(merge(recipe.model_dump(), changes))
 
 
 def give_every_group_a_signal(step: Any) -> None:
@@ -55,9 +37,7 @@ def give_every_group_a_signal(step: Any) -> None:
     step.feedback = Feedback(by_place, successes=successes)
 
 
-def time_phases(
-    step: Any, short: SftRecipe | RlRecipe, whole: SftRecipe | RlRecipe, planned_ranks: int
-) -> tuple[dict[str, float], float | None]:
+def time_phases(step: Any, short: Recipe, whole: Recipe, planned_ranks: int) -> tuple[dict[str, float], float | None]:
     """The seconds that each phase of the whole recipe's step would take, and the replay's mismatch.
 
     `step` is the short recipe's. It runs twice, since the first call compiles and allocates.
@@ -74,9 +54,7 @@ def time_phases(
     return scale_up(seconds, short, whole, planned_ranks), metrics.get("replay_mismatch")
 
 
-def scale_up(
-    seconds: dict[str, float], short: SftRecipe | RlRecipe, whole: SftRecipe | RlRecipe, planned_ranks: int
-) -> dict[str, float]:
+def scale_up(seconds: dict[str, float], short: Recipe, whole: Recipe, planned_ranks: int) -> dict[str, float]:
     """From each phase's seconds in the short step, to those in the whole."""
     cost = whole.model.cost(*whole.data.video_size, whole.memory)
     timed, wanted = step_work(short, cost, ranks.count()), step_work(whole, cost, planned_ranks)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.report.html import embed_video, write_page
-from framewalk.storage.album import Album
 from framewalk.storage.results import KEPT_VIDEOS, Results, load_results
 from framewalk.storage.runs import Run
+from framewalk.storage.video_history import VideoHistory
 
 MEASURE = "validation/measure/"
 CURVES = {
@@ -124,13 +124,13 @@ def _charts(arms: Sequence[Arm]) -> dict[str, list[tuple[str, str]]]:
 def _history(run: Run) -> dict[str, dict[str, list[dict[str, Any]]]]:
     """Rows of clips: of the rollouts one for each step, and of validation one for each level."""
     history: dict[str, dict[str, list[dict[str, Any]]]] = {"rollouts": {}, "validation": {}}
-    for album in (Album(run, "rollouts"), Album(run, "validation")):
-        for page in album.pages():
+    for series in (VideoHistory(run, "rollouts"), VideoHistory(run, "validation")):
+        for page in series.snapshots():
             for caption, outcome in page.clips.items():
                 step = f"step {page.step}"
-                row, name = (step, caption) if album.series == "rollouts" else (caption, step)
-                source = embed_video(album.folder(page.step) / Path(str(outcome.video)).name)
-                history[album.series].setdefault(row, []).append({"name": name, "outcome": outcome, "source": source})
+                row, name = (step, caption) if series.name == "rollouts" else (caption, step)
+                source = embed_video(series.folder(page.step) / Path(str(outcome.video)).name)
+                history[series.name].setdefault(row, []).append({"name": name, "outcome": outcome, "source": source})
     return history
 
 

@@ -63,6 +63,10 @@ class Config(BaseModel):
             raise PydanticCustomError("not_a_switch", "This setting is not a switch")
         return value.lower() if isinstance(value, str) and typing.get_origin(kind) is typing.Literal else value
 
+    def changed(self, *keys: str) -> list[str]:
+        """Those that differ from their defaults. A stored recipe spells out every key, so being set says nothing."""
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
 
 def validate(schema: type[Model], data: Any, source: object) -> Model:
     """Parse `data`, or raise an error that names `source` and each key at fault."""

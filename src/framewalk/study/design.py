@@ -14,8 +14,10 @@ from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config, validate
 from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
 from framewalk.storage.files import read_text
+from framewalk.training.recipe.base import Recipe
 from framewalk.training.recipe.reading import INHERITED, MAX_RECIPE_BYTES, extend, resolve
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 
 BUILT_IN = Path(__file__).parents[1] / "studies"
 VERSION = 1
@@ -93,7 +95,7 @@ class Trial:
     group: str
     arm: str
     seed: int
-    recipe: SftRecipe | RlRecipe
+    recipe: Recipe
     home: Path
     test_levels: int
     role: Literal["pretraining", "sft", "control", "arm"] = "arm"
@@ -146,7 +148,7 @@ def trials(study: Study, name: str, home: Path) -> list[Trial]:
 
 
 def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Callable[..., Trial]) -> Iterator[Trial]:
-    def after(start: Trial | None, recipe: SftRecipe | RlRecipe) -> SftRecipe | RlRecipe:
+    def after(start: Trial | None, recipe: Recipe) -> Recipe:
         return recipe.model_copy(update={"init": start.folder}) if start else recipe
 
     of_sft, pretraining = merge(study.sft, group.sft) | fixed, None

@@ -25,7 +25,9 @@ from framewalk.storage.runs import Run, claim
 from framewalk.study.design import VERSION, Study, Trial, trials
 from framewalk.study.summary import LIMITS, own_seconds, test_file, write_summary
 from framewalk.training.preflight import check_settings
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 
 TEST_SEED = 0
@@ -100,7 +102,7 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
     return trial
 
 
-def _terms(recipe: SftRecipe | RlRecipe, trial: Trial, first: Trial, sft: Trial, budget: float | None) -> _Terms:
+def _terms(recipe: Recipe, trial: Trial, first: Trial, sft: Trial, budget: float | None) -> _Terms:
     """The study's own folders are left out, so that another study can reuse the run."""
     terms = {recipe.kind: recipe.model_copy(update={"init": None}), "start": None, "cpu_seconds": budget}
     is_pretrained_here = first.role == "pretraining" and recipe.init

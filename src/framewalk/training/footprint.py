@@ -1,6 +1,5 @@
 """The GPU memory that a recipe needs on each rank, and how many blocks it has room to keep."""
 
-import math
 from bisect import bisect_right
 from dataclasses import dataclass
 
@@ -9,8 +8,8 @@ import torch
 from framewalk.models.cost import Cost, Use
 from framewalk.models.policy import MemoryConfig
 from framewalk.runtime import ranks
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
-from framewalk.training.rl.passes import passes_of
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.recipe.workload import Workload
 
 FP32_BYTES = 4
 COPIES_FOR_ADAM = 4
@@ -39,67 +38,50 @@ class Footprint:
         return max(self.step, sum(self.resident.values()) + max(self.between_steps.values()), self.text_encoder)
 
 
-def costs(recipe: SftRecipe | RlRecipe) -> list[Cost]:
+def costs(recipe: Recipe) -> list[Cost]:
     """Of each stage of the curriculum."""
-    stages = recipe.curriculum.data_of_stages(recipe.data) if isinstance(recipe, RlRecipe) else [recipe.data]
-    return [recipe.model.cost(*data.video_size, recipe.memory) for data in stages]
+    return [recipe.model.cost(*data.video_size, recipe.memory) for data in recipe.stages]
 
 
-def footprint(recipe: SftRecipe | RlRecipe, rank_count: int) -> Footprint:
+def footprint(recipe: Recipe, rank_count: int) -> Footprint:
     """Of the stage that needs most."""
     return max((_footprint(recipe, cost, rank_count) for cost in costs(recipe)), key=lambda found: found.peak)
 
 
-def reward_decoding(recipe: RlRecipe, cost: Cost) -> Use:
+def reward_decoding(load: Workload, cost: Cost) -> Use:
     """A plug-in is charged as the codec."""
-    return cost.parts.bf16_decoding if recipe.rollout.decoder.name == "bf16" else cost.parts.decoding
+    return cost.parts.bf16_decoding if load.decodes_in_bf16 else cost.parts.decoding
 
 
-def _footprint(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> Footprint:
-    parts, offload = cost.parts, recipe.memory.offload
-    own_videos = math.ceil(recipe.videos_per_step / rank_count)
+def _footprint(recipe: Recipe, cost: Cost, rank_count: int) -> Footprint:
+    load, parts, offload = recipe.workload(rank_count), cost.parts, recipe.memory.offload
+    decoder = reward_decoding(load, cost)
 
     def at_work(use: Use, weights: Use) -> int:
         return use.working_bytes + (weights.weight_bytes if offload else 0)
 
-    def training(batch_size: int, passes: int = 1) -> int:
-        return batch_size * (passes * cost.activation_bytes + cost.backward_bytes)
+    codecs = parts.decoding.weight_bytes + parts.picture.weight_bytes + load.decodes_in_bf16 * decoder.weight_bytes
+    resident = _weights(recipe, load, cost, rank_count) | {"vae_weights": 0 if offload else codecs}
 
-    between_steps = {
-        "validation": max(recipe.sampler.batch_size * cost.sampling_bytes, at_work(parts.decoding, parts.decoding)),
-    }
-    if isinstance(recipe, SftRecipe) or recipe.anchor.weight:
+    batches = (
+        videos * (passes * cost.activation_bytes + cost.backward_bytes) for videos, passes in load.backward_batches
+    )
+    in_a_step = {"activations": max(batches)}
+    if load.sampled_videos:
+        in_a_step["sampling"] = max(load.sampling_batch * cost.sampling_bytes, at_work(parts.picture, parts.decoding))
+        in_a_step["decoding"] = at_work(decoder, decoder)
+    if load.overlaps:  # what a stream has used stays reserved for it, through the update too
+        resident["decoding_stream"] = in_a_step.pop("decoding")
+
+    sampling = recipe.sampler.batch_size * cost.sampling_bytes
+    between_steps = {"validation": max(sampling, at_work(parts.decoding, parts.decoding))}
+    if recipe.imitates:
         between_steps["encoding"] = at_work(parts.encoding, parts.decoding)
-    codecs = parts.decoding.weight_bytes + parts.picture.weight_bytes
-    second_stream = 0
-    if isinstance(recipe, SftRecipe):
-        in_a_step = {"activations": training(min(recipe.micro_batch or own_videos, own_videos))}
-    else:
-        decoder = reward_decoding(recipe, cost)
-        codecs += decoder.weight_bytes if recipe.rollout.decoder.name == "bf16" else 0
-        sampling, decoding = min(recipe.rollout.batch_size, own_videos) * cost.sampling_bytes, at_work(decoder, decoder)
-        if recipe.rollout.overlap:  # what a stream has used stays reserved for it, through the update too
-            second_stream, decoding = decoding, 0
-        trained = math.ceil(recipe.pool.batch_size / rank_count) if recipe.pool.size else own_videos
-        anchor = math.ceil(recipe.anchor.batch_size / rank_count) if recipe.anchor.weight else 0
-        in_a_step = {
-            "activations": max(
-                training(min(recipe.update.batch_size, trained), passes_of(recipe).at_once),
-                training(min(recipe.update.batch_size, anchor)),
-            ),
-            "sampling": max(sampling, at_work(parts.picture, parts.decoding)),
-            "decoding": decoding,
-        }
-    resident = _weights(recipe, cost, rank_count) | {"vae_weights": 0 if offload else codecs}
-    resident |= {"decoding_stream": second_stream} if second_stream else {}
     return Footprint(resident, in_a_step, between_steps, 0 if offload else parts.prompt.weight_bytes)
 
 
-def _weights(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> dict[str, int]:
-    copies = COPIES_FOR_ADAM + bool(recipe.optimizer.average_decay)
-    if isinstance(recipe, RlRecipe):
-        needs = recipe.build_objective().needs
-        copies += bool(needs.reference or recipe.pool.retries) + (needs.old_decay is not None)
+def _weights(recipe: Recipe, load: Workload, cost: Cost, rank_count: int) -> dict[str, int]:
+    copies = COPIES_FOR_ADAM + bool(recipe.optimizer.average_decay) + load.has_reference + load.has_old_policy
     shards = rank_count if recipe.memory.shard else 1
     trained_shards = 1 if cost.frozen_bytes else shards  # an adapter stays whole
     block = (cost.frozen_bytes or cost.value_bytes * cost.parameters) // (cost.blocks or 1)
@@ -110,7 +92,7 @@ def _weights(recipe: SftRecipe | RlRecipe, cost: Cost, rank_count: int) -> dict[
     }
 
 
-def fit_blocks(recipe: SftRecipe | RlRecipe, gpu_bytes: float, rank_count: int) -> MemoryConfig:
+def fit_blocks(recipe: Recipe, gpu_bytes: float, rank_count: int) -> MemoryConfig:
     """The recipe's `memory`, with `kept_blocks: auto` made the most that fit."""
     if recipe.memory.kept_blocks != "auto":
         return recipe.memory
@@ -127,7 +109,7 @@ def fit_blocks(recipe: SftRecipe | RlRecipe, gpu_bytes: float, rank_count: int) 
     return keeping(bisect_right(choices, USABLE_SHARE * gpu_bytes, key=bytes_of_the_update))
 
 
-def fitted_memory(recipe: SftRecipe | RlRecipe, device: torch.device) -> MemoryConfig:
+def fitted_memory(recipe: Recipe, device: torch.device) -> MemoryConfig:
     """For what is free on the ranks' devices now, before the model is loaded. On a CPU, `auto` keeps no block."""
     if recipe.memory.kept_blocks != "auto":
         return recipe.memory

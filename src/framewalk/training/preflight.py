@@ -11,7 +11,7 @@ from framewalk.rewards.needs import check_needs
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, progress, warn
-from framewalk.training.recipe.schema import Recipe, RlRecipe
+from framewalk.training.recipe.base import Recipe
 from framewalk.training.session.trackers import check_trackers
 from framewalk.video import Pixels
 
@@ -19,15 +19,12 @@ CHECKED_DEMONSTRATIONS = 6
 
 
 def check_settings(recipe: Recipe) -> None:
-    for data in recipe.curriculum.data_of_stages(recipe.data) if isinstance(recipe, RlRecipe) else [recipe.data]:
+    for data in recipe.stages:
         recipe.model.check_video_size(*data.video_size)
     recipe.model.require_secrets()
     check_trackers(recipe.trackers)
     recipe.reward.check()
-    if isinstance(recipe, RlRecipe):
-        recipe.rollout.decoder.check_for(recipe.model)
-    if isinstance(recipe, RlRecipe) and recipe.videos_per_step < ranks.count():
-        raise FramewalkError(f"A rollout has fewer videos than the {ranks.count()} ranks. Raise rollout.levels.")
+    recipe.check()
 
 
 def check_init(recipe: Recipe) -> None:
@@ -41,24 +38,24 @@ def check_data(recipe: Recipe, dataset: Dataset, label: str | None = None) -> in
     """Read every task that RL will draw, so that a broken one stops the run now. Returns the steps to train."""
     source = dataset.source("train", recipe.seed)
     recipe.card.check_start(has_picture=source.task(0).image is not None)
-    if not isinstance(recipe, RlRecipe):
-        return steps_of(recipe, len(Demonstrations(dataset, recipe.card.demonstrations)) / recipe.videos_per_step)
-    steps = steps_of(recipe, source.count and source.count / recipe.rollout.levels)
-    for stage, own in enumerate(recipe.curriculum.datasets_of_stages(dataset)):
+    steps = steps_of(recipe, recipe.epoch_size(dataset))
+    if (needs := recipe.task_needs) is None:
+        return steps
+    for stage, own in enumerate(recipe.stage_datasets(dataset)):
         try:
-            _check_stage(recipe, own, steps * recipe.rollout.levels, label)
+            _check_stage(recipe, own, needs, steps * recipe.tasks_per_step, label)
         except FramewalkError as error:
             where = f"curriculum.stages.{stage - 1}" if stage else own.config.path or "data"
             raise FramewalkError(f"{where}: {error}") from None
     fits_a_codec = not (recipe.init or recipe.model.is_pretrained)
-    if recipe.anchor.weight or fits_a_codec:
+    if recipe.imitates or fits_a_codec:
         Demonstrations(dataset, recipe.card.demonstrations)
     return steps
 
 
 def check_demonstrations(recipe: Recipe, dataset: Dataset) -> None:
     """If the verifier rejects the true videos, SFT would learn what is never paid for, and RL could not succeed."""
-    if not recipe.reward.is_verifier or (isinstance(recipe, RlRecipe) and not recipe.uses_reward):
+    if not (recipe.uses_reward and recipe.reward.is_verifier):
         return
     verifier, source = recipe.reward.verifier, dataset.source("train", recipe.seed)
     if source.task(0).level is None:
@@ -97,13 +94,15 @@ def validation_tasks(recipe: Recipe, dataset: Dataset) -> list[Task]:
     return tasks
 
 
-def steps_of(recipe: Recipe, per_epoch: float | None) -> int:
-    return min(recipe.steps, math.ceil(recipe.epochs * per_epoch)) if recipe.epochs and per_epoch else recipe.steps
+def steps_of(recipe: Recipe, epoch_size: int | None) -> int:
+    if not (recipe.epochs and epoch_size):
+        return recipe.steps
+    return min(recipe.steps, math.ceil(recipe.epochs * (epoch_size / recipe.tasks_per_step)))
 
 
-def _check_stage(recipe: RlRecipe, dataset: Dataset, most_drawn: int, label: str | None) -> None:
+def _check_stage(recipe: Recipe, dataset: Dataset, needs: frozenset[str], most_drawn: int, label: str | None) -> None:
     """Generated tasks are alike, so the stream's first stands for all."""
-    data, needs = dataset.config, recipe.task_needs
+    data = dataset.config
     source, card = dataset.source("train", recipe.seed), recipe.card.model_copy(update={"data": data})
     count, too_long = min(source.count or 1, most_drawn), 0
     with progress(label and "Checking the data", count) as advance:

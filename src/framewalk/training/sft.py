@@ -1,9 +1,14 @@
 """Supervised fine-tuning by flow matching."""
 
+import math
+from typing import Any
+
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 
+from framewalk.data import Dataset, Demonstrations
 from framewalk.data.items import shuffled
 from framewalk.flow.matching import Target, flow_matching_loss
 from framewalk.flow.schedule import shift_time
@@ -11,12 +16,49 @@ from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.storage.checkpoints import State
+from framewalk.storage.runs import Run
 from framewalk.training.latents import Latents
 from framewalk.training.optimizer.optimizer import Optimizer
+from framewalk.training.recipe.base import Recipe
+from framewalk.training.recipe.workload import Workload
 from framewalk.training.seeds import Purpose
 from framewalk.training.session.loop import Metrics
+from framewalk.training.setup import Setup
 
 BACKWARD_ADVICE = "Lower {}, or set memory.gradient_checkpointing=true, memory.dtype=bf16 or memory.shard=true."
+
+
+class SftRecipe(Recipe):
+    kind = "sft"
+
+    batch_size: int = Field(32, ge=1, le=65536)
+    """Videos per update, over all ranks."""
+    micro_batch: int | None = Field(None, ge=1)
+    """Videos per backward pass. It bounds memory and does not change the update."""
+    target: Target = "velocity"
+    """What the squared error is taken of. `data` weighs high noise more, where the route is decided."""
+
+    @property
+    def videos_per_step(self) -> int:
+        return self.batch_size
+
+    @property
+    def tasks_per_step(self) -> int:
+        return self.batch_size
+
+    @property
+    def imitates(self) -> bool:
+        return True
+
+    def epoch_size(self, dataset: Dataset) -> int:
+        return len(Demonstrations(dataset, self.card.demonstrations))
+
+    def workload(self, rank_count: int = 1) -> Workload:
+        videos = math.ceil(self.batch_size / rank_count)
+        return Workload(trained_passes=videos, backward_batches=[(min(self.micro_batch or videos, videos), 1)])
+
+    def shortest_step(self, rank_count: int) -> dict[str, Any]:
+        return {"batch_size": min(self.batch_size, rank_count * (self.micro_batch or self.batch_size))}
 
 
 class Imitation:
@@ -76,3 +118,10 @@ class SftStep:
 
     def load_state_dict(self, state: State) -> None:
         pass
+
+
+class SftSetup(Setup[SftRecipe]):
+    def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> SftStep:
+        recipe, latents = self.recipe, self._encode_demonstrations(model, run, label)
+        micro_batch = recipe.micro_batch or recipe.batch_size
+        return SftStep(Imitation(model, latents, recipe.seed, recipe.batch_size, micro_batch, recipe.target), optimizer)

@@ -19,13 +19,12 @@ from framewalk.storage import migrations
 from framewalk.storage.checkpoints import newest_first
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
-from framewalk.training.assembly import Assembly
 from framewalk.training.footprint import fitted_memory
 from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.preflight import check_data, check_demonstrations, check_init, check_settings, validation_tasks
+from framewalk.training.recipe.base import Recipe
 from framewalk.training.recipe.reading import save_recipe
-from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
-from framewalk.training.rl.idle_settings import idle_settings
+from framewalk.training.registry import set_up
 from framewalk.training.session.loop import DataIdentity, KeepGoing, Session
 from framewalk.training.session.validation import Validation
 
@@ -40,7 +39,7 @@ FREE_ON_RESUME: dict[str, Any] = {
 
 
 def train(
-    recipe: SftRecipe | RlRecipe,
+    recipe: Recipe,
     out: Path,
     *,
     resume: bool = False,
@@ -53,9 +52,7 @@ def train(
         return _train(recipe, out, resume, label, keep_going)
 
 
-def _train(
-    recipe: SftRecipe | RlRecipe, out: Path, resume: bool, label: str | None, keep_going: KeepGoing | None
-) -> Results:
+def _train(recipe: Recipe, out: Path, resume: bool, label: str | None, keep_going: KeepGoing | None) -> Results:
     check_settings(recipe)
     is_new = ranks.on_main(lambda: not (resume and Run(out).start.is_dir()))
     if is_new:
@@ -65,8 +62,8 @@ def _train(
     tasks = validation_tasks(recipe, dataset)
     if is_new:
         ranks.on_main(lambda: check_demonstrations(recipe, dataset))
-    assembly = Assembly.of(recipe, dataset)
-    for text in idle_settings(recipe):
+    setup = set_up(recipe, dataset)
+    for text in recipe.idle_settings():
         warn(text)
 
     with _own_folder(recipe, out, resume, dataset, steps) as run:
@@ -76,17 +73,17 @@ def _train(
                 f"{VERIFIER_VERSION}. The run keeps its reward's weights, but a video may now get another verdict."
             )
         memory = fitted_memory(recipe, ranks.start(recipe.device))
-        prompts = assembly.prompts(steps) | recipe.card.prompts_for(tasks)
+        prompts = setup.prompts(steps) | recipe.card.prompts_for(tasks)
         model = replace(find_model(run.start), card=recipe.card).load(recipe.device, memory, True, prompts)
         optimizer = Optimizer(model.trained, recipe.optimizer)
-        take_step = assembly.step(model, optimizer, run, label)
-        validation = Validation(run, model, tasks, assembly.scorer, recipe.seed)
+        take_step = setup.step(model, optimizer, run, label)
+        validation = Validation(run, model, tasks, setup.scorer, recipe.seed)
         starts_trained = recipe.init or recipe.model.is_pretrained
         if starts_trained and not ranks.on_main(run.results_file("start").is_file):
             validation.record("start", 0)
 
-        data = DataIdentity(dataset.source("train", 0).fingerprint, assembly.data_digests)
-        session = Session(run, recipe, optimizer, take_step, validation, data, assembly.onlooker)
+        data = DataIdentity(dataset.source("train", 0).fingerprint, setup.data_digests)
+        session = Session(run, recipe, optimizer, take_step, validation, data, setup.rollout_logger)
         session.restore()
         if session.step > steps:
             raise FramewalkError(f"{run.path}: the run is already at step {session.step}. Set steps to at least that.")

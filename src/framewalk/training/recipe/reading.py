@@ -6,17 +6,16 @@ from typing import Any, TypeVar
 
 import yaml
 
-from framewalk.data import kind_of_data
 from framewalk.models.foreign import lora_settings
 from framewalk.models.store import find_model, has_model, is_lora
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.runtime.progress import warn
 from framewalk.settings.config import Config, Location, validate
-from framewalk.settings.overrides import Overrides, apply_overrides, differences, merge, parse_yaml
+from framewalk.settings.overrides import differences, merge, parse_yaml
 from framewalk.storage import migrations
 from framewalk.storage.files import read_text, write_text
 from framewalk.storage.runs import Run
-from framewalk.training.recipe.schema import Recipe, RlRecipe, SftRecipe
+from framewalk.training.recipe.base import Recipe
 
 BUILT_IN = Path(__file__).parents[2] / "recipes"
 MAX_RECIPE_BYTES = 2**18
@@ -55,24 +54,6 @@ def extend(data: dict[str, Any], folder: Path, depth: int = 0) -> dict[str, Any]
     return merge(read_recipe(str(parent), depth + 1), data) if (parent := data.pop("extends", None)) else data
 
 
-def schema_of(data: dict[str, Any]) -> type[SftRecipe] | type[RlRecipe] | None:
-    """Told by the keys that only one kind has."""
-    telling = data.keys() - Recipe.model_fields.keys()
-    kinds = [kind for kind in (SftRecipe, RlRecipe) if telling & kind.model_fields.keys()]
-    return kinds[0] if len(kinds) == 1 else None
-
-
-def load_recipe(schema: type[AnyRecipe], name: str, overrides: Overrides = (), needs_init: bool = True) -> AnyRecipe:
-    data = read_recipe(name)
-    check_schema(data, schema, name)
-    return resolve(schema, apply_overrides(data, overrides), name, needs_init)
-
-
-def check_schema(data: dict[str, Any], schema: type[Recipe], name: str) -> None:
-    if (own := schema_of(data)) and own is not schema:
-        raise FramewalkError(f"{name}: this is a recipe for `framewalk {own.kind}`. Use that command.")
-
-
 def resolve(
     schema: type[AnyRecipe], data: dict[str, Any], name: str, needs_init: bool = True, resumed: Run | None = None
 ) -> AnyRecipe:
@@ -104,7 +85,7 @@ def resolve(
     model = recipe.model.model_dump()
     if changed := differences(merge(model, fixed), model, "model."):
         raise FramewalkError(f"{name}: the model in {init} has {changed}. Leave those keys out.")
-    return _with_default_reward(recipe)
+    return recipe.with_defaults()
 
 
 def _at_the_rank_of(start: Any, data: dict[str, Any], init: Path | None) -> dict[str, Any]:
@@ -123,14 +104,6 @@ def _inherited(recipe: dict[str, Any]) -> dict[str, Any]:
         case {"reward": {"tolerances": {"answer": "line"}}}:
             inherited["reward"] = {"tolerances": {"answer": "line"}}
     return inherited
-
-
-def _with_default_reward(recipe: AnyRecipe) -> AnyRecipe:
-    """RL that names no reward gets that of its kind of task."""
-    if not (isinstance(recipe, RlRecipe) and recipe.uses_reward) or "name" in recipe.reward.model_fields_set:
-        return recipe
-    name = kind_of_data(recipe.data).default_reward or recipe.reward.name
-    return recipe.model_copy(update={"reward": recipe.reward.model_copy(update={"name": name})})
 
 
 class Folders(Config):

@@ -1,6 +1,6 @@
 """Which levels an RL step draws: fresh ones, those that gave a signal before, and larger ones in time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from framewalk.settings.config import Config, validate
 from framewalk.settings.overrides import merge
 from framewalk.training.seeds import Purpose
 
-MAX_POOL = 1024
+MOST_TO_REVISIT = 1024
 WINDOW = 20
 """Steps over which the reward is averaged, for moving up."""
 STRETCH = 10**8
@@ -39,8 +39,22 @@ class CurriculumConfig(Config):
             stages.append(validate(DataConfig, merge(data.model_dump(), changes), f"curriculum.stages.{number}"))
         return stages
 
-    def datasets_of_stages(self, first: Dataset) -> list[Dataset]:
-        return [first, *(Dataset(data, first) for data in self.data_of_stages(first.config)[1:])]
+    def idle_keys(self, levels: int, group_size: int, has_reward: bool) -> Iterator[tuple[str, str]]:
+        """Those that have no effect with such a rollout, each with the reason."""
+        if self.revisit and group_size == 1:
+            yield "curriculum.revisit", "a group of one video never has spread. Raise rollout.group_size."
+        elif 0 < self.revisit * levels < 1:
+            yield "curriculum.revisit", f"that share of {levels} levels is less than one. Raise it."
+        if not self.stages:
+            for key in self.changed("promote_at", "patience", "review"):
+                yield f"curriculum.{key}", "there are no curriculum.stages."
+        elif not has_reward and not self.patience:
+            yield (
+                "curriculum.promote_at",
+                "a judge alone gives no reward. Set curriculum.patience, or no stage will end.",
+            )
+        elif not has_reward and self.changed("promote_at"):
+            yield "curriculum.promote_at", "a judge alone gives no reward. Stages end by curriculum.patience."
 
 
 def first_index(source: Source, stage: int) -> int:
@@ -60,7 +74,9 @@ class _Progress:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TaskBatch:
+    """One step's tasks."""
+
     stage: int
     data: DataConfig
     indices: list[int]
@@ -79,8 +95,8 @@ class Curriculum:
         self.sources = [dataset.source("train", seed) for dataset in datasets]
         self._reached = [_Progress(first_index(self.sources[0], 0))]
 
-    def draw(self, step: int, count: int) -> Lesson:
-        """Nothing changes until the lesson is recorded, so a step that fails can be taken again."""
+    def draw(self, step: int, count: int) -> TaskBatch:
+        """Nothing changes until the batch is recorded, so a step that fails can be taken again."""
         rng = np.random.default_rng([self._seed, Purpose.CURRICULUM, step])
         stage = len(self._reached) - 1
         if stage and rng.random() < self._config.review:
@@ -93,20 +109,20 @@ class Curriculum:
         tasks = [self.sources[stage].task(index) for index in indices]
         if (data := self._data[stage]).chain > 1:
             tasks = [replace(task, clip_cells=data.levels.clip_cells) for task in tasks]
-        return Lesson(stage, data, indices, tasks, revisited)
+        return TaskBatch(stage, data, indices, tasks, revisited)
 
-    def record(self, lesson: Lesson, has_signal: Sequence[bool], rewards: Sequence[float | None]) -> None:
-        """For each of the lesson's groups: whether it had a signal, and its mean reward if it has one."""
-        progress = self._reached[lesson.stage]
+    def record(self, batch: TaskBatch, has_signal: Sequence[bool], rewards: Sequence[float | None]) -> None:
+        """For each of the batch's groups: whether it had a signal, and its mean reward if it has one."""
+        progress = self._reached[batch.stage]
         progress.steps += 1
-        progress.drawn += len(lesson.indices) - lesson.revisited
+        progress.drawn += len(batch.indices) - batch.revisited
         if self._config.revisit:
-            waiting = [index for index in progress.pool if index not in lesson.indices]
-            useful = [index for index, signal in zip(lesson.indices, has_signal, strict=True) if signal]
-            progress.pool = (waiting + useful)[-MAX_POOL:]
-        if fresh := [reward for reward in rewards[lesson.revisited :] if reward is not None]:
+            waiting = [index for index in progress.pool if index not in batch.indices]
+            useful = [index for index, signal in zip(batch.indices, has_signal, strict=True) if signal]
+            progress.pool = (waiting + useful)[-MOST_TO_REVISIT:]
+        if fresh := [reward for reward in rewards[batch.revisited :] if reward is not None]:
             progress.rewards = [*progress.rewards, sum(fresh) / len(fresh)][-WINDOW:]
-        following = lesson.stage + 1
+        following = batch.stage + 1
         if following == len(self._reached) and following < len(self.sources) and self._is_done(progress):
             self._reached.append(_Progress(first_index(self.sources[following], following)))
 

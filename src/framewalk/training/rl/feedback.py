@@ -19,7 +19,7 @@ from framewalk.runtime.errors import FramewalkError, SharedError, suggest
 from framewalk.runtime.progress import warn
 from framewalk.scoring.results.statistics import mean_parts
 from framewalk.training.rl.judging import Judging
-from framewalk.training.session.videos import Onlooker
+from framewalk.training.session.videos import RolloutLogger
 from framewalk.video import Pixels
 
 Schedule = Mapping[int, Mapping[str, float]]
@@ -27,7 +27,7 @@ Schedule = Mapping[int, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoredVideo:
     """What is kept of one video."""
 
     score: Score | None = None
@@ -54,44 +54,44 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Feedback:
-    """`read` runs on the rank that made the videos, and `assess` on all ranks once they have every reading."""
+    """`score` runs on the rank that made the videos, and `assess` on all ranks once they have every score."""
 
     reward: Reward | None
     judging: Judging | None = None
     min_spread: float = 0.0
     schedule: Schedule | None = None
     successes: str | None = None
-    onlooker: Onlooker | None = None
+    logger: RolloutLogger | None = None
 
-    def read(self, videos: Sequence[Pixels], task: Task) -> list[Reading]:
+    def score(self, videos: Sequence[Pixels], task: Task) -> list[ScoredVideo]:
         nothing = [None] * len(videos)
         try:
             excerpts = self.judging.judge.look(videos, task) if self.judging else nothing
             scores = nothing if self.reward is None else score_group(self.reward, videos, task)
         except UnusableAnswerError as error:
             self._show(task, videos, nothing)
-            return [Reading(problem=str(error))] * len(videos)
+            return [ScoredVideo(problem=str(error))] * len(videos)
         except FramewalkError as error:
             if ranks.count() == 1:
                 raise
-            return [Reading(failure=str(error))] * len(videos)  # the other ranks are still sampling
+            return [ScoredVideo(failure=str(error))] * len(videos)  # the other ranks are still sampling
         self._show(task, videos, scores)
-        return [Reading(score, excerpt) for score, excerpt in zip(scores, excerpts, strict=True)]
+        return [ScoredVideo(score, excerpt) for score, excerpt in zip(scores, excerpts, strict=True)]
 
     def _show(self, task: Task, videos: Sequence[Pixels], scores: Sequence[Score | None]) -> None:
-        if self.onlooker:
-            self.onlooker.see(task, videos, scores)
+        if self.logger:
+            self.logger.see(task, videos, scores)
 
     def assess(
-        self, tasks: Sequence[Task], readings: Sequence[Reading], step: int, is_retry: bool = False
+        self, tasks: Sequence[Task], scored: Sequence[ScoredVideo], step: int, is_retry: bool = False
     ) -> Assessment:
-        if failure := next((reading.failure for reading in readings if reading.failure), None):
+        if failure := next((video.failure for video in scored if video.failure), None):
             raise SharedError(failure)
-        size = len(readings) // len(tasks)
-        groups = [readings[start : start + size] for start in range(0, len(readings), size)]
+        size = len(scored) // len(tasks)
+        groups = [scored[start : start + size] for start in range(0, len(scored), size)]
 
         usable, graphs = self._usable_groups(tasks, groups, step, is_retry)
-        scores = [reading.score for group in usable for reading in groups[group] if reading.score]
+        scores = [video.score for group in usable for video in groups[group] if video.score]
         advantages = torch.zeros(len(groups), size, dtype=torch.float64)
         mean_rewards: dict[int, float] = {}
         metrics: dict[str, float] = {}
@@ -107,8 +107,8 @@ class Feedback:
             advantages[usable] = _mix(advantages[usable], judged, self.judging.settings.weight)
             metrics |= diagnostics
 
-        if self.onlooker:
-            self.onlooker.rank(advantages)
+        if self.logger:
+            self.logger.rank(advantages)
 
         has_signal = advantages.any(dim=1)
         is_trained = has_signal[:, None].expand(-1, size)
@@ -125,15 +125,15 @@ class Feedback:
         return Assessment(advantages.float(), is_trained, has_signal.tolist(), by_group, metrics)
 
     def _usable_groups(
-        self, tasks: Sequence[Task], groups: Sequence[Sequence[Reading]], step: int, is_retry: bool
+        self, tasks: Sequence[Task], groups: Sequence[Sequence[ScoredVideo]], step: int, is_retry: bool
     ) -> tuple[list[int], list[Graph]]:
         """Those that the reward and the judge could both answer for, and the judge's graph of each."""
         problems, excerpts = {}, {}
         for number, group in enumerate(groups):
-            if problem := next((reading.problem for reading in group if reading.problem), None):
+            if problem := next((video.problem for video in group if video.problem), None):
                 problems[number] = problem
             else:
-                excerpts[number] = [reading.excerpt for reading in group]
+                excerpts[number] = [video.excerpt for video in group]
         graphs, unanswered = self.judging.ask(tasks, excerpts, step, is_retry) if self.judging else ([], {})
         problems |= unanswered
         if len(problems) == len(groups):

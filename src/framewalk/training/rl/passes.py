@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from framewalk.flow.objective import Batch, Objective
-from framewalk.flow.sampler import Dynamics, Noise, Velocity, roll_out
+from framewalk.flow.sampler import Dynamics, Noise, SamplerConfig, Velocity, roll_out
 from framewalk.flow.schedule import time_grid
-from framewalk.training.recipe.schema import RlRecipe, SftRecipe
+from framewalk.training.rl.rollout import RolloutConfig
 
 STAND_IN_SHAPE = (4, 2, 4, 4)
 
@@ -25,23 +25,20 @@ class Passes:
     is_guessed: bool = False
 
 
-def passes_of(recipe: SftRecipe | RlRecipe) -> Passes:
+def count_passes(objective: Objective, rollout: RolloutConfig, sampler: SamplerConfig) -> Passes:
     """With guidance, every call of a model is two passes."""
-    if isinstance(recipe, SftRecipe):
-        return Passes(trained=1, at_once=1)
-    objective = recipe.build_objective()
     needs, calls = objective.needs, None
     with suppress(Exception):  # a plug-in may depend on its own model's shapes
-        calls = _count_calls(objective, recipe)
+        calls = _count_calls(objective, rollout, sampler.shift)
     if calls is None:
-        terms = recipe.rollout.stochastic_steps if needs.transitions else 1
+        terms = rollout.stochastic_steps if needs.transitions else 1
         calls = Passes(terms, terms * (needs.reference + (needs.old_decay is not None)), 1, is_guessed=True)
-    branches = 2 if needs.guidance and recipe.sampler.guidance > 1 else 1
+    branches = 2 if needs.guidance and sampler.guidance > 1 else 1
     return Passes(branches * calls.trained, branches * calls.frozen, branches * calls.at_once, calls.is_guessed)
 
 
-def _count_calls(objective: Objective, recipe: RlRecipe) -> Passes:
-    calls, needs, rollout = Passes(), objective.needs, recipe.rollout
+def _count_calls(objective: Objective, rollout: RolloutConfig, shift: float) -> Passes:
+    calls, needs = Passes(), objective.needs
     weight = torch.zeros((), requires_grad=True)
 
     def stand_in(is_frozen: bool) -> Velocity:
@@ -53,12 +50,12 @@ def _count_calls(objective: Objective, recipe: RlRecipe) -> Passes:
 
         return predict
 
-    noise, times = Noise([(0,)], STAND_IN_SHAPE, weight.device), time_grid(rollout.steps, recipe.sampler.shift)
+    noise, times = Noise([(0,)], STAND_IN_SHAPE, weight.device), time_grid(rollout.steps, shift)
     dynamics = Dynamics(times, range(rollout.stochastic_steps), rollout.noise_level, rollout.method)
     trajectory = roll_out(lambda x, t: 0 * x, noise(), noise, dynamics, needs.transitions)
     reference = stand_in(is_frozen=True) if needs.reference else None
     old = None if needs.old_decay is None else stand_in(is_frozen=True)
-    batch = Batch(trajectory, torch.ones(1), noise, recipe.sampler.shift, stand_in(is_frozen=False), reference, old)
+    batch = Batch(trajectory, torch.ones(1), noise, shift, stand_in(is_frozen=False), reference, old)
     before = 0
     for _ in objective.terms(batch):
         calls.at_once, before = max(calls.at_once, calls.trained - before), calls.trained

@@ -1,20 +1,28 @@
-"""Verified successes that are kept and trained on again, and a second try at the levels that were failed."""
+"""A replay buffer: verified successes are kept and trained on again, and failed levels get a second try."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from framewalk.flow.sampler import Trajectory
 from framewalk.models.policy import Condition
+from framewalk.runtime import ranks
 from framewalk.settings.config import Config
 from framewalk.storage.checkpoints import State
+from framewalk.training.rl.feedback import Assessment
+from framewalk.training.rl.minibatch import Minibatch, Retry, Videos
+from framewalk.training.rl.rollout import Rollout
+from framewalk.training.seeds import Purpose
+from framewalk.training.session.loop import Metrics
 
 
 class PoolConfig(Config):
-    """For an objective that trains on successes: keep them, and make the updates from those that are kept."""
+    """A replay buffer, for an objective that trains on successes: the updates are made from those that it keeps."""
 
     size: int = Field(0, ge=0, le=1_000_000)
     """The newest successes that are kept, in memory and in checkpoints. At 0 there is no pool."""
@@ -30,47 +38,68 @@ class PoolConfig(Config):
 
 @dataclass(frozen=True)
 class Success:
-    prompt: str
-    given: Tensor | None
-    """(C, 1, h, w)."""
+    condition: Condition
+    """Of one video."""
     latent: Tensor
-    """(C, F, h, w)."""
-    features: dict[str, Tensor] = field(default_factory=dict)
-    """Of the picture, for a model that takes it so. They have no batch axis."""
+    """(1, C, F, h, w)."""
 
 
-class Pool:
+class ReplayBuffer:
     """Every rank keeps the same one."""
 
-    def __init__(self, size: int) -> None:
-        self.kept: deque[Success] = deque(maxlen=size)
+    def __init__(self, config: PoolConfig, seed: int) -> None:
+        self._config, self._seed = config, seed
+        self.kept: deque[Success] = deque(maxlen=config.size)
 
-    def draw(self, rng: np.random.Generator, count: int) -> list[Success]:
-        """At most `count` of one video size, which is chosen by its share of the pool."""
+    def choose(
+        self, rollout: Rollout, assessment: Assessment, retry: Retry, step: int
+    ) -> tuple[list[Minibatch], Metrics]:
+        config, metrics = self._config, Metrics()
+        self.kept.extend(_successes(rollout, assessment))
+        failed = [task for task, row in zip(rollout.tasks, assessment.is_trained, strict=True) if not row.any()]
+        if failed and config.retries:
+            has_work_for_all = len(failed) * config.retries >= ranks.count()
+            found = _successes(*retry(failed, config.retries)) if has_work_for_all else []
+            self.kept.extend(found * config.retry_copies)
+            metrics["found_by_retries"] = len(found) / len(failed)
+        minibatches = [self._draw(step, number) for number in range(config.updates if self.kept else 0)]
+        return minibatches, metrics | {"pool": len(self.kept)}
+
+    def _draw(self, step: int, number: int) -> Minibatch:
+        """Of one video size, which is chosen by its share of the buffer."""
+        rng = np.random.default_rng([self._seed, Purpose.POOL, step, number])
         shape = self.kept[rng.integers(len(self.kept))].latent.shape
         alike = [success for success in self.kept if success.latent.shape == shape]
-        return [alike[place] for place in rng.choice(len(alike), min(count, len(alike)), replace=False)]
+        count = min(self._config.batch_size, len(alike))
+        drawn = [alike[place] for place in rng.choice(len(alike), count, replace=False)]
+
+        def videos(rows: Sequence[int]) -> Videos:
+            condition = Condition.join([drawn[row].condition for row in rows])
+            return condition, Trajectory(torch.cat([drawn[row].latent for row in rows]), [])
+
+        return Minibatch(ranks.share(range(count)), count, videos, torch.ones(count), spare_row=0)
 
     def state_dict(self) -> State:
-        tensors = {}
+        tensors, described = {}, []
         for place, success in enumerate(self.kept):
-            parts = [success.latent] if success.given is None else [success.given, success.latent]
-            tensors[f"pool/{place}"] = torch.cat(parts, dim=1)
-            tensors |= {f"pool/{place}/{name}": values.clone() for name, values in success.features.items()}
-        return State(tensors, {"pool": [[own.prompt, own.given is not None, *own.features] for own in self.kept]})
+            condition = success.condition
+            parts = [success.latent] if condition.given is None else [condition.given, success.latent]
+            tensors[f"pool/{place}"] = torch.cat(parts, dim=2)[0]
+            tensors |= {f"pool/{place}/{name}": values[0].clone() for name, values in condition.features.items()}
+            described.append([condition.prompts[0], condition.given is not None, *condition.features])
+        return State(tensors, {"pool": described})
 
     def load_state_dict(self, state: State) -> None:
         self.kept.clear()
         for place, (prompt, has_picture, *names) in enumerate(state.values["pool"]):
-            whole = state.tensors[f"pool/{place}"]
-            given, latent = (whole[:, :1], whole[:, 1:]) if has_picture else (None, whole)
-            features = {name: state.tensors[f"pool/{place}/{name}"] for name in names}
-            self.kept.append(Success(prompt, given, latent, features))
+            whole = state.tensors[f"pool/{place}"][None]
+            given, latent = (whole[:, :, :1], whole[:, :, 1:]) if has_picture else (None, whole)
+            features = {name: state.tensors[f"pool/{place}/{name}"][None] for name in names}
+            self.kept.append(Success(Condition([prompt], given, features), latent))
 
 
-def stack(successes: list[Success]) -> tuple[Tensor, Condition]:
-    """The latents (B, C, F, h, w), and what they were generated from."""
-    pictures = [success.given for success in successes if success.given is not None]
-    features = {name: torch.stack([own.features[name] for own in successes]) for name in successes[0].features}
-    condition = Condition([own.prompt for own in successes], torch.stack(pictures) if pictures else None, features)
-    return torch.stack([success.latent for success in successes]), condition
+def _successes(rollout: Rollout, assessment: Assessment) -> list[Success]:
+    """One of each task that has any, from all ranks. A checkpoint keeps no negative prompts, so nor do they."""
+    is_kept = assessment.is_trained.flatten()
+    videos = (rollout.videos([row]) for row in rollout.rows if is_kept[row])
+    return ranks.gather([Success(replace(own, negative_prompts=()), path.latents) for own, path in videos])

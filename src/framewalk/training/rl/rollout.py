@@ -24,13 +24,13 @@ from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.settings.config import Config
 from framewalk.training.rl.decoding import DecoderConfig
-from framewalk.training.rl.feedback import Reading
+from framewalk.training.rl.feedback import ScoredVideo
 from framewalk.training.seeds import Purpose
 from framewalk.video import Pixels
 
 SAMPLING_ADVICE = "Lower rollout.batch_size, or set memory.dtype=bf16 or memory.shard=true."
 
-Read = Callable[[Sequence[Pixels], Task], list[Reading]]
+ScoreGroup = Callable[[Sequence[Pixels], Task], list[ScoredVideo]]
 
 
 class RolloutConfig(Config):
@@ -87,39 +87,48 @@ class RolloutConfig(Config):
 class Rollout:
     """This rank's videos."""
 
+    tasks: Sequence[Task]
+    """Of all ranks."""
     rows: Sequence[int]
     condition: Condition
     batches: list[tuple[list[int], Trajectory]]
     """As they were sampled, with their places among the rows. Joining them would double the memory."""
-    readings: list[Reading]
+    scored: list[ScoredVideo]
     scoring_seconds: float
     """For which decoding and rewards held up the sampling."""
 
-    def trajectory(self, places: Sequence[int]) -> Trajectory:
-        """Of some videos, given in ascending order."""
+    def videos(self, rows: Sequence[int]) -> tuple[Condition, Trajectory]:
+        """Of some rows, given in ascending order."""
+        places = [row - self.rows[0] for row in rows]
         parts = []
         for sampled, trajectory in self.batches:
             if wanted := [place - sampled[0] for place in places if sampled[0] <= place <= sampled[-1]]:
                 parts.append(trajectory.map(itemgetter(wanted)))
-        return Trajectory.join(parts)
+        return self.condition[places], Trajectory.join(parts)
 
 
 def collect(
-    model: Model, tasks: Sequence[Task], config: RolloutConfig, seed: int, step: int, keep: bool, read: Read
+    model: Model,
+    tasks: Sequence[Task],
+    config: RolloutConfig,
+    seed: int,
+    step: int,
+    keep: bool,
+    score_group: ScoreGroup,
 ) -> Rollout:
-    """Videos are decoded and read group by group, so that few are ever held."""
+    """Videos are decoded and scored group by group, so that few are ever held."""
     size = config.group_size
     rows = ranks.share(range(len(tasks) * size))
     condition = model.condition([tasks[row // size] for row in rows])
     videos: list[Pixels] = []
-    readings: list[Reading] = []
+    scored: list[ScoredVideo] = []
 
     def score(places: list[int], latents: Tensor) -> None:
         for place, video in zip(places, model.decode(latents, condition[places]), strict=True):
             videos.append(video)
             group, member = divmod(rows[place], size)
             if member == size - 1 or place == len(rows) - 1:
-                readings.extend(read(videos.copy(), tasks[group]))
+                scored.extend(score_group(videos.copy(), tasks[group]))
                 videos.clear()
 
     batches, scoring = [], 0.0
@@ -130,7 +139,7 @@ def collect(
             hand_over(partial(score, places, trajectory.latents))
             scoring += time.perf_counter() - started
         started = time.perf_counter()
-    return Rollout(rows, condition, batches, readings, scoring + time.perf_counter() - started)
+    return Rollout(tasks, rows, condition, batches, scored, scoring + time.perf_counter() - started)
 
 
 @contextmanager

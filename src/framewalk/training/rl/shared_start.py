@@ -14,13 +14,12 @@ from framewalk.flow.sampler import Velocity
 from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
 from framewalk.training.optimizer.weights import Weights
-from framewalk.training.recipe.schema import RlRecipe
-from framewalk.training.rl.balancing import Hand
+from framewalk.training.rl.minibatch import Minibatch
 
 
-def is_worth_sharing(recipe: RlRecipe, videos: float, groups: float, is_sharded: bool) -> bool:
+def is_worth_sharing(videos: float, groups: float, is_sharded: bool) -> bool:
     """It costs each group a pass. Sharded ranks would have to agree on their passes, and do without."""
-    return recipe.rollout.shared_noise and videos >= 2 * groups > 0 and not is_sharded
+    return videos >= 2 * groups > 0 and not is_sharded
 
 
 class SharedStart:
@@ -28,14 +27,15 @@ class SharedStart:
 
     def __init__(
         self,
-        recipe: RlRecipe,
-        hand: Hand,
+        minibatch: Minibatch,
+        group_size: int,
+        batch_size: int,
         velocity: Callable[[Condition], Velocity],
         reference: Weights | None,
         device: torch.device,
     ) -> None:
-        self._hand, self._velocity, self._device = hand, velocity, device
-        self._group_size, self._batch_size = recipe.rollout.group_size, recipe.update.batch_size
+        self._minibatch, self._velocity, self._device = minibatch, velocity, device
+        self._group_size, self._batch_size = group_size, batch_size
         self._of_policy: dict[int, Tensor] = {}
         self._of_reference: dict[int, Tensor] = {}
         with torch.no_grad():
@@ -76,9 +76,9 @@ class SharedStart:
 
     def _starts(self) -> Iterator[tuple[list[int], Condition, Tensor, Tensor]]:
         """Batches of groups, with their latents (B, C, F, h, w) and times (B,)."""
-        one_row_a_group = set({row // self._group_size: row for row in self._hand.rows}.values())
-        for rows, _ in ranks.batches([row for row in self._hand.rows if row in one_row_a_group], self._batch_size):
-            condition, trajectory = self._hand.videos(rows)
+        one_row_a_group = set({row // self._group_size: row for row in self._minibatch.rows}.values())
+        for rows, _ in ranks.batches([row for row in self._minibatch.rows if row in one_row_a_group], self._batch_size):
+            condition, trajectory = self._minibatch.videos(rows)
             first = trajectory.transitions[0]
             t = torch.full((len(rows),), first.dynamics.times[first.index], device=self._device)
             yield [row // self._group_size for row in rows], condition, first.before.to(self._device), t

@@ -7,24 +7,40 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+from pydantic import Field
+
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError, SharedError, Stopped
 from framewalk.runtime.progress import note, progress, warn
 from framewalk.runtime.stopping import deferred_signals
+from framewalk.settings.config import Config
 from framewalk.storage.checkpoints import State, load_checkpoint, save_checkpoint
 from framewalk.storage.runs import Run
 from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.recipe.schema import Recipe
 from framewalk.training.session.health import Health
-from framewalk.training.session.trackers import tracking
-from framewalk.training.session.validation import Validation
-from framewalk.training.session.videos import Onlooker, Videos
+from framewalk.training.session.trackers import Tracker, tracking
+from framewalk.training.session.validation import Validation, ValidationConfig
+from framewalk.training.session.videos import RolloutLogger, Videos
 
 Metrics = dict[str, float | None]
 KeepGoing = Callable[[float], bool]
 """Asked before each step, with the seconds that the run's steps have taken so far, of the CPU or of all GPUs."""
 
 SHOWN = ("loss", "reward", "validation/score")
+
+
+class SessionConfig(Config):
+    checkpoint_every: int = Field(100, ge=1)
+    """Steps between checkpoints. One is also saved on Ctrl-C or SIGTERM, and at the end."""
+    keep_checkpoints: int = Field(2, ge=2)
+    """The newest few are kept; at least two, in case the newest is damaged."""
+    device: str = "auto"
+    """auto, cpu, cuda or another torch device."""
+    threads: int | None = Field(None, ge=1, le=1024)
+    """CPU threads. Unset, torch's choice. Runs are bit-identical only at equal counts."""
+    trackers: list[Tracker] = []  # noqa: RUF012 (pydantic copies it)
+    """Also log to these."""
+    validation: ValidationConfig = ValidationConfig()
 
 
 class Step(Protocol):
@@ -56,15 +72,15 @@ class Session:
     def __init__(
         self,
         run: Run,
-        recipe: Recipe,
+        config: SessionConfig,
         optimizer: Optimizer,
         take_step: Step,
         validation: Validation,
         data: DataIdentity,
-        onlooker: Onlooker,
+        rollout_logger: RolloutLogger,
     ) -> None:
-        self.run, self.recipe, self.optimizer, self.take_step = run, recipe, optimizer, take_step
-        self.validation, self.data, self.onlooker = validation, data, onlooker
+        self.run, self.config, self.optimizer, self.take_step = run, config, optimizer, take_step
+        self.validation, self.data, self.rollout_logger = validation, data, rollout_logger
         self.step = self._saved_step = 0
 
     def restore(self) -> None:
@@ -79,7 +95,7 @@ class Session:
             self._saved_step = self.step
 
     def train(self, steps: int, label: str | None, keep_going: KeepGoing | None) -> None:
-        recipe, health = self.recipe, Health()
+        config, health = self.config, Health()
         shown: Metrics = {}
         ranks.on_main(lambda: self.run.rewind_metrics(self.step))
         spent = self.run.device_seconds()
@@ -90,17 +106,17 @@ class Session:
             ranks.noticing_a_lost_rank(advice),
             deferred_signals(advice) as signals,
             progress(label, steps, self.step) as advance,
-            tracking(recipe.trackers, self.run, self.step) as track,
+            tracking(config.trackers, self.run, self.step) as track,
         ):
             while self.step < steps and (keep_going is None or ranks.on_main(partial(keep_going, spent))):
-                self.onlooker.begin(self.step + 1, steps)
+                self.rollout_logger.begin(self.step + 1, steps)
                 with self._saving_on_failure():
                     row = self._take_timed_step()
                 spent += row.get("gpu_seconds", row["cpu_seconds"])
                 with self._saving_on_failure():
                     videos: Videos = {}
                     try:
-                        videos |= self.onlooker.keep(self.run, self.step)
+                        videos |= self.rollout_logger.keep(self.run, self.step)
                         metrics, validated = self._validate_if_due(signals)
                         row, videos = row | metrics, videos | validated
                     finally:
@@ -110,7 +126,7 @@ class Session:
                 for text in health.warnings(row):
                     warn(text)
                 stops = ranks.gather(signals)
-                if stops or self.step % recipe.checkpoint_every == 0:
+                if stops or self.step % config.checkpoint_every == 0:
                     self._save()
                 if stops:
                     raise Stopped(f"Saved step {self.step}. Continue with: out={self.run.path} --resume", stops[0])
@@ -123,13 +139,13 @@ class Session:
         metrics = self.take_step(self.step + 1)
         self.step += 1
         times = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
-        if ranks.is_on_gpu(self.recipe.device):  # the host's CPU time says nothing of a GPU's
+        if ranks.is_on_gpu(self.config.device):  # the host's CPU time says nothing of a GPU's
             times["gpu_seconds"] = ranks.count() * times["seconds"]
         return {"step": self.step, **metrics, "skipped_updates": self.optimizer.skipped, **times}
 
     def _validate_if_due(self, signals: list[int]) -> tuple[Metrics, Videos]:
         """After a signal there may be no time for a validation before the kill."""
-        every = self.recipe.validation.every
+        every = self.config.validation.every
         if not every or self.step % every or ranks.gather(signals):
             return {}, {}
         with self.optimizer.averaged():
@@ -152,5 +168,5 @@ class Session:
         if self.step != self._saved_step:
             own = self.take_step.state_dict()
             state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data.to_values())
-            save_checkpoint(self.run.checkpoints, self.step, state, self.recipe.keep_checkpoints)
+            save_checkpoint(self.run.checkpoints, self.step, state, self.config.keep_checkpoints)
             self._saved_step = self.step

@@ -11,9 +11,9 @@ from framewalk.evaluation.policy import save_sample
 from framewalk.evaluation.scorer import Scorer
 from framewalk.rewards import Score
 from framewalk.runtime import ranks
-from framewalk.storage.album import Album, Page
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run
+from framewalk.storage.video_history import Snapshot, VideoHistory
 from framewalk.video import Pixels
 
 EVEN_STEPS = 8
@@ -24,8 +24,8 @@ Videos = dict[str, Path]
 """By their names in a tracker."""
 
 
-class Onlooker:
-    """On some steps it holds the first rank's first groups, and keeps the best and worst video of the most varied."""
+class RolloutLogger:
+    """A callback. On some steps it holds the first rank's first groups, and keeps the extremes of the most varied."""
 
     def __init__(self, scorer: Scorer) -> None:
         self._config = scorer.config
@@ -56,29 +56,29 @@ class Onlooker:
             return max(values) - min(values), self._merits is not None and bool(self._merits[group].any())
 
         group = max(range(len(self._groups)), key=spread)
-        (task, videos, scores), album = self._groups[group], Album(run, "rollouts")
+        (task, videos, scores), history = self._groups[group], VideoHistory(run, "rollouts")
         order = self._merits[group, : len(videos)].argsort(stable=True).tolist()
         clips = {}
         for caption, member in {"best": order[-1], "worst": order[0]}.items() if len(order) > 1 else [("only", 0)]:
             video, score = videos[member], scores[member]
             [outcome] = kind_of(task).outcomes([video], task, self._config.tolerances, self._config.weights)
-            save_sample(album.folder(step) / f"{caption}.webm", video)
+            save_sample(history.folder(step) / f"{caption}.webm", video)
             clips[caption] = outcome.model_copy(update={"video": f"{caption}.webm", "reward": score and score.value})
         self._groups = []
-        return _add(album, Page(step=step, clips=clips))
+        return _add(history, Snapshot(step=step, clips=clips))
 
 
 def keep_validation(run: Run, step: int, results: Results, folder: Path) -> Videos:
     """The videos of the first few validation tasks, which lie in `folder`."""
-    album, clips = Album(run, "validation"), {}
+    history, clips = VideoHistory(run, "validation"), {}
     for number, outcome in enumerate([outcome for outcome in results.outcomes if outcome.video][:FOLLOWED_LEVELS]):
-        album.folder(step).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(folder / str(outcome.video), album.folder(step) / f"{number}.webm")
+        history.folder(step).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / str(outcome.video), history.folder(step) / f"{number}.webm")
         clips[outcome.level] = outcome.model_copy(update={"video": f"{number}.webm"})
-    return _add(album, Page(step=step, clips=clips)) if clips else {}
+    return _add(history, Snapshot(step=step, clips=clips)) if clips else {}
 
 
-def _add(album: Album, page: Page) -> Videos:
-    album.add(page)
-    folder = album.folder(page.step)
-    return {f"{album.series}/{caption}": folder / str(outcome.video) for caption, outcome in page.clips.items()}
+def _add(history: VideoHistory, snapshot: Snapshot) -> Videos:
+    history.add(snapshot)
+    folder = history.folder(snapshot.step)
+    return {f"{history.name}/{caption}": folder / str(outcome.video) for caption, outcome in snapshot.clips.items()}

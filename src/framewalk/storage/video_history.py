@@ -15,7 +15,7 @@ MAX_STEPS = 16
 INDEX = "videos.json"
 
 
-class Page(BaseModel):
+class Snapshot(BaseModel):
     """One step's videos, by their captions. Each outcome's `video` is a file beside the index."""
 
     version: int = VERSION
@@ -23,9 +23,9 @@ class Page(BaseModel):
     clips: dict[str, Outcome]
 
 
-class Album:
-    def __init__(self, run: Run, series: Literal["rollouts", "validation"]) -> None:
-        self.series, self._path = series, run.samples / "history" / series
+class VideoHistory:
+    def __init__(self, run: Run, name: Literal["rollouts", "validation"]) -> None:
+        self.name, self._path = name, run.samples / "history" / name
 
     def folder(self, step: int) -> Path:
         return self._path / f"step-{step:08d}"
@@ -33,17 +33,17 @@ class Album:
     def steps(self) -> list[int]:
         return sorted(int(index.parent.name[5:]) for index in self._path.glob(f"step-{'[0-9]' * 8}/{INDEX}"))
 
-    def pages(self) -> list[Page]:
-        pages = []
+    def snapshots(self) -> list[Snapshot]:
+        snapshots = []
         for index in (self.folder(step) / INDEX for step in self.steps()):
             check_version(data := read_json(index), VERSION, index)
-            pages.append(validate(Page, data, index))
-        return pages
+            snapshots.append(validate(Snapshot, data, index))
+        return snapshots
 
-    def add(self, page: Page) -> None:
+    def add(self, snapshot: Snapshot) -> None:
         """Once its videos are in its folder. Later steps are of a try that was not saved, and go."""
-        write_json(self.folder(page.step) / INDEX, page.model_dump(mode="json"))
-        kept = [step for step in self.steps() if step <= page.step]
+        write_json(self.folder(snapshot.step) / INDEX, snapshot.model_dump(mode="json"))
+        kept = [step for step in self.steps() if step <= snapshot.step]
         while len(kept) > MAX_STEPS:
             del kept[min(range(1, len(kept) - 1), key=lambda place: kept[place + 1] - kept[place - 1])]
         for step in set(self.steps()) - set(kept):

@@ -1,0 +1,124 @@
+"""Choosing what a step's updates learn from, and sharing it evenly over the ranks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from framewalk.data import Task
+from framewalk.flow.sampler import Trajectory
+from framewalk.models.policy import Condition
+from framewalk.runtime import ranks
+from framewalk.settings.config import Config
+from framewalk.storage.checkpoints import State
+from framewalk.training.rl.feedback import Assessment
+from framewalk.training.rl.rollout import Rollout
+from framewalk.training.session.loop import Metrics
+
+Videos = tuple[Condition, Trajectory]
+Retry = Callable[[Sequence[Task], int], tuple[Rollout, Assessment]]
+"""Samples so many more videos of each task, from the model that the run started from."""
+
+
+class UpdateConfig(Config):
+    """How a rollout is learned from."""
+
+    per_rollout: int = Field(1, ge=1)
+    """The rollout's groups are split into this many parts, and each part makes one update."""
+    passes: int = Field(1, ge=1, le=1000)
+    """How often those parts are gone through."""
+    batch_size: int = Field(64, ge=1)
+    """Videos per backward pass. It bounds memory and does not change the update."""
+    min_spread: float = Field(0.0, ge=0)
+    """Also skip a group whose rewards have no larger a standard deviation. One that differs only by rounding is
+    always skipped."""
+
+
+@dataclass(frozen=True)
+class Minibatch:
+    """The videos that this rank trains on in one update. A row is a video's number among those of all ranks."""
+
+    rows: Sequence[int]
+    total: int
+    """How many all ranks have together."""
+    videos: Callable[[Sequence[int]], Videos]
+    """Of some of the rows, in their order."""
+    advantages: Tensor
+    """By row."""
+    spare_row: int
+    """One that `videos` has even if this rank trains on none."""
+
+
+class Selection(Protocol):
+    """All ranks make the same calls."""
+
+    def choose(
+        self, rollout: Rollout, assessment: Assessment, retry: Retry, step: int
+    ) -> tuple[list[Minibatch], Metrics]:
+        """A minibatch for each update."""
+
+    def state_dict(self) -> State: ...
+
+    def load_state_dict(self, state: State) -> None: ...
+
+
+@dataclass(frozen=True)
+class OnPolicy:
+    """The step's own videos, without the groups that have no signal."""
+
+    config: UpdateConfig
+
+    def choose(
+        self, rollout: Rollout, assessment: Assessment, retry: Retry, step: int
+    ) -> tuple[list[Minibatch], Metrics]:
+        parts, advantages = _parts(assessment.is_trained, self.config.per_rollout), assessment.advantages.flatten()
+        return [_balanced(rollout, part, advantages) for part in parts] * self.config.passes, {}
+
+    def state_dict(self) -> State:
+        return State({}, {})
+
+    def load_state_dict(self, state: State) -> None:
+        pass
+
+
+def _parts(is_trained: Tensor, count: int) -> list[list[int]]:
+    """The trained rows of (groups, size), in at most `count` parts. A group stays together."""
+    rows = torch.arange(is_trained.numel()).view_as(is_trained)
+    trained_groups = is_trained.any(dim=1).nonzero()[:, 0]
+    return [rows[groups][is_trained[groups]].tolist() for groups in trained_groups.tensor_split(count) if len(groups)]
+
+
+def _balanced(rollout: Rollout, part: Sequence[int], advantages: Tensor) -> Minibatch:
+    """Videos move until the ranks' shares differ by at most one, so that no rank waits for want of a signal."""
+    held = ranks.gather([[row for row in part if row in rollout.rows]])
+    kept, received = list(held[ranks.index()]), {}
+    for row, source, target in moves(held):
+        if sent := ranks.send(partial(rollout.videos, [row]), source, target):
+            received[row] = sent
+        if source == ranks.index():
+            kept.remove(row)
+
+    def videos(rows: Sequence[int]) -> Videos:
+        own = [row for row in rows if row not in received]
+        parts = [rollout.videos(own)] if own else []
+        parts += [received[row] for row in rows if row in received]
+        conditions, trajectories = zip(*parts, strict=True)
+        return parts[0] if len(parts) == 1 else (Condition.join(conditions), Trajectory.join(trajectories))
+
+    return Minibatch([*kept, *received], len(part), videos, advantages, rollout.rows[0])
+
+
+def moves(held: Sequence[Sequence[int]]) -> Iterator[tuple[int, int, int]]:
+    """The fewest (row, source, target) that even out the rows that each rank holds."""
+    shares = [list(rows) for rows in held]
+    while True:
+        sizes = [len(share) for share in shares]
+        source, target = sizes.index(max(sizes)), sizes.index(min(sizes))
+        if sizes[source] - sizes[target] <= 1:
+            return
+        shares[target].append(row := shares[source].pop())
+        yield row, source, target
