@@ -20,6 +20,7 @@ LATEX_SPELLINGS = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
 }
+"""Brackets and a star are braced too: at the start of a row, LaTeX would read them as arguments of the line break."""
 MODELS_THAT_FIT = 3
 
 

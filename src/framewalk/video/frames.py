@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import cv2
 import numpy as np
+from PIL import Image
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
@@ -46,10 +47,9 @@ class Reshape:
 
 def on_white(pixels: Pixels) -> Pixels:
     """RGBA (H, W, 4) -> RGB. Merely dropping alpha would show the colour under clear pixels, which is often black."""
-    colour, alpha = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), pixels[..., 3:]
-    if alpha.min() == 255:
-        return colour
-    return (255 - (255 - colour) * (alpha / np.float32(255))).round().astype(np.uint8)
+    picture = Image.fromarray(pixels)
+    return np.array(Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB"))
+
 
 
 def resize(pixels: NDArray[Any], width: int, height: int) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import av
 import numpy as np
+from natsort import natsorted
 from numpy.typing import NDArray
 from PIL import Image, ImageSequence
 
@@ -201,7 +202,7 @@ def is_still_file(path: Path) -> bool:
 def frame_files(folder: Path) -> list[Path]:
     """A folder's images in natural order: frame_2 comes before frame_10."""
     paths = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
-    return sorted(paths, key=lambda p: [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", p.stem.lower())])
+    return natsorted(paths, key=lambda path: path.stem.lower())
 
 
 def open_video(video: PathLike | Any) -> Iterable[Pixels]:
