@@ -15,7 +15,7 @@ class DataConfig(Config):
 
     path: Location | None = None
     """A manifest, a file of prompts, or a folder of clips or of a benchmark. Unset, levels are generated."""
-    kind: str | None = Field(None, exclude_if=lambda kind: kind is None)
+    kind: str | None = None
     """`puzzles`, `navigation`, `clips` or package.module:Name. Unset, it is told from the path."""
     game: str | None = None
     """A built-in game, or package.module:Name. Unset, the maze; of a VR-Bench folder, every game."""
@@ -34,16 +34,16 @@ class DataConfig(Config):
     """The same."""
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
-    fit: Literal["stretch", "crop", "pad"] | None = Field(None, exclude_if=lambda fit: fit is None)
+    fit: Literal["stretch", "crop", "pad"] | None = None
     """For pictures and clips of another shape, but not puzzles. Unset, `pad`, or `crop` if that cuts 3% at most."""
-    chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
+    chain: int = Field(1, ge=1, le=MAX_CHAIN)
     """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
     from_text: bool = False
     """Generate from the prompt alone, even where a task has a first picture."""
     held_out: int | None = Field(None, ge=0)
     """Training tasks set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
-    version: Literal[1, 2] = Field(2, exclude_if=lambda version: version == 2)
-    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits and its stretching."""
+    version: Literal[1, 2] = 2
+    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits and its prompts."""
 
     @model_validator(mode="before")
     @classmethod
@@ -70,7 +70,7 @@ class DataConfig(Config):
 
     @property
     def reshape(self) -> Reshape | None:
-        if self.fit == "stretch" or (self.fit is None and self.version == 1):
+        if self.fit == "stretch":
             return None
         return Reshape(self.fit, self.width / self.height)
 

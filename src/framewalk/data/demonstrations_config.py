@@ -14,7 +14,7 @@ class DemonstrationsConfig(Config):
 
     count: int | None = Field(None, ge=1)
     """Unset, every video of the files, or 4,000 generated ones."""
-    routes: Literal["solved", "aimless", "lucky"] = Field("solved", exclude_if=lambda routes: routes == "solved")
+    routes: Literal["solved", "aimless", "lucky"] = "solved"
     """Of generated ones. `aimless` are legal walks that ignore the goal; `lucky` are those of them that are optimal."""
     stop_short: float = Field(0.0, ge=0, le=1)
     """The share of generated ones that follows the route but stops before the goal, to study flawed data."""

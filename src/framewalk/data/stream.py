@@ -54,7 +54,7 @@ class LevelsConfig(Config):
     """Frames per video, the first picture included. Unset, as many as the route takes."""
     frames_per_cell: float | None = Field(None, ge=1 / animation.MAX_CELLS_PER_FRAME, le=100)
     """The agent's pace; it waits at the end. Unset, the route fills the frames."""
-    chain: int = Field(1, ge=1, le=MAX_CHAIN, exclude_if=lambda chain: chain == 1)
+    chain: int = Field(1, ge=1, le=MAX_CHAIN)
     """A route may take this many clips of `frames`. Above 1, some training levels start part of the way."""
 
     @property

@@ -23,7 +23,6 @@ from framewalk.storage.files import atomic_folder, check_version, file_digest, r
 from framewalk.storage.runs import remove_own
 
 VERSION = 2
-"""Only a checkpoint with files of rows needs it. Others are still written as version 1."""
 STATE = "state.safetensors"
 RECORD = "checkpoint.json"
 OWN_FILES = (RECORD, STATE, f"rows-{'[0-9]' * 5}.safetensors")
@@ -55,8 +54,7 @@ def save_checkpoint(folder: Path, step: int, state: State, keep: int) -> None:
         @_writing(path)
         def finish() -> None:
             digest = _write(partial / STATE, whole, {"values": json.dumps(state.values)})
-            record = {"version": 1, "step": step, "sha256": digest}
-            write_json(partial / RECORD, record | ({"version": VERSION, "rows": digests} if digests else {}))
+            write_json(partial / RECORD, {"version": VERSION, "step": step, "sha256": digest, "rows": digests})
             unfinished.close()
             for old in [found for found in newest_first(folder) if _step_of(found) <= step][keep:]:
                 remove_own(old, OWN_FILES)

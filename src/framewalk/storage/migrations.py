@@ -17,6 +17,7 @@ Keys = dict[str, Any]
 _FIRST_WEIGHTS = {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0.1}
 _DEFAULT_WEIGHTS = {1: _FIRST_WEIGHTS, 2: {"solved": 0.2, "exact": 0.2, "quality": 0.15, "attempt": 0.45}}
 """By the verifier's version."""
+_STRETCH = 10**8
 _CHANGED_DEFAULTS = ("reward.weights", "reward.options.tracker", "update.min_spread", "data.fit", "data.version")
 
 
@@ -54,8 +55,30 @@ def identity(stored: Keys, today: Keys) -> Keys:
     """What an `eval` or a `sample` was begun with. What version 1 did not record, or scored otherwise, may be any."""
     if stored.get("version") != 1:
         return stored
-    added = {key: today[key] for key in ("version", "contents", "reward") if key in today}
-    return added | {key: value for key, value in _with_its_defaults(stored).items() if key not in ("version", "reward")}
+    left_out: Keys = {"data": {"chain": 1}, "demonstrations": {"routes": "solved"}}
+    left_out |= {"model": {"repeats": 1}} if "repeats" in today["model"] else {}
+    left_out |= {key: today[key] for key in ("version", "contents", "reward") if key in today}
+    kept = {key: value for key, value in _with_its_defaults(stored).items() if key not in ("version", "reward")}
+    return merge(left_out, kept)
+
+
+def checkpoint(values: Keys, digests: list[str]) -> Keys:
+    """The first release recorded no `digests` of the data, and its RL drew generated tasks from the stream's start."""
+    values = {"digests": digests} | values
+    if values["data"] == "generated" and "curriculum" in values:
+        stages = enumerate(values["curriculum"], 1)
+        values["curriculum"] = [stage | {"drawn": max(stage["drawn"], number * _STRETCH)} for number, stage in stages]
+    return values
+
+
+def best(record: Keys, reward: str) -> Keys:
+    """The first release did not name what chose best/. It was the reward, unless that was one of these."""
+    return {"measure": "exact" if reward in ("puzzle", "vrbench", "last-frame") else "reward"} | record
+
+
+def generated(record: Keys) -> Keys:
+    """The settings of generated levels. A `chain` of 1 was left out."""
+    return {"chain": 1} | record
 
 
 def _with_its_defaults(keys: Keys) -> Keys:

@@ -6,8 +6,8 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import cv2
 import numpy as np
-from PIL import Image
 from numpy.typing import NDArray
+from PIL import Image
 
 Pixels = NDArray[np.uint8]
 
@@ -49,7 +49,6 @@ def on_white(pixels: Pixels) -> Pixels:
     """RGBA (H, W, 4) -> RGB. Merely dropping alpha would show the colour under clear pixels, which is often black."""
     picture = Image.fromarray(pixels)
     return np.array(Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB"))
-
 
 
 def resize(pixels: NDArray[Any], width: int, height: int) -> NDArray[Any]:

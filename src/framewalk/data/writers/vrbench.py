@@ -15,6 +15,7 @@ from framewalk.data.stream import LevelsConfig, LevelStream
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
+from framewalk.storage import migrations
 from framewalk.storage.files import check_version, read_json, write_json
 from framewalk.storage.table import append_rows
 from framewalk.video import write_image, write_video
@@ -78,7 +79,8 @@ def _claim(folder: Path, stream: LevelStream) -> None:
     settings = stream.config.model_dump(exclude={"game", "difficulty", "skin"})
     settings |= {"version": VERSION, "size": stream.size, "skin": skin, "seed": stream.seed}
     if record.is_file():
-        check_version(earlier := read_json(record), VERSION, record)
+        check_version(stored := read_json(record), VERSION, record)
+        earlier = migrations.generated(stored)
         if changed := [f"{key} {earlier.get(key)}" for key in settings if earlier.get(key) != settings[key]]:
             raise FramewalkError(
                 f"{folder}: it holds levels made with {', '.join(changed)}. Use the same settings to "

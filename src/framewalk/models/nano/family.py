@@ -46,11 +46,11 @@ class NanoConfig(Family):
     """Attention heads in each block."""
     feed_forward: int = Field(128, ge=1, le=16384)
     """The width inside each block's feed-forward layer."""
-    repeats: int = Field(1, ge=1, le=256, exclude_if=lambda repeats: repeats == 1)
+    repeats: int = Field(1, ge=1, le=256)
     """The layers are run this many times over, with the same weights."""
-    patches_per_repeat: int | None = Field(None, ge=4, exclude_if=lambda patches: patches is None)
+    patches_per_repeat: int | None = Field(None, ge=4)
     """A large picture gets a repeat for every so many of its patches, if that is more. Its routes are longer."""
-    reach: int | None = Field(None, ge=1, exclude_if=lambda reach: reach is None)
+    reach: int | None = Field(None, ge=1)
     """A token attends to those at most this many rows and columns away. Unset, to all."""
     patch: int = Field(6, ge=1, le=32)
     """The side in pixels of the square that one token stands for. Make it one cell."""

@@ -47,7 +47,7 @@ class WanConfig(Family):
     """A pretrained Wan2.1 or Wan2.2."""
     base: str = "Wan-AI/Wan2.2-TI2V-5B-Diffusers"
     """A hub id or a folder, in diffusers' layout or Wan's own; or a transformer's single safetensors file."""
-    parts: str | None = Field(None, exclude_if=lambda parts: parts is None)
+    parts: str | None = None
     """If `base` is in Wan's own layout, a diffusers pipeline with its VAE and encoders. Unset, the published one."""
     lora: LoraConfig | None = LoraConfig()
     """null trains every weight."""

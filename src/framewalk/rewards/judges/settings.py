@@ -40,13 +40,13 @@ class VlmSettings(PluginConfig):
     """For the pointwise score. The answer is A (1) to E (0)."""
     min_mass: float = Field(0.05, gt=0, le=1)
     """An answer that gives the letters less probability than this, together, is unusable."""
-    request: dict[str, JsonValue] = Field({}, exclude_if=lambda request: not request)
+    request: dict[str, JsonValue] = Field({})
     """More fields of each request, as {chat_template_kwargs: {enable_thinking: false}}, which works locally too."""
     cache: Location | None = None
     """The folder of stored answers. Unset, framewalk/judge in the user's cache folder."""
     key_variable: str = "JUDGE_API_KEY"
     """Server: the environment variable that holds the API key, if it needs one."""
-    thinking_tokens: int = Field(0, ge=0, le=1_000_000, exclude_if=lambda tokens: not tokens)
+    thinking_tokens: int = Field(0, ge=0, le=1_000_000)
     """Server: let the model think for up to this many tokens, and read the first letter after `</think>`."""
     concurrency: int = Field(8, ge=1, le=512)
     """Server: requests at once, per rank."""

@@ -135,6 +135,3 @@ class Curriculum:
 
     def load_state_dict(self, state: list[dict[str, Any]]) -> None:
         self._reached = [_Progress(**progress) for progress in state]
-        for stage, progress in enumerate(self._reached):
-            # Version 0.1 drew from the demonstrations' stretch. Its pool keeps its meaning.
-            progress.drawn = max(progress.drawn, first_index(self.sources[stage], stage))

@@ -1,7 +1,7 @@
 """What the SFT and RL loops share: the step count, logging, validation, checkpoints and stopping."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +14,7 @@ from framewalk.runtime.errors import FramewalkError, SharedError, Stopped
 from framewalk.runtime.progress import note, progress, warn
 from framewalk.runtime.stopping import deferred_signals
 from framewalk.settings.config import Config
+from framewalk.storage import migrations
 from framewalk.storage.checkpoints import State, load_checkpoint, save_checkpoint
 from framewalk.storage.runs import Run
 from framewalk.training.optimizer.optimizer import Optimizer
@@ -57,13 +58,10 @@ class DataIdentity:
 
     fingerprint: str
     digests: list[str]
-    """Of each stage's files. Checkpoints of version 0.1 have none."""
+    """Of each stage's files."""
 
     def to_values(self) -> dict[str, Any]:
         return {"data": self.fingerprint, "digests": self.digests}
-
-    def matches(self, values: Mapping[str, Any]) -> bool:
-        return values["data"] == self.fingerprint and values.get("digests", self.digests) == self.digests
 
 
 class Session:
@@ -85,8 +83,9 @@ class Session:
 
     def restore(self) -> None:
         if checkpoint := load_checkpoint(self.run.checkpoints):
-            self.step, state = checkpoint
-            if not self.data.matches(state.values):
+            self.step, stored = checkpoint
+            state = State(stored.tensors, migrations.checkpoint(stored.values, self.data.digests))
+            if not self.data.to_values().items() <= state.values.items():
                 raise FramewalkError(
                     f"{self.run.path}: its data has changed since it began. Restore it, or start anew."
                 )

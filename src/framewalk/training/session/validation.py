@@ -17,6 +17,7 @@ from framewalk.rewards import RewardConfig
 from framewalk.runtime import ranks
 from framewalk.runtime.progress import warn
 from framewalk.settings.config import Config
+from framewalk.storage import migrations
 from framewalk.storage.files import check_version, read_json
 from framewalk.storage.results import METRICS, Results
 from framewalk.storage.runs import Run, free_path
@@ -87,6 +88,4 @@ def read_best(run: Run, reward: RewardConfig) -> dict[str, Any] | None:
     if not file.is_file():
         return None
     check_version(record := read_json(file), VERSION, file)
-    # Version 0.1 did not name the measure, and chose by any reward but its own three for puzzles.
-    unnamed = "exact" if reward.name in ("puzzle", "vrbench", "last-frame") else "reward"
-    return {"measure": unnamed} | record
+    return migrations.best(record, reward.name)
