@@ -18,8 +18,12 @@ from framewalk.training.registry import load_recipe
 from framewalk.training.rl.passes import Passes
 from framewalk.training.rl.recipe import RlRecipe
 
+ON_THE_5B = [f"{name}-5b" for name, path in built_in_studies().items() if "\n5b:" in path.read_text()]
 
-@pytest.mark.parametrize("name", [*(path.stem for path in sorted(BUILT_IN.glob("*.yaml"))), *built_in_studies()])
+
+@pytest.mark.parametrize(
+    "name", [*(path.stem for path in sorted(BUILT_IN.glob("*.yaml"))), *built_in_studies(), *ON_THE_5B]
+)
 def test_every_built_in_is_planned_offline(cli, monkeypatch, name):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("plan used the network"))
     done = cli("plan", name)

@@ -94,6 +94,15 @@ def test_pretraining_comes_first_and_a_second_control_starts_from_the_sft(cli):
     assert "other settings" in cli(*command, "pretraining.steps=3").refusal()
 
 
+def test_a_study_takes_its_model_as_a_setting():
+    study = load_study("difficulty", ["model=5b", "rl.rollout.steps=7"])
+    assert study == load_study("difficulty-5b", ["rl.rollout.steps=7"])
+    recipe = {trial.name: trial.recipe for trial in trials(study, "study", Path("out"))}["curriculum"]
+    assert (recipe.model.name, recipe.rollout.steps, study.cpu_seconds) == ("wan", 7, None)
+    assert [(data.game, data.difficulty) for data in recipe.stages] == [("maze", "easy"), ("maze", "medium")]
+    assert load_study("difficulty").sft["model"]["name"] == "nano"
+
+
 def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels():
     planned = {trial.name: trial for trial in trials(load_study("games", ["test_levels=7"]), "games", Path("out"))}
     assert (planned["maze/flow-grpo"].test_levels, planned["maze3d/flow-grpo"].test_levels) == (7, 200)

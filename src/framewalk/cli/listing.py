@@ -44,8 +44,7 @@ def _recipes() -> dict[str, str]:
 
 
 def _studies() -> dict[str, str]:
-    studies = {path.stem: yaml.safe_load(read_text(path)) for path in sorted(HOME.glob("studies/*.yaml"))}
-    return {name: study.get("title") or studies[study["extends"]]["title"] for name, study in studies.items()}
+    return {path.stem: yaml.safe_load(read_text(path))["title"] for path in sorted(HOME.glob("studies/*.yaml"))}
 
 
 SECTIONS: dict[str, Callable[[], dict[str, str]]] = {

@@ -10,7 +10,7 @@ from framewalk.plan.probe import probe
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.overrides import apply_overrides
 from framewalk.storage.runs import RUNS
-from framewalk.study.design import Trial, built_in_studies, load_study, trials
+from framewalk.study.design import Trial, is_built_in, load_study, trials
 from framewalk.training.recipe.reading import read_recipe, resolve
 from framewalk.training.registry import schema_of
 from framewalk.training.sft import SftRecipe
@@ -18,7 +18,7 @@ from framewalk.training.sft import SftRecipe
 
 def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probed_levels: int | None) -> dict[str, Any]:
     gpu = find_gpu(card)
-    if (name.lower() in built_in_studies() and not Path(name).is_file()) or "arms" in (data := read_recipe(name)):
+    if is_built_in(name) or "arms" in (data := read_recipe(name)):
         if probed_levels:
             raise FramewalkError(f"{name} is a study, and --probe tries one recipe. Name a recipe.")
         study = load_study(name, overrides)

@@ -8,3 +8,5 @@ sft: {extends: nano-sft, demonstrations: {stop_short: 0.5}}
 rl: {extends: nano-rl}
 arms:
   flow-grpo: {}
+5b:
+  sft: {data: {game: irregular_maze}}

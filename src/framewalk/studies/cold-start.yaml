@@ -8,3 +8,4 @@ rl: {extends: nano-rl}
 arms:
   flow-grpo: {}
   cold-start: {init: null}
+5b: {}

@@ -9,3 +9,8 @@ arms:
   steps-2: {rollout: {steps: 2}}
   steps-5: {rollout: {steps: 5}}
   steps-10: {rollout: {steps: 10}}
+5b:
+  arms:
+    steps-5: {rollout: {steps: 5}}
+    steps-30: {rollout: {steps: 30}}
+    steps-50: {rollout: {steps: 50}}

@@ -12,3 +12,9 @@ arms:
 tests:
   9x9: {size: 9, width: 54, height: 54}
   11x11: {size: 11, width: 66, height: 66}
+5b:
+  sft: {data: {difficulty: easy}}
+  arms:
+    flow-grpo: {}
+    curriculum: {curriculum: {revisit: 0.25, promote_at: 0.75, patience: 20, stages: [{difficulty: medium}]}}
+  tests: {medium: {difficulty: medium}, hard: {difficulty: hard}}

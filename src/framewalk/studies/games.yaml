@@ -58,3 +58,10 @@ groups:
       data: {game: sliding_puzzle, width: 24, height: 24, frames: 4, chain: 4}
       validation: {levels: 64}
     rl: {validation: {levels: 64}}
+5b:
+  groups:
+    maze: {}
+    irregular_maze: {sft: {data: {game: irregular_maze}}}
+    maze3d: {sft: {data: {game: maze3d}}}
+    trapfield: {sft: {data: {game: trapfield}}}
+    sokoban: {sft: {data: {game: sokoban}}}

@@ -9,3 +9,4 @@ arms:
   kl-0: {objective: {kl_weight: 0}}
   kl-0.04: {objective: {kl_weight: 0.04}}
   kl-0.1: {objective: {kl_weight: 0.1}}
+5b: {}

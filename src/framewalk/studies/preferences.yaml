@@ -11,3 +11,8 @@ arms:
   bradley-terry: {preferences: {method: bradley-terry}}
   rank-centrality: {preferences: {method: rank-centrality}}
   pointwise: {preferences: {method: pointwise}}
+5b:
+  title: Preference methods
+  rl:
+    rollout: {group_size: 12}
+    judge: {name: vlm, model: Qwen/Qwen3-VL-8B-Instruct, url: "http://localhost:8000/v1"}

@@ -12,3 +12,11 @@ arms:
   paper: {reward: {weights: {preset: paper}}}
   default: {}
   last-frame: {reward: {name: last-frame}}
+5b:
+  arms:
+    em-only: {reward: {weights: {preset: paper, exact: 1, precision: 0, fidelity: 0}}}
+    em-pr: {reward: {weights: {preset: paper, fidelity: 0}}}
+    paper: {reward: {weights: {preset: paper}}}
+    default: {}
+    last-frame: {reward: {name: last-frame}}
+    vlm: {reward: {name: vlm, options: {model: Qwen/Qwen2.5-VL-7B-Instruct, url: "http://localhost:8000/v1"}}}

@@ -30,3 +30,8 @@ tests:
   skin-1: {skin: 1}
   skin-2: {skin: 2}
   skin-3: {skin: 3}
+5b:
+  title: From one skin to others
+  checkpoint: best
+  sft: {data: {skin: 1}}
+  tests: {skin-2: {skin: 2}, skin-3: {skin: 3}}

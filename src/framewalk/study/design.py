@@ -23,6 +23,16 @@ BUILT_IN = Path(__file__).parents[1] / "studies"
 VERSION = 1
 BASELINES = ("sft", "sft-control")
 PRETRAINING = "pretraining"
+MODELS: dict[str, dict[str, Any]] = {
+    "5b": {
+        "about": "Wan2.2-TI2V-5B on VR-Bench, with Wan-R1's settings.",
+        "cpu_seconds": None,
+        "pretraining": None,
+        "sft": {"extends": "wan22-5b-sft", "data": {"game": "maze"}},
+        "rl": {"extends": "wan22-5b-rl"},
+    }
+}
+"""What takes the place of a study's own keys on another model. The file's section of that name is laid over it."""
 
 Changes = dict[str, Any]
 """Keys of a recipe. `extends` names the recipe that they are laid over."""
@@ -44,6 +54,9 @@ class Study(Config):
     """The heading of its page."""
     about: str = ""
     """What is compared, and the paper's figures."""
+    model: Literal["5b"] | None = None
+    """`5b` runs the arms on the 5B's recipes, in place of `sft` and `rl`. A section `5b` may hold keys that then
+    replace the study's. NAME-5b is short for a built-in study with it."""
     seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0], min_length=1, max_length=100)
     """Every arm is trained once with each."""
     cpu_seconds: float | None = Field(None, gt=0)
@@ -116,14 +129,34 @@ def built_in_studies() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUILT_IN.glob("*.yaml"))}
 
 
+def is_built_in(name: str) -> bool:
+    return not Path(name).is_file() and _split_model(name)[0] in built_in_studies()
+
+
+def _split_model(name: str) -> tuple[str, str | None]:
+    stem, _, model = name.lower().rpartition("-")
+    return (stem, model) if model in MODELS else (name.lower(), None)
+
+
+def _on_model(data: dict[str, Any], model: object) -> dict[str, Any]:
+    common = {key: value for key, value in data.items() if key not in MODELS}
+    if (name := str(model).lower()) not in MODELS:
+        return common
+    own = merge(MODELS[name], data.get(name) or {})
+    if not isinstance(own, dict):
+        raise FramewalkError(f"`{name}` must hold the keys that differ on that model, such as `arms`.")
+    return common | own | {"model": name}
+
+
 def load_study(name: str, overrides: Sequence[str] = ()) -> Study:
-    path = Path(name) if Path(name).is_file() else built_in_studies().get(name.lower())
-    if path is None:
+    stem, model = _split_model(name) if is_built_in(name) else (None, None)
+    path = built_in_studies()[stem] if stem else Path(name)
+    if not path.is_file():
         raise FramewalkError(f"{name}: no such file or built-in study. {suggest(name, built_in_studies())}")
     data = parse_yaml(read_text(path, MAX_RECIPE_BYTES), name)
     if not isinstance(data, dict):
         raise FramewalkError(f"{name}: a study is a list of `key: value` lines, such as `title: My study`.")
-    data = apply_overrides(data, overrides)
+    data = apply_overrides(_on_model(data, apply_overrides(data, overrides).get("model", model)), overrides)
     for section in ("arms", "controls", "groups", "tests"):
         if isinstance(data.get(section), dict):
             data[section] = {str(key): own for key, own in data[section].items() if own is not None}
