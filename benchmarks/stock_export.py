@@ -20,7 +20,8 @@ from framewalk import Task
 from framewalk.data import Dataset
 from framewalk.evaluation.video_model import choose_model
 from framewalk.flow.sampler import sample
-from framewalk.models.wan.encoders import encode_in_fp32, widen_while_running
+from framewalk.models.pretrained import widen_while_running
+from framewalk.models.wan.encoders import encode_in_fp32
 from framewalk.video import resize
 
 DTYPES = {"vae": torch.float32, "default": torch.bfloat16}

@@ -62,7 +62,7 @@ def kernels_of_a_gpu():
         "framewalk.models.transformer.shortcuts.scaled_dot_product_attention": lambda *qkv_bias: FLASH(
             *qkv_bias[:3], attn_mask=qkv_bias[3]
         )[0],
-        "framewalk.models.wan.layers.rms_norm": lambda x, shape, weight, eps: torch.nn.functional.layer_norm(
+        "framewalk.models.layers.rms_norm": lambda x, shape, weight, eps: torch.nn.functional.layer_norm(
             x, shape, weight, None, eps
         ),
         "torch.optim.adam._device_dtype_check_for_fused": lambda _: None,

@@ -9,7 +9,7 @@ from helpers import redness
 
 from framewalk.data import Dataset
 from framewalk.flow.sampler import Noise
-from framewalk.models.wan import adapter
+from framewalk.models.lora import attach
 from framewalk.models.wan.lora_files import read_lora
 from framewalk.training.rl.curriculum import STRETCH
 from framewalk.training.seeds import Purpose
@@ -24,7 +24,7 @@ class PlainLoop:
     @classmethod
     def load(cls, base, start, recipe, text):
         network = WanTransformer3DModel.from_pretrained(base, subfolder="transformer")
-        adapter.attach(network, read_lora(start), 1)
+        attach(network, read_lora(start), 1)
         return cls(network, AutoencoderKLWan.from_pretrained(base, subfolder="vae"), recipe, text)
 
     def __init__(self, network, vae, recipe, text):

@@ -4,6 +4,7 @@ import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
 
 from framewalk.data import Dataset
+from framewalk.models.lora import attach
 from framewalk.models.model import Model
 from framewalk.models.transformer.cost import FOLDED_TEXT
 from framewalk.models.wan import adapter
@@ -23,7 +24,7 @@ def random_parts(recipe, device):
             parameter.data = parameter.data.to(dtype)
     if lora:
         with torch.device("meta" if device.type == "meta" else "cpu"):
-            adapter.attach(network, adapter.new_lora(network, lora.rank, 0), 1)
+            attach(network, adapter.new_lora(network, lora.rank, 0), 1)
     return Parts(recipe.model.base, architecture, network.to(device), vae, lora and 1)
 
 

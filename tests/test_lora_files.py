@@ -7,9 +7,10 @@ from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import save_file
 
 from framewalk import FramewalkError
+from framewalk.models.lora import Factors
 from framewalk.models.wan.adapter import check_fit, new_lora
 from framewalk.models.wan.architecture import read_architecture
-from framewalk.models.wan.lora_files import FORMATS, Factors, read_lora, write_lora
+from framewalk.models.wan.lora_files import FORMATS, read_lora, write_lora
 
 DOWN, UP = torch.arange(6.0).view(2, 3), torch.ones(4, 2)
 NAME = "blocks.1.attn2.to_out.0"

@@ -8,6 +8,7 @@ from helpers import TINY_ROLLOUT, tiny
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from framewalk.models.lora import attach
 from framewalk.models.store import load_model
 from framewalk.models.transformer import shortcuts
 from framewalk.models.transformer.cost import Shape
@@ -147,7 +148,7 @@ def test_a_pools_updates_are_charged_in_place_of_the_rollouts(cli):
 def test_the_arithmetic_agrees_with_torchs_counts(is_stock, rank):
     network = WanTransformer3DModel((1, 2, 2), 2, 64, 4, 4, text_dim=32, ffn_dim=512, num_layers=6)
     if rank:
-        adapter.attach(network, adapter.new_lora(network, rank, 0), 1)
+        attach(network, adapter.new_lora(network, rank, 0), 1)
     if not is_stock:
         shortcuts.install(network)
     inputs = torch.zeros(1, 4, 4, 16, 16), torch.ones(1, 4), shortcuts.Text.of([torch.zeros(30, 32)], 512, "cpu")

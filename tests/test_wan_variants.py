@@ -14,11 +14,12 @@ from stock_wan import PICTURE, compare_with_stock
 
 from framewalk import FramewalkError, Score
 from framewalk.data import Dataset
+from framewalk.models.lora import deltas_of
 from framewalk.models.policy import Condition, MemoryConfig
 from framewalk.models.store import find_model, load_model, write_first_model
 from framewalk.models.wan import architecture, names
 from framewalk.models.wan.family import WanConfig
-from framewalk.models.wan.lora_files import deltas_of, read_lora
+from framewalk.models.wan.lora_files import read_lora
 from framewalk.storage.runs import Run
 from framewalk.training import latents
 from framewalk.training.registry import load_recipe

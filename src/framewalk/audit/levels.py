@@ -42,7 +42,7 @@ Source = Entry | tuple[LevelsConfig, int]
 
 
 def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> list[Source]:
-    """`count` levels, dealt evenly over games, skins and difficulties."""
+    """`count` levels, spread evenly over games, skins and difficulties."""
     names = [get_game(game).name for game in games] or list(GAMES)
     if dataset is None:
         rounds = (

@@ -58,7 +58,7 @@ def evaluate(
     several; with `screen`, the K are scored after that many denoising steps, and the promising are finished first.
     `reward` is a function that takes the place of the run's own. `out` is a folder for the results, some
     videos and a page; the same call continues it, unless it has a `reward`, which may have changed. A pretrained
-    model's videos are dear, so on its own data it gets such a folder in runs/ even without `out`.
+    model's videos are costly, so on its own data it gets such a folder in runs/ even without `out`.
     """
     if not isinstance(model, VideoModel):
         raise FramewalkError(f"{model!r:.60} is not a loaded model. Pass what framewalk.load_model returns.")

@@ -66,7 +66,7 @@ class Family(PluginConfig):
 
     @property
     def is_pretrained(self) -> bool:
-        """It is scored before it is trained, needs no demonstrations for RL, and its videos are dear."""
+        """It is scored before it is trained, needs no demonstrations for RL, and its videos are costly."""
         return False
 
     @property

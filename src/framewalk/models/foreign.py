@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.models.family import Family
+from framewalk.models.lora import factors_of
 from framewalk.models.model import Card
 from framewalk.models.wan.adapter import check_fit
 from framewalk.models.wan.architecture import is_hub_id
 from framewalk.models.wan.family import WanConfig
-from framewalk.models.wan.lora_files import FILE, FORMATS, export_lora, factors_of, read_lora, write_lora
+from framewalk.models.wan.lora_files import FILE, FORMATS, export_lora, read_lora, write_lora
 from framewalk.models.wan.names import EXPERTS
 from framewalk.models.wan.native import is_native
 from framewalk.models.wan.own_settings import own_settings

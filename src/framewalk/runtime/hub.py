@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from framewalk.runtime.errors import FramewalkError, describe_os_error, is_out_of_memory, is_system_fault
 
@@ -29,17 +28,3 @@ def loading(name: str) -> Iterator[None]:
             f"{name}: the model cannot be loaded ({reason:.300}). Check the name and the network, or download it "
             "elsewhere and name its folder. Its weights must be safetensors."
         ) from None
-
-
-def folder_of(name: str, part: str) -> Path:
-    """One part of a pipeline, which is downloaded if `name` is a hub id.
-
-    Given a hub id, the libraries ask for files that no pipeline has, and offline they take that for a failure.
-    """
-    from huggingface_hub import snapshot_download
-
-    if Path(name).is_dir():
-        return Path(name, part)
-    with loading(name):
-        files = [f"{part}/*.{suffix}" for suffix in ("json", "model", "safetensors")]
-        return Path(snapshot_download(name, allow_patterns=files), part)

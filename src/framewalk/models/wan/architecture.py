@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from diffusers import AutoencoderKLWan, WanTransformer3DModel
+from diffusers import WanTransformer3DModel
 
 from framewalk.models.wan.experts import Experts
 from framewalk.models.wan.names import EXPERTS
@@ -70,10 +70,6 @@ class Architecture:
 
     def skeleton(self) -> Any:
         return self.network(lambda _: self.transformer_skeleton())
-
-    def vae_skeleton(self) -> Any:
-        with torch.device("meta"):
-            return AutoencoderKLWan.from_config(self.vae).requires_grad_(False)
 
 
 def _sizes(layers: int, heads: int, feed_forward: int, inputs: int, outputs: int) -> dict[str, Any]:

@@ -9,35 +9,22 @@ from typing import Any, Literal
 
 import torch
 from diffusers import AutoencoderKLWan, WanTransformer3DModel
-from pydantic import Field, field_validator
+from pydantic import field_validator
 from torch import Tensor
 
 from framewalk.models.cost import Cost
 from framewalk.models.family import Examples, Family
+from framewalk.models.lora import Lora, LoraConfig, attach, deltas_of, extract
 from framewalk.models.policy import MemoryConfig
+from framewalk.models.pretrained import load_part
 from framewalk.models.transformer.cost import Shape
 from framewalk.models.wan import adapter, native
 from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_architecture
-from framewalk.models.wan.encoders import load_part
 from framewalk.models.wan.experts import SUBFOLDERS
 from framewalk.models.wan.frozen_cost import frozen_parts
-from framewalk.models.wan.lora_files import FILE, Lora, deltas_of, export_lora, read_lora, write_lora
+from framewalk.models.wan.lora_files import FILE, export_lora, read_lora, write_lora
 from framewalk.models.wan.policy import Parts, Wan, make_policy, pick_dtype, text_cache
 from framewalk.runtime.errors import FramewalkError
-from framewalk.settings.config import Config
-
-
-class LoraConfig(Config):
-    """A low-rank adapter on every attention and feed-forward matrix."""
-
-    rank: int = Field(32, ge=1, le=4096)
-    """Of each matrix's update. More can learn more, and takes more memory."""
-    alpha: float | None = Field(None, gt=0)
-    """The adapter is scaled by alpha / rank. Unset, by 1."""
-
-    @property
-    def scale(self) -> float:
-        return (self.alpha or self.rank) / self.rank
 
 
 class WanConfig(Family):
@@ -113,7 +100,7 @@ class WanConfig(Family):
 
         network = architecture.network(load_transformer).requires_grad_(trains_all)
         if lora and scale:
-            adapter.attach(network, lora, scale)
+            attach(network, lora, scale)
         vae = load_part(AutoencoderKLWan, self.pipeline, "vae", torch.float32)
         parts = Parts(self.pipeline, architecture, network, vae, scale, deltas_of(lora), text)
         return make_policy(parts, device, memory)
@@ -149,7 +136,7 @@ class WanConfig(Family):
                 f"{folder} has no LoRA: every weight was trained. diffusers loads the run's model/transformer."
             )
         if trained:
-            lora = self._read_lora(folder) | adapter.extract(trained, self.lora.scale)
+            lora = self._read_lora(folder) | extract(trained, self.lora.scale)
         else:
             lora = read_lora(_lora_in(folder))
         export_lora(file, lora, spelling)

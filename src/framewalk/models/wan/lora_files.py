@@ -4,12 +4,13 @@ import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from framewalk.models.lora import Factors, Lora, deltas_of, factors_of
 from framewalk.models.wan import names
 from framewalk.models.wan.experts import of_expert
 from framewalk.runtime.errors import FramewalkError
@@ -24,28 +25,6 @@ KEY = re.compile(
     r"\.(?:lora[._](?P<half>A|B|down|up)(?:\.default(?:_0)?)?\.weight|(?P<kind>alpha|diff|diff_b|diff_m))"
 )
 TABLE = "scale_shift_table"
-
-
-class Factors(NamedTuple):
-    """The matrix changes by up @ down: (out, rank) @ (rank, in). Any alpha / rank is already in `up`."""
-
-    down: Tensor
-    up: Tensor
-
-
-Lora = dict[str, Factors | Tensor]
-"""By diffusers' names: the factors of a layer's matrix, or a delta, which is added to a parameter as it is.
-
-Step-distilled LoRAs have deltas for biases, norms and modulation tables.
-"""
-
-
-def factors_of(lora: Lora) -> dict[str, Factors]:
-    return {name: change for name, change in lora.items() if isinstance(change, Factors)}
-
-
-def deltas_of(lora: Lora) -> dict[str, Tensor]:
-    return {name: change for name, change in lora.items() if isinstance(change, Tensor)}
 
 
 def read_lora(path: Path, has_experts: bool = False) -> Lora:

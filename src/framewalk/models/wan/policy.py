@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from torch import Tensor
 
 from framewalk.flow.sampler import Velocity
 from framewalk.models import sharding
+from framewalk.models.lora import extract
 from framewalk.models.policy import Condition, MemoryConfig
+from framewalk.models.prompts import PromptCache
 from framewalk.models.transformer import shortcuts
-from framewalk.models.wan import adapter
 from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture
-from framewalk.models.wan.encoders import PictureEncoder, TextCache
+from framewalk.models.wan.encoders import PictureEncoder, TextEncoder
 from framewalk.models.wan.experts import SUBFOLDERS, Experts, of_expert, transformers_of
 from framewalk.models.wan.lora_files import FILE, write_lora
 from framewalk.models.wan.vae import VaeCodec, speed_up_norms
@@ -31,8 +33,10 @@ def pick_dtype(memory: MemoryConfig, is_gpu: bool) -> torch.dtype:
     return torch.bfloat16 if memory.dtype == "bf16" or (memory.dtype == "auto" and is_gpu) else torch.float32
 
 
-def text_cache(pipeline: str, device: torch.device, memory: MemoryConfig) -> TextCache:
-    return TextCache(pipeline, _encoder_device(device, memory), pick_dtype(memory, device.type == "cuda"))
+def text_cache(pipeline: str, device: torch.device, memory: MemoryConfig) -> PromptCache:
+    return PromptCache(
+        partial(TextEncoder, pipeline, _encoder_device(device, memory), pick_dtype(memory, device.type == "cuda"))
+    )
 
 
 def _encoder_device(device: torch.device, memory: MemoryConfig) -> torch.device:
@@ -52,7 +56,7 @@ class Parts:
     """None if the network has no adapter."""
     deltas: dict[str, Tensor] = field(default_factory=dict)
     """What the adapter's file has added to frozen weights. They are stored with it."""
-    text: TextCache | None = None
+    text: PromptCache | None = None
     """The prompts that are encoded already."""
 
 
@@ -60,7 +64,7 @@ class Wan:
     """A first picture takes the place of latent frame 0, at time 0. The output there is dropped."""
 
     def __init__(self, parts: Parts, device: torch.device, memory: MemoryConfig) -> None:
-        from framewalk.models.wan.layers import follow_input_dtype  # peft is slow to import
+        from framewalk.models.layers import follow_input_dtype  # peft is slow to import
 
         self.parts, self.network, self.device, self._memory = parts, parts.network, device, memory
         self._dtype = pick_dtype(memory, device.type == "cuda")
@@ -86,7 +90,7 @@ class Wan:
 
     def save(self, folder: Path, weights: dict[str, Tensor]) -> None:
         if self.parts.lora_scale:
-            write_lora(folder / FILE, adapter.extract(weights, self.parts.lora_scale) | self.parts.deltas, "diffusers")
+            write_lora(folder / FILE, extract(weights, self.parts.lora_scale) | self.parts.deltas, "diffusers")
             return
         for expert, transformer in transformers_of(self.network).items():
             transformer.save_config(folder / SUBFOLDERS[expert])
