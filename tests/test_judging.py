@@ -96,7 +96,7 @@ def test_one_move_is_a_signal_on_any_level(length):
     for moves in (0, length - 2):
         behind, ahead = (verdict(level, [(cell, 0) for cell in range(n + 1)]).reward for n in (moves, moves + 1))
         rewards = torch.tensor([[ahead] + [behind] * 63], dtype=torch.float64)
-        assert group_advantages(rewards, UpdateConfig().min_spread)[0, 0] == 5
+        assert group_advantages(rewards, UpdateConfig().min_spread or 0)[0, 0] == 5
 
 
 @pytest.mark.parametrize(("back", "is_move"), [(0.6, False), (0.7, True)])

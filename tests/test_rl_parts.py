@@ -1,6 +1,7 @@
 """The curriculum, the reward's schedule, successes, the old policy and the guards."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,9 @@ from helpers import Redder, flat, redness, rl_step, smoke
 
 import framewalk
 from framewalk import FramewalkError, Score, Task
-from framewalk.data import DataConfig, Dataset
+from framewalk.data import DataConfig, Dataset, LevelsConfig, LevelStream
 from framewalk.rewards.judges import UnusableAnswerError
+from framewalk.rewards.puzzle import PuzzleReward, _score
 from framewalk.storage.runs import Run
 from framewalk.training.rl.curriculum import STRETCH, Curriculum, CurriculumConfig
 from framewalk.training.rl.feedback import Feedback, ScoredVideo
@@ -238,3 +240,25 @@ def test_settings_that_contradict_each_other_are_refused(overrides, cause):
 )
 def test_settings_at_those_limits_are_taken(rollout, stochastic_steps):
     assert smoke("rl", f"rollout={{steps: 3, {rollout}}}").rollout.stochastic_steps == stochastic_steps
+
+
+@pytest.mark.parametrize(
+    ("moves", "fidelities", "min_spread", "has_signal"),
+    [
+        ((-1, -1), (0.84, 0.87), None, False),
+        ((3, 3), (0.84, 0.87), None, False),
+        ((-1, -1), (0.6, 0.87), None, True),
+        ((-3, -2), (0.87, 0.84), None, True),
+        ((-1, -1), (0.84, 0.87), 0, True),
+    ],
+)
+def test_by_default_one_move_is_a_signal_and_a_pictures_jitter_is_none(moves, fidelities, min_spread, has_signal):
+    stream, reward = LevelStream(LevelsConfig(difficulty="hard", width=90, height=90), "train", 0), PuzzleReward()
+    task = max(map(stream.task, range(9)), key=lambda task: task.level.shortest)
+    route, scored = task.level.solution, []
+    assert len(route) > 30
+    for last, fidelity in zip(moves, fidelities, strict=True):
+        verdict = reward.verifier(task)(stream.frames(task.level, route[: last % len(route) + 1]))
+        scored.append(ScoredVideo(_score(replace(verdict, fidelity=fidelity), task)))
+    assessment = Feedback(reward, min_spread=min_spread).assess([task], scored, 1)
+    assert assessment.advantages.tolist() == [[-1, 1] if has_signal else [0, 0]]

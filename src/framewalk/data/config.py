@@ -31,7 +31,7 @@ class DataConfig(Config):
     width: int = Field(512, ge=16, le=MAX_SIDE)
     """Of the videos, in pixels."""
     height: int = Field(512, ge=16, le=MAX_SIDE)
-    """The same."""
+    """Of the videos, in pixels."""
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
     """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
     fit: Literal["stretch", "crop", "pad"] | None = None

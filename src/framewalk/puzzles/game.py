@@ -1,4 +1,4 @@
-"""What a game supplies. Nothing outside this package has a branch per game."""
+"""What a game supplies. Training and the verifier have no branch per game."""
 
 import hashlib
 from abc import ABC, abstractmethod

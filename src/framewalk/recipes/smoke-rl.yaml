@@ -7,5 +7,6 @@ data: {width: 42, height: 42, frames: 13, frames_per_cell: 1}
 demonstrations: {count: 64}
 sampler: {steps: 4}
 rollout: {levels: 2, group_size: 4, steps: 3}
+update: {min_spread: 0} # untrained videos differ only a little, in fidelity
 optimizer: {learning_rate: 1.0e-3, average_decay: 0.9}
 validation: {levels: 4, every: 4}

@@ -11,6 +11,8 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import Kind, RewardWeights, Tolerances, Verdict, Verifier
 from framewalk.video import Pixels
 
+CHANCE_FIDELITY = 0.1
+
 
 class PuzzleReward:
     needs = ("level", "picture")
@@ -25,6 +27,11 @@ class PuzzleReward:
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[Score]:
         return [_score(verdict, task) for verdict in self.verifier(task).group(videos)]
+
+    def is_tie(self, scores: Sequence[Score]) -> bool:
+        """Whether the videos play alike, and their pictures differ no more than two samples do by chance."""
+        fidelities = [score.parts["fidelity"] for score in scores]
+        return len(set(map(_play, scores))) == 1 and max(fidelities) - min(fidelities) < CHANCE_FIDELITY
 
 
 class LastFrameReward:
@@ -41,6 +48,11 @@ def _score(verdict: Verdict, task: Task) -> Score:
     shown = {violation.kind for violation in verdict.violations}
     parts = verdict.parts | {"on_course": float(verdict.exact or _is_a_right_beginning(verdict, task))}
     return Score(verdict.reward, parts | {f"violation/{kind}": float(kind in shown) for kind in Kind})
+
+
+def _play(score: Score) -> tuple[float, ...]:
+    is_legal = not any(score.parts[f"violation/{kind}"] for kind in Kind)
+    return is_legal, *(round(score.parts[part], 9) for part in ("exact", "efficiency", "progress", "precision"))
 
 
 def _is_a_right_beginning(verdict: Verdict, task: Task) -> bool:

@@ -25,6 +25,7 @@ class Reward(Protocol):
     """A function, or an object that can be called.
 
     It may have `needs`: some of "level", "picture" and "reference". Tasks without them are refused before training.
+    It may have a method `is_tie(scores)`: RL skips a group for which that is true.
     """
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> Sequence[Score | float]:

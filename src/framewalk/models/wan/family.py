@@ -135,10 +135,9 @@ class WanConfig(Family):
             raise FramewalkError(
                 f"{folder} has no LoRA: every weight was trained. diffusers loads the run's model/transformer."
             )
-        if trained:
-            lora = self._read_lora(folder) | extract(trained, self.lora.scale)
-        else:
-            lora = read_lora(_lora_in(folder))
+        # Only a checkpoint needs the base model's configuration, to tell its experts.
+        stored = self._read_lora(folder) if trained else read_lora(_lora_in(folder))
+        lora = stored | extract(trained or {}, self.lora.scale)
         export_lora(file, lora, spelling)
 
     @property

@@ -58,7 +58,7 @@ class Feedback:
 
     reward: Reward | None
     judging: Judging | None = None
-    min_spread: float = 0.0
+    min_spread: float | None = None
     schedule: Schedule | None = None
     successes: str | None = None
     logger: RolloutLogger | None = None
@@ -98,7 +98,8 @@ class Feedback:
 
         if scores:
             rewards = self._rewards(scores, step).view(-1, size)
-            advantages[usable] = group_advantages(rewards, self.min_spread)
+            advantages[usable] = group_advantages(rewards, self.min_spread or 0)
+            advantages[[group for group in usable if self._is_tie(groups[group])]] = 0
             mean_rewards = dict(zip(usable, rewards.mean(dim=1).tolist(), strict=True))
             metrics |= _reward_metrics(rewards, scores)
 
@@ -123,6 +124,11 @@ class Feedback:
             metrics["groups_unusable"] = (len(groups) - len(usable)) / len(groups)
         by_group = [mean_rewards.get(group) for group in range(len(groups))]
         return Assessment(advantages.float(), is_trained, has_signal.tolist(), by_group, metrics)
+
+    def _is_tie(self, group: Sequence[ScoredVideo]) -> bool:
+        """A reward may know that a group's differences are chance, which standardising would blow up."""
+        is_tie = getattr(self.reward, "is_tie", None)
+        return bool(self.min_spread is None and is_tie and is_tie([video.score for video in group]))
 
     def _usable_groups(
         self, tasks: Sequence[Task], groups: Sequence[Sequence[ScoredVideo]], step: int, is_retry: bool

@@ -33,9 +33,9 @@ class UpdateConfig(Config):
     """How often those parts are gone through."""
     batch_size: int = Field(64, ge=1)
     """Videos per backward pass. It bounds memory and does not change the update."""
-    min_spread: float = Field(0.0, ge=0)
-    """Also skip a group whose rewards have no larger a standard deviation. One that differs only by rounding is
-    always skipped."""
+    min_spread: float | None = Field(None, ge=0)
+    """A group whose rewards have no larger a standard deviation is skipped. Unset, one that differs only by rounding
+    is, or under the verifier, by less than 0.1 of fidelity."""
 
 
 @dataclass(frozen=True)

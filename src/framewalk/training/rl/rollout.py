@@ -37,7 +37,7 @@ class RolloutConfig(Config):
     """What one RL step samples."""
 
     levels: int = Field(8, ge=1, le=65536)
-    """Over all ranks."""
+    """Tasks in a step, over all ranks."""
     group_size: int = Field(8, ge=1, le=512)
     """Videos of each level. Only an objective that trains on successes can do with one."""
     steps: int = Field(4, ge=2, le=1000)
