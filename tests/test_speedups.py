@@ -122,7 +122,8 @@ def seen_by_the_reward(base, folder, *overrides):
     return np.stack(seen).astype(int)
 
 
-def test_the_vae_in_bf16_gives_nearly_the_same_videos(ti2v, tmp_path):
+def test_the_vae_in_bf16_gives_nearly_the_same_videos(ti2v, tmp_path, monkeypatch):
+    monkeypatch.setattr("framewalk.training.rl.decoding.has_bf16", lambda _: True)
     real, cheap = (seen_by_the_reward(ti2v, tmp_path, f"rollout.decoder.name={name}") for name in ("codec", "bf16"))
     assert 0 < np.abs(real - cheap).mean() < 0.05 * real.std()
 

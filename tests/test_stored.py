@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from framewalk.data.readers.target_bench import read_segments
+from framewalk.models.store import find_model
 from framewalk.storage.checkpoints import load_checkpoint, read_weights
 from framewalk.storage.files import read_json
 from framewalk.storage.results import load_results
@@ -124,6 +125,7 @@ def test_a_run_of_the_second_release_keeps_its_weights(cli, monkeypatch, run, se
         cli("rl", *recipe, f"steps={steps}", "--resume", "--json").json()
         assert load_results(Run(Path(run)).results_file("final")).settings["verifier"]["weights"] == weights
     assert len(Run(Path(run)).metrics()) == 3
+    assert find_model(Path(run)).card.data.fit == ("stretch" if run == "run-on-files" else None)
     assert "started with reward.weights" in cli("rl", *recipe, "reward.weights.exact=1", "--resume").refusal()
 
 

@@ -38,7 +38,7 @@ def wan_step(base, start, *overrides):
 def test_the_gradient_is_that_of_a_plain_diffusers_loop(ti2v, tmp_path, kl_weight, max_norm):
     settings = f"objective.kl_weight={kl_weight}", f"optimizer.max_grad_norm={max_norm}", "objective.clip_range=1e-4"
     step = wan_step(ti2v, tmp_path / "start", "sampler.guidance=1", *settings)
-    step.model.prepare(prompts := step.curriculum.sources[0].prompts(1))
+    step.model.policy.prepare(prompts := step.curriculum.sources[0].prompts(1))
     plain = PlainLoop.load(ti2v, tmp_path / "start", step.recipe, step.model.policy.text.embeddings[min(prompts)])
     generator = torch.Generator().manual_seed(0)
     for name, parameter in step.model.trained.items():  # away from the reference, so that the KL has a gradient

@@ -172,7 +172,6 @@ def test_clips_of_another_shape(tmp_path, fit, red_share, black_share):
     for pixels in (task.image, video):
         assert ((pixels[..., 0] > 200) & (pixels[..., 1] < 50)).mean() == red_share
         assert (pixels[..., 0] < 50).mean() == black_share
-    assert DataConfig(version=1).reshape is None
 
 
 @pytest.mark.parametrize(

@@ -101,7 +101,7 @@ def test_what_an_i2v_model_cannot_take_is_refused(cli, a14b, i2v, tmp_path):
         {"blocks.0.ffn.0.lora_A.weight": torch.ones(4, 32), "blocks.0.ffn.0.lora_B.weight": torch.ones(48, 4)},
         "a_high.safetensors",
     )
-    assert "two experts" in cli("sft", "wan22-5b-sft", *tiny(a14b, "init=a.safetensors")).refusal()
+    assert "two experts" in cli("sft", "wan22-5b-sft", *tiny(a14b, "init=a_high.safetensors")).refusal()
 
 
 def native_weights(pipeline, subfolder="transformer"):

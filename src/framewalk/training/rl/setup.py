@@ -26,7 +26,11 @@ class RlSetup(Setup[RlRecipe]):
 
     def prompts(self, steps: int) -> set[str]:
         sources = [dataset.source("train", self.recipe.seed) for dataset in self.datasets]
-        return super().prompts(steps).union(*(source.prompts(steps * self.recipe.rollout.levels) for source in sources))
+        sampler = self.recipe.sampler
+        negative = {sampler.negative_prompt} if sampler.guidance != 1 else set()
+        return (super().prompts(steps) | negative).union(
+            *(source.prompts(steps * self.recipe.rollout.levels) for source in sources)
+        )
 
     def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> RlStep:
         recipe = self.recipe
