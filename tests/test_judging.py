@@ -22,7 +22,7 @@ from framewalk.verifier.camera.view import View
 from framewalk.verifier.judging import judge
 from framewalk.verifier.observation import of_track
 from framewalk.verifier.pixels import Box
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 
 
 def typed(*plan):
@@ -131,14 +131,18 @@ def test_touching_the_goal_is_not_ending_there(nearest, touched):
     assert (found.solved, found.touched_goal, "touches the goal" in found.describe()) == (False, touched, touched)
 
 
-@pytest.mark.parametrize(("stride", "expected"), [(1.5, []), (1.6, [(Kind.JUMP, 1)])])
+@pytest.mark.parametrize(("stride", "expected"), [(1.5, []), (1.6, [(ViolationKind.JUMP, 1)])])
 def test_a_long_stride_is_a_jump(stride, expected):
     assert faults(verdict(FIELD, [(1, 0), (1 + stride, 0), (3, 0), (4, 0)])) == expected
 
 
 def test_a_wall_ends_the_progress_where_it_is_entered():
     found = verdict(HOOK, walk((0, 0), (2, 0), (2, 2), (0, 2)))
-    assert (faults(found), found.progress, found.violations[0].position) == ([(Kind.OFF_PATH, 10)], 2 / 8, (2.5, 1))
+    assert (faults(found), found.progress, found.violations[0].position) == (
+        [(ViolationKind.OFF_PATH, 10)],
+        2 / 8,
+        (2.5, 1),
+    )
     assert found.describe() == f"Failed at frame 10: the agent goes {HOOK.obstacle}."
     assert found.reward == pytest.approx(0.3 * (2 + 0.2) / 8.6)
 
@@ -149,16 +153,16 @@ def test_a_corner_may_be_rounded_but_not_cut():
 
     assert round_the_corner((2, 0), (3, 1)).exact
     assert round_the_corner((2, 0), (2.75, 0.25), (3, 1)).exact
-    assert faults(round_the_corner((2, 0.3), (2.7, 1))) == [(Kind.OFF_PATH, 3)]
-    assert faults(round_the_corner((2, 0.3), (3, 1))) == [(Kind.OFF_PATH, 3)]
+    assert faults(round_the_corner((2, 0.3), (2.7, 1))) == [(ViolationKind.OFF_PATH, 3)]
+    assert faults(round_the_corner((2, 0.3), (3, 1))) == [(ViolationKind.OFF_PATH, 3)]
 
 
 def test_a_violation_near_the_goal_is_no_arrival():
     found = verdict(HOOK, [*walk(*ROUTE[:3], (1, 2)), (3, 0)], goal_radius=1)
-    assert (faults(found), found.progress) == ([(Kind.JUMP, 29)], 7 / 8)
+    assert (faults(found), found.progress) == ([(ViolationKind.JUMP, 29)], 7 / 8)
 
 
-@pytest.mark.parametrize(("off", "expected"), [(0.3, []), (0.4, [(Kind.WRONG_FIRST_FRAME, 0)])])
+@pytest.mark.parametrize(("off", "expected"), [(0.3, []), (0.4, [(ViolationKind.WRONG_FIRST_FRAME, 0)])])
 def test_the_agent_begins_on_its_start(off, expected):
     found = verdict(HOOK, walk((off, 0), *ROUTE[1:]))
     assert (faults(found), found.progress) == (expected, 0 if expected else 1)
@@ -167,9 +171,9 @@ def test_the_agent_begins_on_its_start(off, expected):
 @pytest.mark.parametrize(
     ("settings", "kind"),
     [
-        ({"seen": [(Kind.SCENE_CHANGED, 0), (Kind.GOAL_MOVED, 5)]}, Kind.WRONG_FIRST_FRAME),
-        ({"seen": [(Kind.SCENE_CHANGED, 0), (Kind.CAMERA_MOVED, 0)]}, Kind.CAMERA_MOVED),
-        ({"cropped": 18}, Kind.CAMERA_MOVED),
+        ({"seen": [(ViolationKind.SCENE_CHANGED, 0), (ViolationKind.GOAL_MOVED, 5)]}, ViolationKind.WRONG_FIRST_FRAME),
+        ({"seen": [(ViolationKind.SCENE_CHANGED, 0), (ViolationKind.CAMERA_MOVED, 0)]}, ViolationKind.CAMERA_MOVED),
+        ({"cropped": 18}, ViolationKind.CAMERA_MOVED),
     ],
 )
 def test_nothing_counts_in_a_video_of_something_else(settings, kind):
@@ -180,7 +184,12 @@ def test_nothing_counts_in_a_video_of_something_else(settings, kind):
 
 @pytest.mark.parametrize(
     ("kind", "progress"),
-    [(Kind.SCENE_CHANGED, 1), (Kind.GOAL_MOVED, 1), (Kind.CAMERA_MOVED, 1), (Kind.AGENT_DUPLICATED, 2 / 8)],
+    [
+        (ViolationKind.SCENE_CHANGED, 1),
+        (ViolationKind.GOAL_MOVED, 1),
+        (ViolationKind.CAMERA_MOVED, 1),
+        (ViolationKind.AGENT_DUPLICATED, 2 / 8),
+    ],
 )
 def test_only_a_fault_of_a_piece_ends_the_progress(kind, progress):
     found = verdict(HOOK, walk(*ROUTE, pace=1), seen=[(kind, 3)])
@@ -188,7 +197,7 @@ def test_only_a_fault_of_a_piece_ends_the_progress(kind, progress):
 
 
 def test_violations_are_in_order_and_the_first_counts():
-    seen = [(Kind.AGENT_DUPLICATED, 5), (Kind.GOAL_MOVED, 5), (Kind.SCENE_CHANGED, 1)]
+    seen = [(ViolationKind.AGENT_DUPLICATED, 5), (ViolationKind.GOAL_MOVED, 5), (ViolationKind.SCENE_CHANGED, 1)]
     found = verdict(HOOK, walk(*ROUTE, pace=1), seen=seen)
     assert (faults(found), found.precision, found.progress) == (seen[::-1], 0, 4 / 8)
 
@@ -196,8 +205,12 @@ def test_violations_are_in_order_and_the_first_counts():
 def test_nothing_is_played_after_a_piece_is_lost():
     track = walk(*ROUTE, pace=1)
     track[[3, 6]] = NOWHERE
-    found = verdict(HOOK, track, seen=[(Kind.AGENT_LOST, 3)])
-    assert (faults(found), found.progress, found.shortfall) == ([(Kind.AGENT_LOST, 3)], 2 / 8, pytest.approx(6))
+    found = verdict(HOOK, track, seen=[(ViolationKind.AGENT_LOST, 3)])
+    assert (faults(found), found.progress, found.shortfall) == (
+        [(ViolationKind.AGENT_LOST, 3)],
+        2 / 8,
+        pytest.approx(6),
+    )
 
 
 def test_the_given_frame_counts_for_fidelity_only_when_alone():
@@ -237,13 +250,13 @@ def test_a_pushed_box_is_exact(pace):
 def test_a_box_may_lag_further_than_it_may_lead(lag, is_legal):
     agent = walk((1.05, 2), (2.85, 2), pace=0.1)
     found = verdict(ROOM, agent, push(agent, lag))
-    assert [violation.kind for violation in found.violations] == ([] if is_legal else [Kind.BOX_MOVED])
+    assert [violation.kind for violation in found.violations] == ([] if is_legal else [ViolationKind.BOX_MOVED])
 
 
 @pytest.mark.parametrize(("moved", "is_legal"), [(0, True), (0.6, True), (-0.25, False), (0.85, False)])
 def test_half_way_through_a_push_the_box_is_ahead_of_its_cell(moved, is_legal):
     found = verdict(ROOM, [(1, 2), (2, 2), (2.5, 2)], [(3, 2), (3, 2), (3 + moved, 2)])
-    assert faults(found) == ([] if is_legal else [(Kind.BOX_MOVED, 2)])
+    assert faults(found) == ([] if is_legal else [(ViolationKind.BOX_MOVED, 2)])
 
 
 def test_a_box_that_is_two_pushes_away_is_not_near():
@@ -251,7 +264,7 @@ def test_a_box_that_is_two_pushes_away_is_not_near():
     assert verdict(ROOM, agent, push(agent)).shortfall == 2
 
 
-@pytest.mark.parametrize(("slide", "expected"), [(0.25, []), (0.35, [(Kind.BOX_MOVED, 3)])])
+@pytest.mark.parametrize(("slide", "expected"), [(0.25, []), (0.35, [(ViolationKind.BOX_MOVED, 3)])])
 def test_a_box_does_not_move_while_the_agent_waits(slide, expected):
     found = verdict(ROOM, [(1, 2), *[(2, 2)] * 4], [(3, 2)] * 3 + [(3, 2 + slide), (3, 2)])
     assert (faults(found), found.progress) == (expected, pytest.approx(1 / 3))
@@ -262,7 +275,7 @@ def test_a_box_is_not_pulled():
     agent = walk((1, 2), (3, 2), (2, 2), pace=0.1)
     assert faults(verdict(ROOM, agent, push(agent))) == []
     pulled = np.where(np.arange(len(agent))[:, None] < 20, push(agent), agent + np.array([1, 0]))
-    assert [violation.kind for violation in verdict(ROOM, agent, pulled).violations] == [Kind.BOX_MOVED]
+    assert [violation.kind for violation in verdict(ROOM, agent, pulled).violations] == [ViolationKind.BOX_MOVED]
 
 
 @pytest.mark.parametrize(("end", "radius", "solved"), [(3.6, 0.45, True), (3.5, 0.45, False), (3.25, 0.75, True)])
@@ -277,7 +290,7 @@ def test_a_box_against_the_far_wall_is_lost_and_blocks_the_way():
     found = verdict(ROOM, agent, push(agent))
     assert (found.progress, found.describe()) == (0, "Failed: it ends where the level can no longer be solved.")
     further = verdict(ROOM, [*agent, (6, 2)], [*push(agent), (6, 2)])
-    assert (faults(further), further.violations[0].position) == ([(Kind.OFF_PATH, 5)], (6.5, 2.5))
+    assert (faults(further), further.violations[0].position) == ([(ViolationKind.OFF_PATH, 5)], (6.5, 2.5))
 
 
 def test_roads_that_cross_without_a_junction_are_not_joined():
@@ -290,4 +303,4 @@ def test_roads_that_cross_without_a_junction_are_not_joined():
 
     assert through(start, *corners, goal).exact
     assert through(start, (228, 300)).shortfall == pytest.approx(level.shortest - 128 / level.cell_pixels)
-    assert [violation.kind for violation in through(start, (300, 300), goal).violations] == [Kind.JUMP]
+    assert [violation.kind for violation in through(start, (300, 300), goal).violations] == [ViolationKind.JUMP]

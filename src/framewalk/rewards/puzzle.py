@@ -8,7 +8,7 @@ from framewalk.data import Task
 from framewalk.puzzles.walks import is_on_course
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
-from framewalk.verifier import Kind, RewardWeights, Tolerances, Verdict, Verifier
+from framewalk.verifier import RewardWeights, Tolerances, Verdict, Verifier, ViolationKind
 from framewalk.video import Pixels
 
 CHANCE_FIDELITY = 0.1
@@ -47,11 +47,11 @@ class LastFrameReward:
 def _score(verdict: Verdict, task: Task) -> Score:
     shown = {violation.kind for violation in verdict.violations}
     parts = verdict.parts | {"on_course": float(verdict.exact or _is_a_right_beginning(verdict, task))}
-    return Score(verdict.reward, parts | {f"violation/{kind}": float(kind in shown) for kind in Kind})
+    return Score(verdict.reward, parts | {f"violation/{kind}": float(kind in shown) for kind in ViolationKind})
 
 
 def _play(score: Score) -> tuple[float, ...]:
-    is_legal = not any(score.parts[f"violation/{kind}"] for kind in Kind)
+    is_legal = not any(score.parts[f"violation/{kind}"] for kind in ViolationKind)
     return is_legal, *(round(score.parts[part], 9) for part in ("exact", "efficiency", "progress", "precision"))
 
 

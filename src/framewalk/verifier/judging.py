@@ -8,7 +8,7 @@ from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation, unplayed
 from framewalk.verifier.play.replay import Replay
 from framewalk.verifier.settings import RewardWeights, Tolerances
-from framewalk.verifier.verdict import OF_THE_PICTURE, Kind, Verdict, Violation
+from framewalk.verifier.verdict import OF_THE_PICTURE, Verdict, Violation, ViolationKind
 
 
 def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, weights: RewardWeights) -> Verdict:
@@ -43,12 +43,16 @@ def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, w
 def _in_order(level: Level, seen: Observation, view: View) -> tuple[Replay, list[Violation]]:
     """The moves that count, and all violations in their order."""
     if view.framing.crop > MAX_CROP:
-        return unplayed(level), [Violation(Kind.CAMERA_MOVED, 0, "part of the board is out of view")]
+        return unplayed(level), [Violation(ViolationKind.CAMERA_MOVED, 0, "part of the board is out of view")]
     if at_once := [violation for violation in seen.violations if violation.frame == 0]:
-        wrong = Violation(Kind.WRONG_FIRST_FRAME, 0, "the video does not start from the level's picture")
-        return unplayed(level), [violation for violation in at_once if violation.kind == Kind.CAMERA_MOVED] or [wrong]
+        wrong = Violation(ViolationKind.WRONG_FIRST_FRAME, 0, "the video does not start from the level's picture")
+        return unplayed(level), [
+            violation for violation in at_once if violation.kind == ViolationKind.CAMERA_MOVED
+        ] or [wrong]
     played, violations = seen.played, [*seen.violations, *filter(None, [seen.played.violation])]
-    return played, sorted(violations, key=lambda violation: (violation.frame, list(Kind).index(violation.kind)))
+    return played, sorted(
+        violations, key=lambda violation: (violation.frame, list(ViolationKind).index(violation.kind))
+    )
 
 
 def _route_before(played: Replay, violations: list[Violation]) -> list[int]:

@@ -8,7 +8,7 @@ from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.play.replay import Replay, replay
 from framewalk.verifier.settings import Tolerances
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 
 START_RADIUS = 0.35
 """In cells: how far from its start a piece may be in frame 0."""
@@ -33,7 +33,7 @@ def of_track(
 ) -> Observation:
     """The moves follow from the track, up to the first frame in which a piece is not seen."""
     if (np.abs(track[0] - level.board.nodes[list(level.start)]) > START_RADIUS).any():
-        violations = [Violation(Kind.WRONG_FIRST_FRAME, 0, "a piece is not on its start"), *violations]
+        violations = [Violation(ViolationKind.WRONG_FIRST_FRAME, 0, "a piece is not on its start"), *violations]
     lost = np.flatnonzero(np.isnan(track).any(axis=(1, 2)))
     if any(violation.frame == 0 for violation in violations):
         played = unplayed(level)

@@ -13,7 +13,7 @@ PICTURE_WORTH = 0.2
 """In cells of progress. Together they are under one, so that a real move outweighs whatever else happens."""
 
 
-class Kind(StrEnum):
+class ViolationKind(StrEnum):
     """Of two violations in one frame, the one that stands higher here is listed first."""
 
     WRONG_FIRST_FRAME = "wrong_first_frame"
@@ -32,13 +32,18 @@ class Kind(StrEnum):
     TWO_TILES_MOVED = "two_tiles_moved"
 
 
-OF_THE_PICTURE = (Kind.WRONG_FIRST_FRAME, Kind.CAMERA_MOVED, Kind.GOAL_MOVED, Kind.SCENE_CHANGED)
+OF_THE_PICTURE = (
+    ViolationKind.WRONG_FIRST_FRAME,
+    ViolationKind.CAMERA_MOVED,
+    ViolationKind.GOAL_MOVED,
+    ViolationKind.SCENE_CHANGED,
+)
 """Moves after these still count as progress. The other kinds are by a piece, and end it."""
 
 
 @dataclass(frozen=True)
 class Violation:
-    kind: Kind
+    kind: ViolationKind
     frame: int
     """The first frame that shows it, counted from 0."""
     message: str

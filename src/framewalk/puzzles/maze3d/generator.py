@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from framewalk.puzzles.maze3d.level import Camera, Cube, Ladder, Maze3dLevel
+from framewalk.puzzles.maze3d.level import Cube, Ladder, Maze3dLevel, Projection
 
 MOVES = ((-2, 0, 0), (0, -2, 0), (0, 0, 3))
 BALL_PIXELS_TIMES_DIAGONAL = 620.4
@@ -54,7 +54,7 @@ def generate(rng: np.random.Generator, size: int) -> Maze3dLevel | None:
     if sum(map(bool, dead_ends)) < 2:
         return None
     ball = math.ceil(BALL_PIXELS_TIMES_DIAGONAL / math.hypot(*volume))
-    level = Maze3dLevel(list(structure.cubes), structure.ladders, (route[0], route[-1]), Camera(volume), ball)
+    level = Maze3dLevel(list(structure.cubes), structure.ladders, (route[0], route[-1]), Projection(volume), ball)
     return level if _goal_is_in_clear_view(level) else None
 
 

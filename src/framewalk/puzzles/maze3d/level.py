@@ -68,7 +68,7 @@ class VolumeState(Section):
     metadata: Volume
 
 
-class Camera:
+class Projection:
     """VR-Bench's perspective view of a volume, and then pixels = zoom * that + shift."""
 
     def __init__(self, volume: Cube, zoom: float = 1.0, shift: ArrayLike = (0, 0)) -> None:
@@ -94,7 +94,7 @@ class Maze3dLevel(Level):
         cubes: list[Cube],
         ladders: list[Ladder],
         ends: tuple[Cube, Cube],
-        camera: Camera,
+        camera: Projection,
         ball: int,
         size: tuple[int, int] = (SIDE, SIDE),
     ) -> None:
@@ -117,12 +117,12 @@ class Maze3dLevel(Level):
     def parse(cls, data: Any, source: object) -> Self:
         state = validate(VolumeState, data, source)
         volume, render = state.metadata, state.render
-        ends, camera = (volume.start_pos, volume.goal_pos), Camera(volume.grid_size)
+        ends, camera = (volume.start_pos, volume.goal_pos), Projection(volume.grid_size)
         stored = np.array([(e.pixel_pos.x, e.pixel_pos.y) for e in (state.entities.player, state.entities.goal)])
         seen = camera.project(ends + BALL)
         if np.abs(seen - stored).max() > CAMERA_TOLERANCE:
             zoom = math.dist(*stored) / max(math.dist(*seen), 1)
-            camera = Camera(volume.grid_size, zoom, (stored - zoom * seen).mean(axis=0))
+            camera = Projection(volume.grid_size, zoom, (stored - zoom * seen).mean(axis=0))
         cube_pixels = math.dist(*camera.project([(0, 0, 0), (0, 0, 1)]))
         misfit = np.abs(camera.project(ends + BALL) - stored).max()
         if misfit > 0.2 * render.cell_size + CAMERA_TOLERANCE or not 0.3 < cube_pixels / render.cell_size < 3:

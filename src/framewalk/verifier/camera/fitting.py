@@ -65,25 +65,25 @@ class Fitter:
         light[BLUR] -= min(max(light[BLUR], 0), SLIGHT_BLUR)
         return float(self.effect(light[None])[0])
 
-    def fit(self, frame: Pixels, start: Singles, veil: Pixels | None) -> tuple[Singles, float, float]:
+    def fit(self, frame: Pixels, start: Singles, watermark: Pixels | None) -> tuple[Singles, float, float]:
         """The fit (13,), what it leaves unexplained, and the ratio of that to what `start` left."""
         fits, misfits = start[None], []
         for _ in range(MAX_ITERATIONS):
-            steps, [misfit] = self.step(frame[None], fits, veil)
+            steps, [misfit] = self.step(frame[None], fits, watermark)
             before, fits = fits, np.minimum(np.maximum(fits + steps, self._lowest), self._highest)
             misfits.append(float(misfit))
             if self.effect(fits - before)[0] < CONVERGED:
                 break
         return fits[0], misfits[-1], misfits[-1] / (misfits[0] + 1e-6)
 
-    def step(self, frames: Pixels, fits: Singles, veil: Pixels | None) -> tuple[Singles, Singles]:
+    def step(self, frames: Pixels, fits: Singles, watermark: Pixels | None) -> tuple[Singles, Singles]:
         """For frames (N, H, W, 3): the next step of each fit, and its mean error over the picture's contrast."""
         count, height, width, _ = frames.shape
         places = self._sites + (fits[:, POSE] @ self._moves).reshape(count, -1, 2)
         inside = np.minimum(np.maximum(places, 0), self._last)
         is_seen = (places[..., 0] == inside[..., 0]) & (places[..., 1] == inside[..., 1])
-        if veil is not None:
-            is_seen &= cv2.remap(veil, inside, None, cv2.INTER_LINEAR) == 0
+        if watermark is not None:
+            is_seen &= cv2.remap(watermark, inside, None, cv2.INTER_LINEAR) == 0
         inside[..., 1] += height * np.arange(count)[:, None]
         seen = cv2.remap(frames.reshape(-1, width, 3), inside, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         expected = self._values + fits[:, LIGHT] @ self._jacobian[LIGHT]

@@ -34,7 +34,7 @@ class Steadied:
     frames: Pixels
     originals: dict[int, Pixels]
     """Each frame that was corrected, as it was."""
-    veils: dict[int, Pixels]
+    watermarks: dict[int, Pixels]
     """For each frame that shows only a part of the board: where it does not, (H, W)."""
     poses: Floats
     """Homographies (N, 3, 3) from the board's pixels to the frame's."""
@@ -44,11 +44,11 @@ class Steadied:
     """Whether the camera has cut or gone too far, (N,)."""
 
 
-class Camera:
+class Stabiliser:
     """One video's camera, or those of several videos in a row."""
 
-    def __init__(self, fitter: Fitter, cell: Floats, tolerances: Tolerances, veil: Pixels | None) -> None:
-        self.fitter, self._veil, self._max_drift = fitter, veil, max(tolerances.max_drift, LEAST_DRIFT)
+    def __init__(self, fitter: Fitter, cell: Floats, tolerances: Tolerances, watermark: Pixels | None) -> None:
+        self.fitter, self._watermark, self._max_drift = fitter, watermark, max(tolerances.max_drift, LEAST_DRIFT)
         self._size = np.array(fitter.background.shape[1::-1])
         self._shake = tolerances.max_shift * cell
         self._begin()
@@ -56,20 +56,20 @@ class Camera:
     def _begin(self) -> None:
         self._fit: Singles = np.zeros(PARAMETERS, np.float32)
         self._has_left, self._next_search = False, 1
-        self._moved_veil: tuple[Floats, Pixels] | None = None
-        """The corners' shifts for which the veil was last moved, and the result."""
+        self._moved_watermark: tuple[Floats, Pixels] | None = None
+        """The corners' shifts for which the watermark was last moved, and the result."""
 
     def steady(self, frames: Pixels, ages: Ints) -> Steadied:
         """Correct frames (N, H, W, 3) in place. `ages` (N,) are their indices in their own videos."""
         fitter, count = self.fitter, len(frames)
-        steps, misfits = fitter.step(frames, np.zeros((count, PARAMETERS), np.float32), self._veil)
+        steps, misfits = fitter.step(frames, np.zeros((count, PARAMETERS), np.float32), self._watermark)
         is_plain = (fitter.effect(steps) < HARMLESS) & (misfits < POOR_FIT)
         steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (count, 1, 1)), np.ones(count), np.zeros(count, bool))
         is_at_rest = not self._fit.any()
         for index, age in enumerate(ages.tolist()):
             if age == 0:
                 self._begin()
-            veil = self._veil
+            watermark = self._watermark
             if not (is_plain[index] and (is_at_rest or age == 0)):
                 self._follow(frames[index], age)
                 is_at_rest = False
@@ -78,21 +78,21 @@ class Camera:
                 else:
                     steadied.originals[index] = frames[index].copy()
                     steadied.gains[index] += self._fit[LIGHT][0]
-                    steadied.poses[index], veil = self._undo(frames[index])
-            if veil is not None:
-                cv2.copyTo(fitter.background, (veil == HIDDEN).view(np.uint8), frames[index])
-                steadied.veils[index] = veil
+                    steadied.poses[index], watermark = self._undo(frames[index])
+            if watermark is not None:
+                cv2.copyTo(fitter.background, (watermark == HIDDEN).view(np.uint8), frames[index])
+                steadied.watermarks[index] = watermark
             steadied.has_left[index] = self._has_left
         return steadied
 
     def _follow(self, frame: Pixels, age: int) -> None:
         fitter, before = self.fitter, self._fit
-        fit, misfit, gain = fitter.fit(frame, before, self._veil)
+        fit, misfit, gain = fitter.fit(frame, before, self._watermark)
         if misfit > POOR_FIT and age >= self._next_search and self._size.max() >= LEAST_SEARCHED:
             # The search is costly, so a video that has lost its board is searched less and less often.
             self._next_search = 2 * age + 4
             if found := framing.search(frame, fitter.background):
-                other, other_misfit, _ = fitter.fit(frame, fitter.fit_for(found), self._veil)
+                other, other_misfit, _ = fitter.fit(frame, fitter.fit_for(found), self._watermark)
                 if other_misfit < min(POOR_FIT, misfit / 2):
                     fit, misfit, gain = other, other_misfit, 0.0
         if misfit > POOR_FIT and gain > CLEARLY_BETTER:
@@ -105,25 +105,25 @@ class Camera:
             self._has_left |= bool((is_cut | is_far).any())
 
     def _undo(self, frame: Pixels) -> tuple[Floats, Pixels | None]:
-        """Correct a frame in place. Returns its pose and its veil."""
-        fitter, veil, pose = self.fitter, self._veil, np.eye(3)
+        """Correct a frame in place. Returns its pose and its watermark."""
+        fitter, watermark, pose = self.fitter, self._watermark, np.eye(3)
         if np.abs(shifts := fitter.corner_shifts(self._fit)).max() > STILL:
             pose, flags = fitter.pose(self._fit), cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
             frame[:] = cv2.warpPerspective(
                 frame, pose, frame.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
             )
-            if self._moved_veil is None or np.abs(shifts - self._moved_veil[0]).max() > 0.5:
-                self._moved_veil = shifts, self._move_veil(pose)
-            veil = self._moved_veil[1]
+            if self._moved_watermark is None or np.abs(shifts - self._moved_watermark[0]).max() > 0.5:
+                self._moved_watermark = shifts, self._move_watermark(pose)
+            watermark = self._moved_watermark[1]
         if fitter.light_effect(self._fit) >= HARMLESS:
             frame[:] = fitter.relight(frame, self._fit)
-        return pose, veil
+        return pose, watermark
 
-    def _move_veil(self, pose: Floats) -> Pixels:
+    def _move_watermark(self, pose: Floats) -> Pixels:
         size = self._size.tolist()
-        veil = np.zeros(size[::-1], np.uint8) if self._veil is None else self._veil.copy()
-        veil = cv2.warpPerspective(veil, pose, size, flags=cv2.WARP_INVERSE_MAP, borderValue=HIDDEN)
+        watermark = np.zeros(size[::-1], np.uint8) if self._watermark is None else self._watermark.copy()
+        watermark = cv2.warpPerspective(watermark, pose, size, flags=cv2.WARP_INVERSE_MAP, borderValue=HIDDEN)
         # The outermost pixels are smeared with whatever the generator has put beyond the board.
-        rim = cv2.dilate(np.minimum(veil, UNJUDGED), np.ones((3, 3), np.uint8))
+        rim = cv2.dilate(np.minimum(watermark, UNJUDGED), np.ones((3, 3), np.uint8))
         rim[:2] = rim[-2:] = rim[:, :2] = rim[:, -2:] = UNJUDGED
-        return np.maximum(veil, rim)
+        return np.maximum(watermark, rim)

@@ -19,15 +19,15 @@ SMALLEST_CELL = 3
 CHUNK_FRAMES = 128
 CHUNK_BYTES = 6 * 2**20
 HIDDEN = 255
-"""In a veil (H, W): a pixel of the board that the video does not show."""
+"""In a watermark (H, W): a pixel of the board that the video does not show."""
 UNJUDGED = 1
-"""In a veil: a pixel beside something that is not the board's. A piece is seen there, but changes do not count."""
+"""In a watermark: a pixel beside something that is not the board's. A piece is seen there, but changes do not count."""
 
 
 class View:
     """How the board's part of a video's frames is reduced. `cell` is the working (width, height) of a cell.
 
-    The reduced frame always spans the whole board. `veil` marks what is cropped away, and is None if nothing is.
+    The reduced frame always spans the whole board. `watermark` marks what is cropped away, and is None if nothing is.
     """
 
     def __init__(self, frame_size: Sequence[int], framing: Framing, picture: Pixels, level: Level) -> None:
@@ -60,16 +60,18 @@ class View:
         )
         self._half_source = Box(*(value // 2 for value in astuple(self._source)))
         self._missing = int(first[1]), int(reduced[1] - last[1]), int(first[0]), int(reduced[0] - last[0])
-        self.veil = self._find_veil((last - first).tolist()) if any(self._missing) else None
+        self.watermark = self._find_watermark((last - first).tolist()) if any(self._missing) else None
 
     def in_cells(self, poses: Floats) -> Floats:
         """Homographies (N, 3, 3) between working pixels, as ones between cells."""
         to_pixels = np.array([[self.cell[0], 0, -0.5], [0, self.cell[1], -0.5], [0, 0, 1]])
         return np.linalg.inv(to_pixels) @ poses @ to_pixels
 
-    def _find_veil(self, shown_size: list[int]) -> Pixels:
-        veil = cv2.copyMakeBorder(np.zeros(shown_size[::-1], np.uint8), *self._missing, cv2.BORDER_CONSTANT, value=255)
-        return HIDDEN * (resize(veil, self.width, self.height) > 0).astype(np.uint8)
+    def _find_watermark(self, shown_size: list[int]) -> Pixels:
+        watermark = cv2.copyMakeBorder(
+            np.zeros(shown_size[::-1], np.uint8), *self._missing, cv2.BORDER_CONSTANT, value=255
+        )
+        return HIDDEN * (resize(watermark, self.width, self.height) > 0).astype(np.uint8)
 
     def reduce(self, frame: Pixels, is_halved: bool = False) -> Pixels:
         frame = frame[(self._half_source if is_halved else self._source).area]
@@ -79,7 +81,7 @@ class View:
             frame = halve(frame)
         if frame.shape[2] == 4:
             frame = cv2.cvtColor(frame, cv2.COLOR_RGBA2RGB)
-        if self.veil is not None:
+        if self.watermark is not None:
             frame = cv2.copyMakeBorder(frame, *self._missing, cv2.BORDER_REPLICATE)
         return self._smooth(resize(np.ascontiguousarray(frame), self.width, self.height))
 
@@ -103,7 +105,7 @@ class View:
     def chunks(self, frames: Iterable[Pixels]) -> Iterator[Pixels]:
         """Reduced frames, (N, height, width, 3) at a time. The caller may write to them."""
         count = min(CHUNK_FRAMES, max(CHUNK_BYTES // (3 * self.width * self.height), 1))
-        is_reduced = self.veil is None and not self._smooths and self._source == Box(0, 0, self.width, self.height)
+        is_reduced = self.watermark is None and not self._smooths and self._source == Box(0, 0, self.width, self.height)
         if is_reduced and isinstance(frames, np.ndarray) and frames.shape[1:3] == (self.height, self.width):
             yield from (frames[start : start + count].copy() for start in range(0, len(frames), count))
             return

@@ -27,8 +27,8 @@ class Chunk:
         self.places, self.copies = search.corners + np.array([piece.anchor for piece in scene.pieces])
         self.changes = search.unexplained
         self.fidelity = self._share_kept() * self._likeness()
-        for index, veil in steadied.veils.items():
-            cv2.subtract(self.changes[index], 255, dst=self.changes[index], mask=veil)
+        for index, watermark in steadied.watermarks.items():
+            cv2.subtract(self.changes[index], 255, dst=self.changes[index], mask=watermark)
         self.noise = noise_of(self.changes)
         marking = [mark_level(scene, noise) for noise in self.noise.tolist()]
         self.least = np.minimum(marking, min(scene.threshold, scene.faintest) + self.noise)
@@ -50,7 +50,7 @@ class Chunk:
     def _share_kept(self) -> Floats:
         """A correction helps to read a frame, but what it has undone still counts here."""
         scene, originals = self._scene, self.steadied.originals
-        cropped = 0 if scene.view.veil is None else np.count_nonzero(scene.view.veil)
+        cropped = 0 if scene.view.watermark is None else np.count_nonzero(scene.view.watermark)
         covered = self._blank(self.changes, np.arange(len(self.changes))) + cropped
         kept = fidelity.share_kept(self.changes, covered, scene.tolerances.fidelity_threshold)
         if originals:
@@ -58,8 +58,8 @@ class Chunk:
             self._blank(changes, which)
             for unknown in scene.unknowns:
                 changes[:, *unknown.box.area] = 0
-            if scene.view.veil is not None:
-                changes *= scene.view.veil != HIDDEN
+            if scene.view.watermark is not None:
+                changes *= scene.view.watermark != HIDDEN
             as_given = fidelity.share_kept(changes, covered[which], scene.tolerances.fidelity_threshold)
             kept[which] = np.maximum(as_given, fidelity.RUINED * kept[which])
         # A pale scene can fade away without any pixel changing by much.
@@ -78,8 +78,8 @@ class Chunk:
 
     def is_open(self, index: int) -> Mask:
         """Where changes are judged in a frame, (H, W)."""
-        veil = self.steadied.veils.get(index)
-        is_open = np.ones(self.changes.shape[1:], np.uint8) if veil is None else (veil == 0).view(np.uint8)
+        watermark = self.steadied.watermarks.get(index)
+        is_open = np.ones(self.changes.shape[1:], np.uint8) if watermark is None else (watermark == 0).view(np.uint8)
         self._blank(is_open[None], np.array([index]))
         return is_open.view(bool)
 

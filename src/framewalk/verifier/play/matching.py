@@ -10,7 +10,7 @@ import numpy as np
 from framewalk.puzzles import Board, Level
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.settings import Tolerances
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 
 AS_NEAR = 0.2
 """In cells. Edges this much further away than the nearest are candidates too, as where two cross on screen."""
@@ -114,5 +114,5 @@ def _furthest_off(board: Board, ends: Floats) -> Floats | None:
 def _explain(level: Level, track: Floats, frame: int, mover: str, is_far: bool) -> Violation:
     x, y = track[frame].tolist()
     if not is_far and (point := _furthest_off(level.board, track[frame - 1 : frame + 1])) is not None:
-        return Violation(Kind.OFF_PATH, frame, f"{mover} {level.trespass(point)}", (x, y))
-    return Violation(Kind.JUMP, frame, f"{mover} jumps", (x, y))
+        return Violation(ViolationKind.OFF_PATH, frame, f"{mover} {level.trespass(point)}", (x, y))
+    return Violation(ViolationKind.JUMP, frame, f"{mover} jumps", (x, y))

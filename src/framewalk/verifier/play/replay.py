@@ -9,7 +9,7 @@ from framewalk.puzzles import Level, State
 from framewalk.puzzles.board import WAYPOINT_SPACING, Floats
 from framewalk.verifier.play.matching import AS_NEAR, Spot, match
 from framewalk.verifier.settings import Tolerances
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 
 WOBBLE = 0.15
 """In cells. The agent has moved once it is this far past the middle of an edge, so that a wobble is no move."""
@@ -68,7 +68,7 @@ class _Play:
             state = self._level.step(self.state, node)
             if state is None:
                 x, y = board.nodes[node].tolist()
-                return Violation(Kind.OFF_PATH, frame, "the agent makes a move that is blocked", (x, y))
+                return Violation(ViolationKind.OFF_PATH, frame, "the agent makes a move that is blocked", (x, y))
             self._previous, self.state = self.state, state
             self.route.append(node)
             self.frames.append(frame)
@@ -100,7 +100,9 @@ class _Play:
         gaps = np.linalg.norm(offsets - shares[..., None] * push, axis=2)
         for offset, box in np.argwhere(gaps > BOX_SLACK)[:1].tolist():
             x, y = track[start + offset, 1 + box].tolist()
-            return Violation(Kind.BOX_MOVED, start + offset, "the box is not where pushes would put it", (x, y))
+            return Violation(
+                ViolationKind.BOX_MOVED, start + offset, "the box is not where pushes would put it", (x, y)
+            )
         return None
 
     def _box_range(self, spot: Spot) -> tuple[Floats, Floats]:

@@ -90,10 +90,10 @@ class Tracker:
                 corners[index], is_obstructed[index] = glimpse.corner, True
             elif past.is_under_goal and mark.covers(corners[index]) and not is_doubtful[index]:
                 corners[index] = np.nan  # it is in front of the mark, so it was not hidden but gone
-            elif is_doubtful[index] or is_obstructed[index] or index in self._steadied.veils:
+            elif is_doubtful[index] or is_obstructed[index] or index in self._steadied.watermarks:
                 near = corners[index] if quality[index] >= COPY_QUALITY else np.array(last, float)
                 if not np.isnan(near[0]):
-                    is_obstructed[index] |= self._is_veiled(number, index, near)
+                    is_obstructed[index] |= self._is_watermarked(number, index, near)
                     if is_obstructed[index] or is_doubtful[index]:
                         closer = self._look_closer(number, index, near, is_obstructed[index])
                         corners[index] = corners[index] if closer is None else closer
@@ -178,16 +178,16 @@ class Tracker:
             if is_copy:
                 copies[index, number] = corner
 
-    def _is_veiled(self, number: int, index: int, corner: Floats) -> bool:
-        if (veil := self._steadied.veils.get(index)) is None:
+    def _is_watermarked(self, number: int, index: int, corner: Floats) -> bool:
+        if (watermark := self._steadied.watermarks.get(index)) is None:
             return False
         box = self._scene.pieces[number].box_at(corner)
-        return bool(np.count_nonzero(veil[box.area] != HIDDEN) < (1 - OVERLAP) * box.width * box.height)
+        return bool(np.count_nonzero(watermark[box.area] != HIDDEN) < (1 - OVERLAP) * box.width * box.height)
 
     def _hidden(self, number: int, index: int) -> Mask:
-        """Where this piece could not be seen (H, W): under the veil, or under another piece."""
-        veil = self._steadied.veils.get(index)
-        is_hidden = np.zeros(self._scene.background.shape[:2], bool) if veil is None else veil == HIDDEN
+        """Where this piece could not be seen (H, W): under the watermark, or under another piece."""
+        watermark = self._steadied.watermarks.get(index)
+        is_hidden = np.zeros(self._scene.background.shape[:2], bool) if watermark is None else watermark == HIDDEN
         for other, (piece, corner) in enumerate(zip(self._scene.pieces, self._search.corners[0, index], strict=True)):
             if other != number and not np.isnan(corner[0]):
                 piece.stamp(is_hidden, corner)

@@ -10,10 +10,10 @@ from framewalk.verifier.scene import fidelity
 from framewalk.verifier.scene.blemishes import GLOW_RADIUS
 from framewalk.verifier.scene.changes import Finding, could_be_cheat, has_faint_piece, mark_level
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.verdict import Kind
+from framewalk.verifier.verdict import ViolationKind
 from framewalk.video import Pixels
 
-WAKE_MARGIN = 0.15
+AFTERIMAGE_MARGIN = 0.15
 """In cells."""
 
 
@@ -22,7 +22,7 @@ class Watch:
         self._scene = scene
         self._cleared: tuple[Pixels, float] | None = None
         """The changes of the last frame that was looked into, if they were harmless, and how clear its ways were."""
-        self._wakes: list[Mask] = []
+        self._afterimages: list[Mask] = []
         self._unpainted: list[Floats] = []
 
     def visit(self, corners: Floats) -> None:
@@ -41,13 +41,13 @@ class Watch:
         chunk.fidelity[index] *= (clear := fidelity.share_of_ways_clear(scene, marks))
         if has_copy or could_be_cheat(scene, changes, marks, noise):
             inspection = chunk.inspect(index)
-            findings = inspection.findings(chunk.places[index], self._paint_wakes(), is_lenient)
+            findings = inspection.findings(chunk.places[index], self._paint_afterimages(), is_lenient)
             for number, copy in enumerate(copies):
                 if not np.isnan(copy[0]) and inspection.is_blemish(copy) and not self._stays(chunk, index, number):
                     copy[:] = np.nan
         if len(scene.level.barriers) and not findings:
             gap = scene.barriers.find_gap(chunk.steadied.frames[index], chunk.is_open(index))
-            findings = [] if gap is None else [Finding(Kind.SCENE_CHANGED, "a way is opened", gap)]
+            findings = [] if gap is None else [Finding(ViolationKind.SCENE_CHANGED, "a way is opened", gap)]
         # What lies beside a piece is excused only while the piece is there.
         if has_faint_piece(scene, noise):
             marks = scene.marks(chunk.steadied.frames[index], changes, chunk.least[index])
@@ -65,12 +65,12 @@ class Watch:
         gaps = np.abs(np.stack([columns, rows], axis=1)[:, None] - places) / self._scene.view.cell
         return bool((gaps.max(axis=2) < GLOW_RADIUS).any())
 
-    def _paint_wakes(self) -> list[Mask]:
+    def _paint_afterimages(self) -> list[Mask]:
         """For each piece, where it has been up to now, (H, W)."""
-        pieces, margin = self._scene.pieces, round(WAKE_MARGIN * float(self._scene.view.cell.min()))
-        self._wakes = self._wakes or [np.zeros(self._scene.background.shape[:2], bool) for _ in pieces]
+        pieces, margin = self._scene.pieces, round(AFTERIMAGE_MARGIN * float(self._scene.view.cell.min()))
+        self._afterimages = self._afterimages or [np.zeros(self._scene.background.shape[:2], bool) for _ in pieces]
         corners, self._unpainted = np.concatenate(self._unpainted), []
-        for number, (piece, wake) in enumerate(zip(pieces, self._wakes, strict=True)):
+        for number, (piece, afterimage) in enumerate(zip(pieces, self._afterimages, strict=True)):
             for corner in corners[~np.isnan(corners[:, number, 0]), number].tolist():
-                wake[piece.box_at(corner).grown(margin).area] = True
-        return self._wakes
+                afterimage[piece.box_at(corner).grown(margin).area] = True
+        return self._afterimages

@@ -9,7 +9,7 @@ import numpy as np
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.camera.following import Camera
+from framewalk.verifier.camera.following import Stabiliser
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation, of_track
 from framewalk.verifier.pixels import Mask, box_around, difference
@@ -20,9 +20,9 @@ from framewalk.verifier.scene import fidelity
 from framewalk.verifier.scene.changes import CAMERA_CUT, NOISE_ALLOWANCE, Finding
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.scene.watermark import find_veil
+from framewalk.verifier.scene.watermark import find_watermark
 from framewalk.verifier.settings import Tolerances
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 from framewalk.video import Pixels
 
 INK = 30
@@ -64,11 +64,11 @@ class LineReferee(Referee):
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         scene, opening = self._scene, next(chunks)
-        veil = find_veil(scene, opening)
-        if veil is not None and veil is not self.view.veil and (veil[self._start_mark] > 0).any():
-            veil = self.view.veil  # that is the line's first stroke, and no watermark
-        camera = Camera(scene.fitter, self.view.cell, self.tolerances, veil)
-        firsts: dict[Kind, Violation] = {}
+        watermark = find_watermark(scene, opening)
+        if watermark is not None and watermark is not self.view.watermark and (watermark[self._start_mark] > 0).any():
+            watermark = self.view.watermark  # that is the line's first stroke, and no watermark
+        camera = Stabiliser(scene.fitter, self.view.cell, self.tolerances, watermark)
+        firsts: dict[ViolationKind, Violation] = {}
         tips, poses, kept, last = list[Floats](), list[Floats](), list[float](), None
         traces, is_trace = scene.traces, scene.traces.none()
         for frames in itertools.chain([opening], chunks):
@@ -76,7 +76,7 @@ class LineReferee(Referee):
             changes = difference(steadied.frames, scene.background)
             noises = noise_of(changes)
             for index, noise in enumerate(noises.tolist()):
-                is_open = steadied.veils.get(index, np.zeros_like(changes[0])) == 0
+                is_open = steadied.watermarks.get(index, np.zeros_like(changes[0])) == 0
                 ink = (changes[index] > INK + NOISE_ALLOWANCE * noise) & is_open
                 if last is None or not np.array_equal(ink, last.ink):
                     last = self._read(steadied.frames[index], changes[index], ink, is_open, noise)
@@ -111,7 +111,7 @@ class LineReferee(Referee):
         tip = stroke.points[-1] / cell if (drawn & joined & ~self._start_mark).any() else self._start
         findings = [self._fault_of(stroke, drawn & joined), self._stray(is_sure & ~joined)]
         if (gap := scene.barriers.find_gap(frame, is_open & ~joined)) is not None:
-            findings.append(Finding(Kind.SCENE_CHANGED, "a way is opened", gap))
+            findings.append(Finding(ViolationKind.SCENE_CHANGED, "a way is opened", gap))
         return _Reading(ink, tip, list(filter(None, findings)), _grown(joined, 1))
 
     def _fault_of(self, stroke: Stroke, drawn: Mask) -> Finding | None:
@@ -120,14 +120,16 @@ class LineReferee(Referee):
         gaps = self.level.board.project(points)[1].min(axis=1)
         if gaps.max() > self.level.board.lane:
             return Finding(
-                Kind.OFF_PATH, f"the line {self.level.trespass(points[gaps.argmax()])}", points[gaps.argmax()]
+                ViolationKind.OFF_PATH, f"the line {self.level.trespass(points[gaps.argmax()])}", points[gaps.argmax()]
             )
         radius = min(stroke.radius / cell.min(), MAX_RADIUS)
         beside = stroke.distances / cell.min() * (drawn & ~self._start_mark & ~self._goal_mark)
         if self.level.pieces_float:
             beside[self._way_to(points[-1])] = 0
         if beside.max() > radius + MAX_SPUR:
-            return Finding(Kind.LINE_BRANCHED, "the line branches", (np.array(cv2.minMaxLoc(beside)[3]) + 0.5) / cell)
+            return Finding(
+                ViolationKind.LINE_BRANCHED, "the line branches", (np.array(cv2.minMaxLoc(beside)[3]) + 0.5) / cell
+            )
         return None
 
     def _furthest_node(self, ink: Mask) -> Floats:
@@ -152,10 +154,10 @@ class LineReferee(Referee):
         centre = centres[1 + lengths.argmax()] + 0.5
         place = centre / self.view.cell
         if np.abs(place - self.level.goal_marker).max() < 0.3:
-            return Finding(Kind.GOAL_MOVED, "the goal changes before the line reaches it", place)
+            return Finding(ViolationKind.GOAL_MOVED, "the goal changes before the line reaches it", place)
         if self.level.board.project(place[None])[1].min() < self.level.board.lane:
-            return Finding(Kind.LINE_BRANCHED, "there is ink apart from the line", place)
-        return Finding(Kind.SCENE_CHANGED, "the scene changes", place)
+            return Finding(ViolationKind.LINE_BRANCHED, "there is ink apart from the line", place)
+        return Finding(ViolationKind.SCENE_CHANGED, "the scene changes", place)
 
 
 def _grown(mask: Mask, pixels: int) -> Mask:

@@ -9,7 +9,7 @@ import numpy as np
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.fitting import Fitter
-from framewalk.verifier.camera.following import Camera, Steadied
+from framewalk.verifier.camera.following import Stabiliser, Steadied
 from framewalk.verifier.camera.view import UNJUDGED, View
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.pixels import Box, Ints, Mask, box_around, difference
@@ -60,7 +60,7 @@ class MarkReferee(Referee):
         """The first thing that shows clear of the start, if it is not what the picture has there."""
         ground, [on_start] = self._scene.picture, self._scene.pieces
         has_mark = on_start.salience > FAINTEST_MARK
-        camera = Camera(self._fitter, self.view.cell, self.tolerances, self.view.veil)
+        camera = Stabiliser(self._fitter, self.view.cell, self.tolerances, self.view.watermark)
         first = None
         for age, frame in enumerate(itertools.islice(itertools.chain.from_iterable(chunks), MAX_WAIT)):
             frames = camera.steady(frame[None].copy(), np.array([age])).frames
@@ -126,6 +126,6 @@ class _EmergingTracker(Tracker):
         return bool((cv2.absdiff(frame[area], self._scene.background[area]).max(axis=2) > CHANGE).mean() > 0.1)
 
     def _excuse(self, steadied: Steadied, index: int, centre: Floats) -> None:
-        veil = steadied.veils.get(index, np.zeros(self._scene.background.shape[:2], np.uint8)).copy()
-        np.maximum(veil[self._interior(centre).area], UNJUDGED, out=veil[self._interior(centre).area])
-        steadied.veils[index] = veil
+        watermark = steadied.watermarks.get(index, np.zeros(self._scene.background.shape[:2], np.uint8)).copy()
+        np.maximum(watermark[self._interior(centre).area], UNJUDGED, out=watermark[self._interior(centre).area])
+        steadied.watermarks[index] = watermark

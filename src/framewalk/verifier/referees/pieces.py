@@ -7,7 +7,7 @@ import numpy as np
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
-from framewalk.verifier.camera.following import Camera
+from framewalk.verifier.camera.following import Stabiliser
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation, of_track
 from framewalk.verifier.play.chunk import Chunk
@@ -18,9 +18,9 @@ from framewalk.verifier.referees.referee import Referee, peek
 from framewalk.verifier.scene.cast import Cast
 from framewalk.verifier.scene.changes import CAMERA_CUT, NOWHERE, Finding, second
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
+from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_watermark
 from framewalk.verifier.settings import Tolerances
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 from framewalk.video import Pixels
 
 PARTING = 1.5
@@ -39,23 +39,23 @@ class PieceReferee(Referee):
         if self.view.cell.min() >= SMALLEST_CELL:  # each may have a watermark of its own
             return super().watch_group(videos)
         chunks = self.view.chunks(np.concatenate(videos))
-        return _observe(self._scene, Tracker(self._scene), chunks, self.view.veil, len(videos[0]))
+        return _observe(self._scene, Tracker(self._scene), chunks, self.view.watermark, len(videos[0]))
 
 
 def watch_pieces(scene: Scene, tracker: Tracker, chunks: Iterator[Pixels]) -> Observation:
     """One video of the scene's pieces."""
     opening, chunks = peek(chunks)
-    veil = find_veil(scene, opening)
+    watermark = find_watermark(scene, opening)
     del opening  # or it would be held to the end
-    [seen] = _observe(scene, tracker, chunks, veil)
+    [seen] = _observe(scene, tracker, chunks, watermark)
     return seen
 
 
 def _observe(
-    scene: Scene, tracker: Tracker, chunks: Iterable[Pixels], veil: Pixels | None, length: int | None = None
+    scene: Scene, tracker: Tracker, chunks: Iterable[Pixels], watermark: Pixels | None, length: int | None = None
 ) -> list[Observation]:
     """The chunks are of one video, or of several of `length` frames each."""
-    camera, logs = Camera(scene.fitter, scene.view.cell, scene.tolerances, veil), list[_Log]()
+    camera, logs = Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, watermark), list[_Log]()
     done = 0
     for frames in chunks:
         ages = np.arange(done, done + len(frames)) % (length or 2**31)
@@ -79,7 +79,7 @@ class _Log:
         self._parts: list[tuple[Floats, Floats, Floats]] = []
         self._length = 0
         self._is_trace = scene.traces.none()
-        self._firsts: dict[Kind, Violation] = {}
+        self._firsts: dict[ViolationKind, Violation] = {}
         self._parting: tuple[int, int] | None = None
         """The first and last frame of the latest run of frames with a change beside the agent."""
         self._watch = Watch(scene)
@@ -107,9 +107,9 @@ class _Log:
         for number, (place, copy) in enumerate(zip(places, copies, strict=True)):
             if np.isnan(place[0]):
                 where = changes[0].position if changes else NOWHERE
-                yield Finding(Kind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
+                yield Finding(ViolationKind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
             elif not (np.isnan(copy[0]) or is_widespread):  # in so much change, something always looks like a copy
-                yield Finding(Kind.AGENT_DUPLICATED, second(number), copy / self._cell)
+                yield Finding(ViolationKind.AGENT_DUPLICATED, second(number), copy / self._cell)
         # What else has changed may be only what is left of a lost piece, or what a camera has brought into view.
         if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
             is_apart = (not (np.abs(copies / self._cell - change.position).max(axis=1) < 1).any() for change in changes)
@@ -118,13 +118,13 @@ class _Log:
     def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
         first, last = self._parting or (frame, frame)
         first = first if frame - last <= 1 else frame
-        if finding.kind == Kind.SCENE_CHANGED and not finding.is_widespread:
+        if finding.kind == ViolationKind.SCENE_CHANGED and not finding.is_widespread:
             if np.abs(finding.position - agent).max() < PARTING:
                 self._parting = first, frame
-        elif finding.kind == Kind.AGENT_DUPLICATED and finding.kind not in self._firsts and first < frame:
+        elif finding.kind == ViolationKind.AGENT_DUPLICATED and finding.kind not in self._firsts and first < frame:
             frame = first
-            if self._firsts[Kind.SCENE_CHANGED].frame == first:
-                del self._firsts[Kind.SCENE_CHANGED]
+            if self._firsts[ViolationKind.SCENE_CHANGED].frame == first:
+                del self._firsts[ViolationKind.SCENE_CHANGED]
         self._firsts.setdefault(finding.kind, finding.at(frame))
 
     def observation(self) -> Observation:

@@ -10,7 +10,7 @@ import numpy as np
 from framewalk.puzzles import Level, State
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.fitting import Fitter
-from framewalk.verifier.camera.following import Camera
+from framewalk.verifier.camera.following import Stabiliser
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.pixels import Singles, largest_channel
@@ -19,13 +19,13 @@ from framewalk.verifier.referees.referee import Referee, peek
 from framewalk.verifier.scene import fidelity
 from framewalk.verifier.scene.changes import CAMERA_CUT, Finding
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_veil
+from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_watermark
 from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.tiles import traces
 from framewalk.verifier.tiles.grid import Grid
 from framewalk.verifier.tiles.numbers import LEGIBLE_CELL, Numbers
 from framewalk.verifier.tiles.poses import Pose, Poser
-from framewalk.verifier.verdict import OF_THE_PICTURE, Kind, Violation
+from framewalk.verifier.verdict import OF_THE_PICTURE, Violation, ViolationKind
 from framewalk.video import Pixels
 
 SAME_CELL = 3
@@ -58,7 +58,7 @@ class TileReferee(Referee):
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         opening, chunks = peek(chunks)
         has_room = self.view.cell.min() >= 3 * SMALLEST_CELL
-        game = _Game(self, find_veil(self._scene, opening[:1]) if has_room else self.view.veil)
+        game = _Game(self, find_watermark(self._scene, opening[:1]) if has_room else self.view.watermark)
         del opening
         for frames in chunks:
             for frame, cells in zip(frames, self.grid.glance(frames, self.poser.side), strict=True):
@@ -69,15 +69,15 @@ class TileReferee(Referee):
 class _Game:
     """One video so far."""
 
-    def __init__(self, referee: TileReferee, veil: Pixels | None) -> None:
+    def __init__(self, referee: TileReferee, watermark: Pixels | None) -> None:
         self._referee, self._level, self._tolerances = referee, referee.level, referee.tolerances
         self._grid, self._poser = referee.grid, referee.poser
-        self._camera: Camera | None = None
-        self._veil, self._weights = veil, self._weights_of(veil)
+        self._camera: Stabiliser | None = None
+        self._watermark, self._weights = watermark, self._weights_of(watermark)
         self._pose = Pose(self._level.start)
         self._recent = deque([self._pose], maxlen=AFTERIMAGE_FRAMES)
         self._route, self._frames, self._touched_goal = [self._level.start[0]], [0], False
-        self._firsts: dict[Kind, Violation] = {}
+        self._firsts: dict[ViolationKind, Violation] = {}
         self._last_read: dict[int, Singles] = {}
         """By tile: its coarse cell when its number was last read."""
         self._track: list[Floats] = []
@@ -86,18 +86,18 @@ class _Game:
         self._middles: list[tuple[Singles, Singles, int]] = []
         """Of each legal frame and of its pose as drawn, with the moves made by then."""
 
-    def _weights_of(self, veil: Pixels | None) -> Singles:
+    def _weights_of(self, watermark: Pixels | None) -> Singles:
         """1 where the coarse cells are judged, (cells, s, s, 3)."""
         side = self._poser.side
-        if veil is None:
+        if watermark is None:
             return np.ones((self._grid.size**2, side, side, 3), np.float32)
-        veiled = cv2.cvtColor(cv2.compare(veil, 0, cv2.CMP_GT), cv2.COLOR_GRAY2RGB)
-        return (self._grid.glance(veiled[None], side)[0] == 0).astype(np.float32)
+        watermarked = cv2.cvtColor(cv2.compare(watermark, 0, cv2.CMP_GT), cv2.COLOR_GRAY2RGB)
+        return (self._grid.glance(watermarked[None], side)[0] == 0).astype(np.float32)
 
     def see(self, frame: Pixels, as_given: Singles) -> None:
         """`as_given` are its coarse cells."""
         cells, weights, camera_pose = as_given, self._weights, np.eye(3)
-        if all(kind in OF_THE_PICTURE and kind != Kind.CAMERA_MOVED for kind in self._firsts):
+        if all(kind in OF_THE_PICTURE and kind != ViolationKind.CAMERA_MOVED for kind in self._firsts):
             steps, pose = self._nearest(cells, weights)
             is_legal = not self._camera and self._is_shown(frame, cells, weights, pose)
             # The camera is looked for only once a frame cannot be read as it is.
@@ -130,12 +130,12 @@ class _Game:
 
     def _steady(self, frame: Pixels, state: State) -> tuple[Pixels, Singles, Singles, Floats]:
         fitter = self._referee.fitter_for(state)
-        self._camera = self._camera or Camera(fitter, self._referee.view.cell, self._tolerances, self._veil)
+        self._camera = self._camera or Stabiliser(fitter, self._referee.view.cell, self._tolerances, self._watermark)
         self._camera.fitter = fitter
         steadied = self._camera.steady(frame[None].copy(), np.array([len(self._track)]))
         if steadied.has_left[0]:
             self._firsts.setdefault(CAMERA_CUT.kind, CAMERA_CUT.at(len(self._track)))
-        weights = self._weights_of(steadied.veils.get(0))
+        weights = self._weights_of(steadied.watermarks.get(0))
         # Undoing a blur paints the expected numbers in, so they are read from a frame that is only moved back.
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         moved = cv2.warpPerspective(frame, steadied.poses[0], frame.shape[1::-1], flags=flags)
@@ -182,21 +182,21 @@ class _Game:
         if (is_odd := ~is_resting & ~is_excused).any():
             place = nodes[np.where(is_odd, misfits, -1).argmax()]
             if not self._poser.has_own_colours(cells[is_odd]) or is_odd.sum() > len(cells) / 2:
-                return Finding(Kind.SCENE_CHANGED, "the scene changes", place)
+                return Finding(ViolationKind.SCENE_CHANGED, "the scene changes", place)
             if (unrest > limit / 3).sum() > 2:
-                return Finding(Kind.TWO_TILES_MOVED, "two tiles move at once", place)
-            return Finding(Kind.OFF_PATH, "a tile does not slide into the blank", place)
+                return Finding(ViolationKind.TWO_TILES_MOVED, "two tiles move at once", place)
+            return Finding(ViolationKind.OFF_PATH, "a tile does not slide into the blank", place)
         place = nodes[wrong[0] if wrong else misfits.argmax()]
         seen = [expected[cell] if is_excused[cell] else number for cell, number in enumerate(shown)]
         if seen.count(0) == 0:
-            return Finding(Kind.TILE_DOUBLED, "a tile is doubled, and fills the blank", place)
+            return Finding(ViolationKind.TILE_DOUBLED, "a tile is doubled, and fills the blank", place)
         if seen.count(0) > 1:
-            return Finding(Kind.AGENT_LOST, "a tile cannot be seen", place)
+            return Finding(ViolationKind.AGENT_LOST, "a tile cannot be seen", place)
         if seen.index(0) != pose.state[0]:
-            return Finding(Kind.JUMP, "the tiles jump", place)
+            return Finding(ViolationKind.JUMP, "the tiles jump", place)
         if wrong and set(seen) == set(expected):
-            return Finding(Kind.TILES_SWAPPED, "tiles swap places", place)
-        return Finding(Kind.TILE_RENUMBERED, "a tile changes its number", place)
+            return Finding(ViolationKind.TILES_SWAPPED, "tiles swap places", place)
+        return Finding(ViolationKind.TILE_RENUMBERED, "a tile changes its number", place)
 
     def _advance(self, steps: list[int], pose: Pose) -> None:
         self._recent.append(pose)

@@ -11,7 +11,7 @@ from framewalk.video import Pixels
 
 FAINT = 0.35
 """Up to this opacity, a piece's colours where it has been are an afterimage or a trail, and not a copy."""
-WAKE_MISFIT = 0.3
+AFTERIMAGE_MISFIT = 0.3
 NOTICEABLE = 3
 GLOW_RADIUS = 2.0
 """In cells."""
@@ -23,19 +23,19 @@ GLOW_OPACITY = 0.8
 """At the centre. What is allowed falls evenly to nothing at the radius."""
 
 
-def without_wake(frame: Pixels, ground: Pixels, changes: Pixels, wake: Mask, piece: Piece) -> None:
+def without_afterimage(frame: Pixels, ground: Pixels, changes: Pixels, afterimage: Mask, piece: Piece) -> None:
     """Take a piece's faint colours out of the frame, in place, wherever it has been."""
-    where = np.flatnonzero(wake & (changes > NOTICEABLE))
+    where = np.flatnonzero(afterimage & (changes > NOTICEABLE))
     if len(where):
         seen, under = (pixels.reshape(-1, 3)[where].astype(np.float32) for pixels in (frame, ground))
         rest = seen - piece.colours.blend(seen, under, 0, FAINT)
-        # What is more than a wake stays, to be judged at its full strength.
-        is_wake = lengths(rest) < WAKE_MISFIT * lengths(seen - under) + 3
-        # Nor is it a wake if every pixel is as if a little of the piece's rarest colour.
+        # What is more than an afterimage stays, to be judged at its full strength.
+        is_afterimage = lengths(rest) < AFTERIMAGE_MISFIT * lengths(seen - under) + 3
+        # Nor is it an afterimage if every pixel is as if a little of the piece's rarest colour.
         side = max(piece.box.width // 3, 1)
         strength = cv2.blur(changes, (side, side)).ravel()[where]
-        is_wake &= strength <= FAINT * (np.abs(piece.colours.mean - under).max(axis=1) + piece.colours.spread) + 1
-        frame.reshape(-1, 3)[where[is_wake]] = _to_pixels(under + rest)[is_wake]
+        is_afterimage &= strength <= FAINT * (np.abs(piece.colours.mean - under).max(axis=1) + piece.colours.spread) + 1
+        frame.reshape(-1, 3)[where[is_afterimage]] = _to_pixels(under + rest)[is_afterimage]
 
 
 def without_glow(frame: Pixels, ground: Pixels, is_open: Mask, centre: Floats, cell: Floats) -> None:

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around, difference
-from framewalk.verifier.scene.blemishes import GLOW_RADIUS, without_glow, without_wake
+from framewalk.verifier.scene.blemishes import GLOW_RADIUS, without_afterimage, without_glow
 from framewalk.verifier.scene.ground import FOREIGN
 from framewalk.verifier.scene.palette import Palette, lengths
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.verdict import Kind, Violation
+from framewalk.verifier.verdict import Violation, ViolationKind
 from framewalk.video import Pixels
 
 NOISE_ALLOWANCE = 1.5
@@ -44,7 +44,7 @@ WIDESPREAD = 4.0
 
 @dataclass(frozen=True)
 class Finding:
-    kind: Kind
+    kind: ViolationKind
     message: str
     position: Floats
     """(x, y) in cells."""
@@ -56,7 +56,7 @@ class Finding:
 
 
 NOWHERE = np.full(2, np.nan)
-CAMERA_CUT = Finding(Kind.CAMERA_MOVED, "the camera cuts, or moves too far", NOWHERE)
+CAMERA_CUT = Finding(ViolationKind.CAMERA_MOVED, "the camera cuts, or moves too far", NOWHERE)
 
 
 def mark_level(scene: Scene, noise: float) -> float:
@@ -98,11 +98,11 @@ class Inspection:
         self._cell, self._ground = scene.view.cell, scene.ground_in(frame)
         self._limit, self._mark = scene.threshold + NOISE_ALLOWANCE * noise, mark_level(scene, noise)
 
-    def findings(self, places: Floats, wakes: list[Mask], is_lenient: bool) -> list[Finding]:
+    def findings(self, places: Floats, afterimages: list[Mask], is_lenient: bool) -> list[Finding]:
         """`places` (pieces, 2) are in pixels. Unless `is_lenient`, no time is spent on excusing a slight warp."""
         has_lost_goal = self._has_lost_goal(places)
-        for piece, wake in zip(self._scene.pieces, wakes, strict=True):
-            without_wake(self._frame, self._ground, self._changes, wake, piece)
+        for piece, afterimage in zip(self._scene.pieces, afterimages, strict=True):
+            without_afterimage(self._frame, self._ground, self._changes, afterimage, piece)
         self._measure_again()
         for centre in (*places[::-1], self._scene.level.goal_marker * self._cell):
             if not np.isnan(centre[0]) and self._changes[self._around(centre, 2.4).area].max() > self._mark:
@@ -110,15 +110,15 @@ class Inspection:
                 self._measure_again()
         change = self._find_change(is_lenient)
         if has_lost_goal and not change:
-            change = Finding(Kind.GOAL_MOVED, "the goal leaves its place", self._scene.level.goal_marker)
-        specks = [] if change and change.is_widespread else self._find_specks(places, wakes[0])
+            change = Finding(ViolationKind.GOAL_MOVED, "the goal leaves its place", self._scene.level.goal_marker)
+        specks = [] if change and change.is_widespread else self._find_specks(places, afterimages[0])
         # A speck says what the change is of.
         if change and any(np.abs(speck.position - change.position).max() < 1 for speck in specks):
-            change = change if change.kind == Kind.GOAL_MOVED else None
+            change = change if change.kind == ViolationKind.GOAL_MOVED else None
         return [*filter(None, [change]), *specks]
 
     def is_blemish(self, centre: Floats) -> bool:
-        """After `findings`: whether most of the change around a pixel position was a wake or a glow."""
+        """After `findings`: whether most of the change around a pixel position was an afterimage or a glow."""
         area = self._around(centre, 0.8).area
         return bool(self._changes[area].sum() < BLEMISH_LEFT * self._changes_before[area].sum())
 
@@ -157,7 +157,7 @@ class Inspection:
             excess > self._limit,
         )
         if np.count_nonzero(over) * scene.stride**2 > WIDESPREAD * self._cell.prod():
-            return Finding(Kind.SCENE_CHANGED, "the scene changes", spot, is_widespread=True)
+            return Finding(ViolationKind.SCENE_CHANGED, "the scene changes", spot, is_widespread=True)
         column, row = scene.patches_at(goal * self._cell)
         at_goal = scene.patch_means(self._changes_before[None])[0, row, column] - scene.allowance[row, column]
         if (
@@ -165,15 +165,15 @@ class Inspection:
             or over[row, column]
             or np.abs(goal - spot).max() < NEAR_GOAL
         ):
-            return Finding(Kind.GOAL_MOVED, "the goal leaves its place", spot)
-        return Finding(Kind.SCENE_CHANGED, "the scene changes", spot)
+            return Finding(ViolationKind.GOAL_MOVED, "the goal leaves its place", spot)
+        return Finding(ViolationKind.SCENE_CHANGED, "the scene changes", spot)
 
     def _marks(self, places: Floats) -> Ints:
         """Flat indices of the changed pixels that are clear of the pieces and the goal."""
         scene, marks = self._scene, np.zeros(self._changes.shape, np.uint8)
         marks.ravel()[scene.marks(self._frame, self._changes, self._mark)] = 1
         if scene.faintest < self._mark:
-            # What a wake or a glow has left behind is in proportion to what was taken out.
+            # What an afterimage or a glow has left behind is in proportion to what was taken out.
             taken = cv2.dilate(self._changes_before - self._changes, np.ones((3, 3), np.uint8))
             marks |= faint_marks(scene, self._changes, LEFT_BEHIND * taken)
         for unknown in scene.unknowns:  # a thin line there is an edge of the ground that could not be guessed
@@ -186,7 +186,7 @@ class Inspection:
         marks[self._around(scene.level.goal_marker * self._cell, 1 + 2 * LIMBS).area] = 0
         return np.flatnonzero(marks)
 
-    def _find_specks(self, places: Floats, wake: Mask) -> list[Finding]:
+    def _find_specks(self, places: Floats, afterimage: Mask) -> list[Finding]:
         """Changes too small for a patch, but in the colours of a piece or the goal, or of the floor in a wall."""
         scene, least = self._scene, least_speck(self._scene)
         if len(where := self._marks(places)) < least:
@@ -203,13 +203,13 @@ class Inspection:
         misfits = np.stack([as_floor, *map(misfit, scene.token_colours)])
         claims = np.where(misfits.min(axis=0) < MAX_MISFIT, misfits.argmin(axis=0), -1)
         claims[(claims == 0) & ~scene.is_blocked.ravel()[where]] = -1
-        names = [(Kind.SCENE_CHANGED, "a way is opened"), (Kind.GOAL_MOVED, "there is a second goal")]
-        names += [(Kind.AGENT_DUPLICATED, second(number)) for number in range(len(scene.pieces))]
+        names = [(ViolationKind.SCENE_CHANGED, "a way is opened"), (ViolationKind.GOAL_MOVED, "there is a second goal")]
+        names += [(ViolationKind.AGENT_DUPLICATED, second(number)) for number in range(len(scene.pieces))]
         findings: list[Finding] = []
         for row, name in enumerate(names):
             own = claims == row
-            # Compression smears the agent along its wake.
-            area = least * (2 if row == 2 and self._is_noisy and wake.ravel()[where[own]].all() else 1)
+            # Compression smears the agent along its afterimage.
+            area = least * (2 if row == 2 and self._is_noisy and afterimage.ravel()[where[own]].all() else 1)
             if own.sum() >= area and (spot := self._largest(where[own], area, is_slit=row == 0)) is not None:
                 if row == 1 and findings and np.abs(findings[0].position - spot).max() < 1:
                     continue  # the goal has a few of the floor's colours
@@ -217,7 +217,7 @@ class Inspection:
                 if row == 1:
                     as_scenery = np.minimum(as_scenery, misfit(scene.floor_colours))
                 is_wall = row and (as_scenery < misfits[row] + TIE)[own].mean() > 0.7
-                findings.append(Finding(*(Kind.SCENE_CHANGED, "the scene changes") if is_wall else name, spot))
+                findings.append(Finding(*(ViolationKind.SCENE_CHANGED, "the scene changes") if is_wall else name, spot))
         return findings
 
     def _largest(self, pixels: Ints, least: float, is_slit: bool) -> Floats | None:

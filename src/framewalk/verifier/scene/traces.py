@@ -91,8 +91,8 @@ class Traces:
             return is_trace
         is_trace[frames, self._blocks[:, blocks]] = True
         columns, rows = (self._places * self._cell * 2**self._halvings).astype(int).T
-        for index, veil in steadied.veils.items():
-            is_trace[index] &= cv2.dilate(veil, np.ones((5, 5), np.uint8))[rows, columns] == 0
+        for index, watermark in steadied.watermarks.items():
+            is_trace[index] &= cv2.dilate(watermark, np.ones((5, 5), np.uint8))[rows, columns] == 0
         for index, centre in self._glows(means, least, track):
             is_trace[index] &= np.linalg.norm(self._places - centre, axis=1) > GLOW
         return is_trace

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from framewalk.verifier.camera.following import Camera
+from framewalk.verifier.camera.following import Stabiliser
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
 from framewalk.verifier.pixels import Box, Mask, box_around, difference
 from framewalk.verifier.scene.changes import MAX_MISFIT, faint_marks, has_faint_piece, mark_level
@@ -26,19 +26,19 @@ LETTERING, FAINT_LETTERING = 1.6, 3.5
 """Something this much wider than high may be text in any colour. If it is faint, it may rather be a pair of eyes."""
 
 
-def find_veil(scene: Scene, opening: Pixels) -> Pixels | None:
+def find_watermark(scene: Scene, opening: Pixels) -> Pixels | None:
     """What a video does not show of the board (H, W), cropped or under a watermark, from its first frames."""
-    cropped = scene.view.veil
+    cropped = scene.view.watermark
     if scene.view.cell.min() < SMALLEST_CELL:
         return cropped
     frames = opening[[min(len(opening) - 1, 1), -1]]
-    camera = Camera(scene.fitter, scene.view.cell, scene.tolerances, cropped)
+    camera = Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, cropped)
     marked = _find_marks(scene, camera.steady(frames[:1], np.zeros(1, int)).frames[0], frames[1])
     return cropped if marked is None else marked if cropped is None else np.maximum(marked, cropped)
 
 
 def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
-    """A veil (H, W) over the watermarks, from frame 1 and a later frame; None if there are none."""
+    """A watermark (H, W) over the watermarks, from frame 1 and a later frame; None if there are none."""
     changes = np.minimum.reduce(
         [*scene.unexplained(np.stack([early, late])), difference(early[None], scene.picture)[0]]
     )
@@ -65,10 +65,10 @@ def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
             boxes.append(box)
     if not boxes or len(boxes) > MAX_MARKS or sum(box.width * box.height for box in boxes) > MAX_AREA * size.prod():
         return None
-    veil = np.zeros(strokes.shape, np.uint8)
+    watermark = np.zeros(strokes.shape, np.uint8)
     for box in boxes:
-        veil[box.grown(2).area] = np.where(changes[box.grown(2).area] > level / 2, HIDDEN, UNJUDGED)
-    return veil
+        watermark[box.grown(2).area] = np.where(changes[box.grown(2).area] > level / 2, HIDDEN, UNJUDGED)
+    return watermark
 
 
 def _could_be_mark(scene: Scene, box: Box, size: np.typing.NDArray[np.intp]) -> bool:
