@@ -79,7 +79,7 @@ def test_a_bad_override_is_named(override, message):
             "values",
         ),
         ("#" * 2**20, "too large"),
-        (b"steps: \xff\x00\x01\x02\x81\x00\x8d", "UTF-8"),
+        (b"\xef\xbb\xbfsteps: \xff", "UTF-8"),
         ("steps: 1\nrollout: {}", "framewalk rl"),
     ],
     ids=lambda value: str(value)[:12],

@@ -101,6 +101,7 @@ def test_a_checkpoint_that_two_ranks_wrote_is_read_whole():
 
 RELEASE_2 = (
     "model={width: 8, feed_forward: 4, patch: 2, stride: 4, channels: 4}",
+    "update.min_spread=0.01",
     *("validation={levels: 1, every: 0}", "demonstrations.count=8", "rollout={levels: 2, group_size: 2, steps: 2}"),
 )
 
@@ -135,7 +136,8 @@ def test_a_stored_run_keeps_the_tracker_that_it_had(cli, monkeypatch):
     recipe.write_text(recipe.read_text().replace("name: puzzle", "name: vrbench"))
     assert cli("eval", "run", "--levels", 1, "--json").json()["settings"]["reward"]["options"] == {"tracker": "ncc"}
     settings = *RELEASE_2, "data={width: 28, height: 28}", "reward.name=vrbench", "steps=2", "out=run"
-    cli("rl", "smoke-rl", *settings, "--resume", "--json").json()
+    done = cli("rl", "smoke-rl", *settings, "--resume")
+    assert (done.status, "no effect" in done.err) == (0, False)
     assert "tracker: ncc" in recipe.read_text()
 
 

@@ -27,7 +27,8 @@ def recipe(keys: Keys, verifier: int | None = None) -> Keys:
         return keys
     keys = keys | {"version": RECIPE_VERSION}
     if isinstance(reward := keys.get("reward"), dict) and isinstance(reward.get("weights"), dict):
-        keys["reward"] = reward | {"weights": _weights(reward["weights"], verifier)}
+        trained_under = verifier if reward.get("name", "puzzle") == "puzzle" else None
+        keys["reward"] = reward | {"weights": _weights(reward["weights"], trained_under)}
     if isinstance(schedule := keys.get("reward_schedule"), dict):
         keys["reward_schedule"] = {step: _with_quality(weights) for step, weights in schedule.items()}
     return keys
