@@ -1,5 +1,6 @@
 """Reading users' text files in any ordinary spelling, and writing ours atomically."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -56,7 +57,8 @@ def _decode(path: Path, max_bytes: int) -> tuple[str, str]:
     check_file(path, max_bytes)
     try:
         raw = path.read_bytes()
-        encoding = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"] or "utf-8"
+        detected = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"] or "utf-8"
+        encoding = "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else detected  # if damaged, it is in no other
         return raw.decode(encoding), encoding
     except OSError as error:
         raise FramewalkError(describe_os_error(error, path)) from None
