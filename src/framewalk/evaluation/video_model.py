@@ -60,7 +60,8 @@ class VideoModel:
             memory = self.settings.memory.model_copy(update={"shard": False})
             stored = replace(self.stored, card=self.settings)
             self._loaded = stored.load(self.device, memory, prompts=self.settings.prompts_for(tasks))
-        self._loaded.prepare(tasks)
+        else:
+            self._loaded.prepare(tasks)
         return self._loaded
 
     @property

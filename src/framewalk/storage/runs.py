@@ -105,13 +105,18 @@ class Run:
         return sum(row["cpu_seconds"] for row in self.metrics())
 
     def device_seconds(self) -> float:
-        """The same, of the devices that did the work. Only a step on GPUs has their seconds."""
-        return sum(row.get("gpu_seconds", row["cpu_seconds"]) for row in self.metrics())
+        """The same, of the devices that did the work."""
+        return sum(map(device_seconds_of, self.metrics()))
 
     def rewind_metrics(self, step: int) -> None:
         """Drop the rows after `step`, which a resumed run is about to write again."""
         kept = (row for row in self.metrics() if row["step"] <= step)
         write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in kept))
+
+
+def device_seconds_of(row: Mapping[str, Any]) -> float:
+    """Of one step. Only a step on GPUs has their seconds."""
+    return row.get("gpu_seconds", row["cpu_seconds"])
 
 
 def remove_own(folder: Path, patterns: Iterable[str]) -> None:

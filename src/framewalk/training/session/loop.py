@@ -16,7 +16,7 @@ from framewalk.runtime.stopping import deferred_signals
 from framewalk.settings.config import Config
 from framewalk.storage import migrations
 from framewalk.storage.checkpoints import State, load_checkpoint, save_checkpoint
-from framewalk.storage.runs import Run
+from framewalk.storage.runs import Run, device_seconds_of
 from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.session.health import Health
 from framewalk.training.session.trackers import Tracker, tracking
@@ -111,7 +111,7 @@ class Session:
                 self.rollout_logger.begin(self.step + 1, steps)
                 with self._saving_on_failure():
                     row = self._take_timed_step()
-                spent += row.get("gpu_seconds", row["cpu_seconds"])
+                spent += device_seconds_of(row)
                 with self._saving_on_failure():
                     videos: Videos = {}
                     try:
