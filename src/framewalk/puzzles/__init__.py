@@ -1,7 +1,8 @@
 """The games: rules, generators, solvers, geometry and drawing."""
 
 from framewalk.puzzles.board import Board
-from framewalk.puzzles.game import Artwork, Game, Grade, Level, State
+from framewalk.puzzles.game import Artwork, Game, Level, State
+from framewalk.puzzles.puzzle import Grade, Puzzle
 from framewalk.puzzles.registry import GAMES, get_game, get_skin, load_level, parse_level
 from framewalk.puzzles.skin import Skin
 
@@ -12,6 +13,7 @@ __all__ = [
     "Game",
     "Grade",
     "Level",
+    "Puzzle",
     "Skin",
     "State",
     "get_game",

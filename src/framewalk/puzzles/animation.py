@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from framewalk.puzzles.board import Floats
-from framewalk.puzzles.game import Artwork, Level
 from framewalk.puzzles.skin import over
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
+
+if TYPE_CHECKING:
+    from framewalk.puzzles.game import Artwork, Level
 
 FRAMES_PER_CELL = 12
 MAX_CELLS_PER_FRAME = 1.25
@@ -26,22 +29,25 @@ def most_cells(frames: int, frames_per_cell: float | None) -> float:
     return (frames - 1) / (frames_per_cell or 1 / MAX_CELLS_PER_FRAME)
 
 
-def timeline(
-    level: Level, route: Sequence[int], frames: int | None = None, frames_per_cell: float | None = None
-) -> Floats:
-    """Where each piece is in each frame, (T, pieces, 2) in cells.
+def pacing(length: float, frames: int | None = None, frames_per_cell: float | None = None) -> Floats:
+    """How far along a route of that length each frame is, (T,).
 
     With `frames` alone the route fills them at an even speed. With `frames_per_cell` too, the agent
     keeps that pace and then waits. With neither, the pace is VR-Bench's.
     """
-    length = level.board.length(route)
     if not fits(length, frames, frames_per_cell):
         needed = math.ceil(length * (frames_per_cell or 1 / MAX_CELLS_PER_FRAME)) + 1
         raise FramewalkError(f"A route of {length:.3g} cells does not fit {frames} frames. Use {needed} or more.")
     if frames is None:
         frames = math.ceil(length * (frames_per_cell or FRAMES_PER_CELL) - 1e-9) + 1
-    walked = np.arange(frames) / frames_per_cell if frames_per_cell else np.linspace(0, length, frames)
-    return along(level.board.nodes[np.array(level.replay(route))], walked)
+    return np.arange(frames) / frames_per_cell if frames_per_cell else np.linspace(0, length, frames)
+
+
+def timeline(
+    level: "Level", route: Sequence[int], frames: int | None = None, frames_per_cell: float | None = None
+) -> Floats:
+    """Where each piece is in each frame, (T, pieces, 2) in cells."""
+    return along(level.board.nodes[np.array(level.replay(route))], pacing(level.length(route), frames, frames_per_cell))
 
 
 def along(waypoints: Floats, walked: Floats) -> Floats:
@@ -52,7 +58,7 @@ def along(waypoints: Floats, walked: Floats) -> Floats:
     return np.stack(columns, axis=1).reshape(len(walked), -1, 2)
 
 
-def render(level: Level, artwork: Artwork, positions: Iterable[Floats]) -> Iterator[Pixels]:
+def render(level: "Level", artwork: "Artwork", positions: Iterable[Floats]) -> Iterator[Pixels]:
     """A frame for each set of positions (pieces, 2). The agent is drawn last."""
     height, width = artwork.background.shape[:2]
     scale = np.array([width, height]) / level.board.size

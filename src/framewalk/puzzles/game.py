@@ -1,31 +1,24 @@
-"""What a game supplies. Training and the verifier have no branch per game."""
+"""What a game supplies, and the level of a game in which an agent walks."""
 
+import copy
 import hashlib
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
+from framewalk.puzzles import animation
 from framewalk.puzzles.board import Board, Floats
+from framewalk.puzzles.puzzle import Grade, Puzzle, Route
 from framewalk.puzzles.skin import Skin
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
 State = tuple[int, ...]
 """The node of each piece. The agent comes first; the last piece is the one that must reach the goal."""
-
-
-@dataclass(frozen=True)
-class Grade:
-    precision: float
-    """The share of an optimal route covered before the first move that is not optimal."""
-    exact: bool
-    """The whole route is optimal, and solves the level."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +29,9 @@ class Artwork:
     sprites: tuple[Pixels, ...]
 
 
-class Level(ABC):
-    """One puzzle. As it stands, the rule is to walk to the goal by a shortest route; a game may override it."""
+class Level(Puzzle):
+    """A walk on a graph. As it stands, the rule is to reach the goal by a shortest route; a game may override it."""
 
-    game: str
     obstacle = "through a wall"
     """Completes "The agent goes ..." when it leaves the board's edges."""
     piece_size = 1.0
@@ -54,8 +46,6 @@ class Level(ABC):
     """In pixels: a video is halved only while a cell stays this wide."""
     start_may_be_mark = False
     """Whether the picture may show no agent, but only a mark on the start that one grows out of."""
-    image_path: Path | None = None
-    """The level's first picture, if it was loaded from a dataset."""
 
     def __init__(self, board: Board, start: State, goal: int, cell_pixels: int) -> None:
         self.board = board
@@ -65,21 +55,18 @@ class Level(ABC):
 
     @property
     def image_size(self) -> tuple[int, int]:
-        """The level's own (width, height) in pixels."""
         return round(self.board.size[0] * self.cell_pixels), round(self.board.size[1] * self.cell_pixels)
 
     @property
-    @abstractmethod
-    def layout(self) -> bytes:
-        """The walls, roads or cubes without start and goal. Splits never share one."""
+    def extent(self) -> tuple[float, float]:
+        return self.board.size
 
-    @abstractmethod
-    def to_state(self) -> dict[str, Any]:
-        """The level in VR-Bench's JSON schema."""
+    @property
+    def identity(self) -> bytes:
+        return self.layout + repr((self.start, self.goal)).encode()
 
     @cached_property
     def digest(self) -> str:
-        """The same for the same puzzle, whatever its skin and size on screen."""
         return hashlib.sha256(self.layout + repr((self.game, self.start, self.goal)).encode()).hexdigest()[:12]
 
     @property
@@ -162,6 +149,41 @@ class Level(ABC):
             states.append(state)
         return states
 
+    @property
+    def longest_move(self) -> float:
+        return self.board.longest_edge
+
+    @property
+    def no_moves(self) -> list[int]:
+        return [self.start[0]]
+
+    def length(self, route: Route) -> float:
+        return self.board.length(route)
+
+    def onward(self, route: Route) -> list[int]:
+        state = self.replay(route)[-1]
+        return [node for node in self.board.neighbours[route[-1]] if self.step(state, node) is not None]
+
+    def is_solved_by(self, route: Route) -> bool:
+        return self.is_solved(self.replay(route)[-1])
+
+    def left_after(self, route: Route) -> float:
+        return self.distance_left(self.replay(route)[-1])
+
+    def after(self, route: Route) -> Self:
+        moved = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(moved, name)
+        moved.start = self.replay(route)[-1]
+        return moved
+
+    def trail(self, route: Route) -> Floats:
+        return self.board.nodes[list(route)]
+
+    def film(self, artwork: Artwork, route: Route, walked: Floats) -> Iterator[Pixels]:
+        return animation.render(self, artwork, animation.along(self.board.nodes[np.array(self.replay(route))], walked))
+
 
 class Game(Protocol):
     @property
@@ -180,12 +202,13 @@ class Game(Protocol):
     def skins(self) -> Mapping[str, Skin]: ...
 
     def generate(self, rng: np.random.Generator, size: int) -> Level | None:
-        """Draw a solvable level, or None to be asked again."""
+        """Draw a level, or None to be asked again. So it is if the level has no solution."""
 
     def parse(self, state: Any, source: object) -> Level:
         """Read a level from its JSON. Errors name `source`."""
 
-    def draw(self, level: Any, skin: Skin, width: int, height: int) -> Artwork: ...
+    def draw(self, level: Any, skin: Skin, width: int, height: int) -> Any:
+        """What the level's `film` takes: for a `Level`, an `Artwork`."""
 
     def prompt(self, skin: Skin) -> str: ...
 

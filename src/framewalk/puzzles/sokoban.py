@@ -11,8 +11,9 @@ from scipy.sparse import csgraph, csr_array
 
 from framewalk.puzzles.art import skins
 from framewalk.puzzles.board import Floats
-from framewalk.puzzles.game import Grade, State, check_size
+from framewalk.puzzles.game import State, check_size
 from framewalk.puzzles.grid import GridLevel, draw_grid
+from framewalk.puzzles.puzzle import Grade
 from framewalk.puzzles.skin import Skin
 from framewalk.runtime.errors import FramewalkError
 

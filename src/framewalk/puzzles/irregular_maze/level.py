@@ -10,7 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from framewalk.puzzles.board import WAYPOINT_SPACING, Board, Floats
-from framewalk.puzzles.game import Grade, Level
+from framewalk.puzzles.game import Level
+from framewalk.puzzles.puzzle import Grade
 from framewalk.puzzles.schema import Entities, Render, Section, write_state
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate

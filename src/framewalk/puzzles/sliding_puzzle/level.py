@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from framewalk.puzzles.board import Board, Floats
-from framewalk.puzzles.game import Grade, Level, State
+from framewalk.puzzles.game import Level, State
 from framewalk.puzzles.grid import LANE
+from framewalk.puzzles.puzzle import Grade
 from framewalk.puzzles.schema import STATE_VERSION
 from framewalk.puzzles.sliding_puzzle import solver
 
