@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that each loads only what it needs."""
 
+import gc
 import os
 import sys
 import traceback
@@ -67,6 +68,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing torch makes a great many objects, and little garbage
     # NumPy's products here are tiny, and its idle threads would spin on cores that torch needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for library in ("TRANSFORMERS", "DIFFUSERS"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from framewalk.report.curves import Chart, colour, line_chart
 from framewalk.report.html import embed_video, write_page
 from framewalk.storage.results import KEPT_VIDEOS, Results, load_results
 from framewalk.storage.runs import Run
@@ -48,8 +49,6 @@ def write_report(
     watched: Run | None = None,
 ) -> None:
     """`table` is headers and rows that stand above the rest. The videos from through `watched` are shown too."""
-    from framewalk.report.charts import colour  # matplotlib takes half a second to import
-
     scored: list[dict[str, Any]] = [
         {
             "name": arm.name,
@@ -93,10 +92,8 @@ def _mismatch(results: Sequence[Results]) -> list[str]:
     return [key for key in keys if len({json.dumps(r.settings.get(key), sort_keys=True) for r in results}) > 1]
 
 
-def _charts(arms: Sequence[Arm]) -> dict[str, list[tuple[str, str]]]:
-    """For each axis: the titles and charts. One run is plotted by the clock, and several by what each has cost."""
-    from framewalk.report.charts import line_chart
-
+def _charts(arms: Sequence[Arm]) -> dict[str, list[Chart]]:
+    """By their x axis. One run is plotted by the clock, and several by what each has cost."""
     logs = {index: arm.run.metrics() for index, arm in enumerate(arms) if arm.run}
 
     def spent(key: str, unit: float, offsets: bool) -> dict[int, list[float]]:
@@ -110,14 +107,14 @@ def _charts(arms: Sequence[Arm]) -> dict[str, list[tuple[str, str]]]:
         axes = {"CPU seconds of training": spent("cpu_seconds", 1, offsets=True)} | steps
     measured = {key for rows in logs.values() for row in rows for key in row if key.startswith(MEASURE)}
     curves = {key: (f"{key.removeprefix(MEASURE)} on validation tasks", False) for key in sorted(measured)} | CURVES
-    charts: dict[str, list[tuple[str, str]]] = {}
+    charts: dict[str, list[Chart]] = {}
     for (axis, places), (key, (title, is_share)) in itertools.product(axes.items(), curves.items()):
         lines = {
             index: [(x, row[key]) for x, row in zip(places[index], rows, strict=True) if row.get(key) is not None]
             for index, rows in logs.items()
         }
         if lines := {index: points for index, points in lines.items() if points}:
-            charts.setdefault(axis, []).append((title, line_chart(lines, axis, is_share)))
+            charts.setdefault(axis, []).append(line_chart(title, lines, is_share))
     return charts
 
 
