@@ -30,8 +30,7 @@ class Chunk:
         for index, watermark in steadied.watermarks.items():
             cv2.subtract(self.changes[index], 255, dst=self.changes[index], mask=watermark)
         self.noise = noise_of(self.changes)
-        marking = [mark_level(scene, noise) for noise in self.noise.tolist()]
-        self.least = np.minimum(marking, min(scene.threshold, scene.faintest) + self.noise)
+        self.least = np.minimum(mark_level(scene, self.noise), min(scene.threshold, scene.faintest) + self.noise)
         """The least change of a pixel that could matter, (N,)."""
         self.has_changes = self.changes.reshape(len(self.noise), -1).max(axis=1) > self.least
         self.traces = scene.traces.find(steadied, self.noise, self.places / scene.view.cell)

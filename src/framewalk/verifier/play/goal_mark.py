@@ -20,8 +20,6 @@ SHORT_STEP = 0.25
 """In cells."""
 CLEAR_QUALITY, FRINGED_QUALITY = 0.6, 0.35
 """Asked of a piece that mostly shows, and of one that is blurred into the edge of what hides it."""
-SOLIDITIES = (1.0, 0.6, 0.35)
-"""A piece of a few pixels is blurred into its ground, so that the mark's colour shows through it."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class GoalMark:
 
     def covers(self, corner: Floats | list[float], step: float = 0.0) -> bool:
         """Whether the mark could hide the piece at that corner, or after a step of so many cells from there."""
-        areas = self._scene.goal_area, self._piece.silhouette.sum() / self._cell.prod()
+        areas = self._scene.goal_area, self._piece.sprite.silhouette.sum() / self._cell.prod()
         mark_radius, piece_radius = (math.sqrt(area / math.pi) for area in areas)
         return self._distance(corner) - step < max(mark_radius - self._lift, piece_radius) - HIDDEN_FROM * piece_radius
 
@@ -67,13 +65,13 @@ class GoalMark:
         [seen], [ground] = piece.cut(frame[None], np.zeros(1, np.intp), origin[None], size)
         visible, strength = self._visible(is_hidden), self._strength(seen - ground, noise)
         shown = visible * np.where(self._is_goal, strength, 1)
-        shares = piece.share_shown(shown)
-        gains, qualities = piece.fit_shown(seen - ground, ground, shown, SOLIDITIES)
+        shares = piece.sprite.share_shown(shown)
+        gains, qualities = piece.sprite.fit_shown(seen - ground, ground, shown)
         best = np.unravel_index(gains.argmax(), gains.shape)
         share = shares[best[1:]] * (qualities[best] > (FRINGED_QUALITY if shares[best[1:]] < MOSTLY else CLEAR_QUALITY))
 
         has_arrived = self._distance(last) < self._scene.tolerances.goal_radius + min(step, SHORT_STEP)
-        is_goal_unchanged = piece.share_shown(visible * strength)[self._reach, self._reach] < 2 * SLIVER
+        is_goal_unchanged = piece.sprite.share_shown(visible * strength)[self._reach, self._reach] < 2 * SLIVER
         if share < SLIVER and is_goal_unchanged and (has_arrived or self.covers(last, step)):
             return Glimpse(self._corner, is_under=True)
         corner = origin + best[:0:-1]
@@ -94,6 +92,6 @@ class GoalMark:
 
     def _strength(self, change: Singles, noise: float) -> Singles:
         """Each pixel's change (h, w), as a share of what the piece would make."""
-        size, contrast = largest_channel(np.abs(change)), self._piece.contrast
+        size, contrast = largest_channel(np.abs(change)), self._piece.sprite.contrast
         least = min(mark_level(self._scene, noise), contrast / 3 + NOISE_ALLOWANCE * noise)
         return np.minimum(size / max(contrast, 1), 1) * (size > least)

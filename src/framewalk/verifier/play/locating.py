@@ -9,6 +9,7 @@ from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles
 from framewalk.verifier.scene.palette import lengths
 from framewalk.verifier.scene.piece import Piece
+from framewalk.verifier.scene.sprite import Sprite
 from framewalk.video import Pixels, resize
 
 REACH = 1.3
@@ -38,14 +39,14 @@ def by_colours(
     evidence, is_seen = np.zeros((2, wanted.height, wanted.width), np.float32)
     inside = box.moved(-wanted.left, -wanted.top).area
     is_seen[inside] = ~is_hidden[box.area]
-    evidence[inside] = _evidence(piece, frame[box.area], background[box.area]) * is_seen[inside]
+    evidence[inside] = _evidence(piece.sprite, frame[box.area], background[box.area]) * is_seen[inside]
 
-    own, found = distinctness(piece), []
-    has_its_colours = np.maximum(evidence, 0).sum() > LEAST_EVIDENCE * own * piece.silhouette.sum()
+    own, found = distinctness(piece.sprite), []
+    has_its_colours = np.maximum(evidence, 0).sum() > LEAST_EVIDENCE * own * piece.sprite.silhouette.sum()
     offsets = np.indices(2 * reach - 3).T + 2 - reach
     distances = np.linalg.norm(offsets / size, axis=2)
     for turns in range(4 if may_turn else 1):
-        shape = np.pad(resize(np.rot90(piece.silhouette, turns).copy(), *size.tolist()), 2)
+        shape = np.pad(resize(np.rot90(piece.sprite.silhouette, turns).copy(), *size.tolist()), 2)
         rim = cv2.dilate(shape, np.ones((5, 5), np.uint8)) - cv2.dilate(shape, np.ones((3, 3), np.uint8))
         on_piece, visible, spill = (
             cv2.matchTemplate(values, kernel / max(kernel.sum(), 1), cv2.TM_CCORR)
@@ -65,13 +66,13 @@ def by_colours(
 
 
 @lru_cache(maxsize=16)
-def distinctness(piece: Piece) -> float:
+def distinctness(sprite: Sprite) -> float:
     """How well its colours alone tell the piece from its ground, up to 1."""
-    return max(float(np.average(_evidence(piece, piece.look, piece.ground), weights=piece.silhouette)), 0.1)
+    return max(float(np.average(_evidence(sprite, sprite.look, sprite.ground), weights=sprite.silhouette)), 0.1)
 
 
 def is_distinct(piece: Piece) -> bool:
-    return distinctness(piece) > DISTINCT
+    return distinctness(piece.sprite) > DISTINCT
 
 
 def by_pattern(piece: Piece, frame: Pixels, background: Pixels, last: Floats, least: float) -> Ints | None:
@@ -80,7 +81,7 @@ def by_pattern(piece: Piece, frame: Pixels, background: Pixels, last: Floats, le
     if box.width < piece.box.width or box.height < piece.box.height:
         return None
     seen, ground = (_details(pixels[box.area]) for pixels in (frame, background))
-    look = _details(piece.look)[1:-1, 1:-1]
+    look = _details(piece.sprite.look)[1:-1, 1:-1]
     likeness, as_ground = (cv2.matchTemplate(p[1:-1, 1:-1], look, cv2.TM_CCORR_NORMED) for p in (seen, ground))
     _, best, _, (x, y) = cv2.minMaxLoc(np.where(likeness > as_ground + 0.25, likeness, 0))
     strength = (seen[1 + y :, 1 + x :][: len(look), : look.shape[1]] * look).sum() / ((look * look).sum() + 1)
@@ -91,8 +92,8 @@ def _details(pixels: Pixels) -> Singles:
     return cv2.subtract(pixels, cv2.blur(pixels, (5, 5)), dtype=cv2.CV_32F)
 
 
-def _evidence(piece: Piece, seen: Pixels, ground: Pixels) -> Singles:
+def _evidence(sprite: Sprite, seen: Pixels, ground: Pixels) -> Singles:
     """From 1 where a pixel (h, w) has the piece's colours and not the ground's, to -1 where it is the other way."""
     pixels = seen.reshape(-1, 3).astype(np.float32)
-    from_ground, from_piece = lengths(pixels - ground.reshape(-1, 3)), piece.colours.distance(pixels)
+    from_ground, from_piece = lengths(pixels - ground.reshape(-1, 3)), sprite.colours.distance(pixels)
     return ((from_ground - from_piece) / (from_ground + from_piece + DOUBT)).reshape(seen.shape[:2])

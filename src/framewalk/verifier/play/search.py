@@ -81,7 +81,7 @@ class Search:
     def _search_changes(self) -> None:
         """Explain the strongest change as a piece, take it away, and go on to the next strongest."""
         pieces = self._scene.pieces
-        faintest_copy = COPY_SALIENCE * min(piece.salience for piece in pieces)
+        faintest_copy = COPY_SALIENCE * min(piece.sprite.salience for piece in pieces)
         unsearched, which = self.unexplained.copy(), np.arange(len(self._frames))
         for _ in range(len(pieces) + SPARE_SEARCHES):
             is_in_doubt = (self.quality[0, which] < COPY_QUALITY).any(axis=1)

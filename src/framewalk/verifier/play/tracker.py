@@ -76,7 +76,7 @@ class Tracker:
         is_doubtful = quality < (PLAIN_QUALITY if locating.is_distinct(piece) else COPY_QUALITY)
         gaps = np.abs(found[:, :number] - corners[:, None]) / piece.size
         is_obstructed = (gaps.max(axis=2) < 1 - OVERLAP).any(axis=1)
-        has_copy, last = ~np.isnan(copies[:, number, 0]), self._last[number].tolist()
+        has_copy, last = (~np.isnan(copies[:, number, 0])).tolist(), self._last[number].tolist()
         mark, past, cell = self._marks[number], self._pasts[number], float(self._scene.view.cell.mean())
         for index, (age, corner) in enumerate(zip(ages.tolist(), corners.tolist(), strict=True)):
             if not age:
@@ -173,7 +173,7 @@ class Tracker:
             if tested is None or cv2.norm(seen, tested, cv2.NORM_INF) > SAME_PATCH:
                 is_copy = self._scene.shows_copy(number, self._steadied.frames[index], found[index])
                 if unknown and number not in self._scene.start_hues:
-                    is_copy |= bool(unknown.shows(piece.colours, seen).sum() > LEAST_COPY * piece.size.prod())
+                    is_copy |= bool(unknown.shows(piece.sprite.colours, seen).sum() > LEAST_COPY * piece.size.prod())
                 tested, _ = self._starts[number] = seen.copy(), is_copy
             if is_copy:
                 copies[index, number] = corner

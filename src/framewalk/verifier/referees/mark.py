@@ -17,8 +17,7 @@ from framewalk.verifier.play.search import COPY_QUALITY, Search
 from framewalk.verifier.play.tracker import PLAIN_QUALITY, Tracker
 from framewalk.verifier.referees.pieces import watch_pieces
 from framewalk.verifier.referees.referee import Referee
-from framewalk.verifier.scene.cast import Cast
-from framewalk.verifier.scene.piece import Cutout, Piece
+from framewalk.verifier.scene.piece import Piece
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels
@@ -42,7 +41,7 @@ class MarkReferee(Referee):
 
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
         super().__init__(level, picture, view, tolerances)
-        self._scene = Scene(level, view, tolerances, Cast.cut_out(level, picture, view))
+        self._scene = Scene.with_pieces(level, view, tolerances, picture)
         self._fitter = Fitter(self._scene.picture, view.cell, tolerances.max_gain)
         self._start = level.board.nodes[level.start[0]] * view.cell
 
@@ -53,28 +52,29 @@ class MarkReferee(Referee):
         if agent is None:
             return watch_pieces(self._scene, Tracker(self._scene), chunks)
         ground = self._scene.picture
-        scene = Scene(self.level, self.view, self.tolerances, Cast(ground, ground, [agent]))
+        scene = Scene(self.level, self.view, self.tolerances, ground, ground, [agent])
         return watch_pieces(scene, _EmergingTracker(scene), chunks)
 
     def _find_agent(self, chunks: Iterator[Pixels]) -> Piece | None:
         """The first thing that shows clear of the start, if it is not what the picture has there."""
         ground, [on_start] = self._scene.picture, self._scene.pieces
-        has_mark = on_start.salience > FAINTEST_MARK
+        has_mark = on_start.sprite.salience > FAINTEST_MARK
         camera = Stabiliser(self._fitter, self.view.cell, self.tolerances, self.view.watermark)
-        first = None
+        first, size = None, self.level.piece_size * self.view.cell
         for age, frame in enumerate(itertools.islice(itertools.chain.from_iterable(chunks), MAX_WAIT)):
             frames = camera.steady(frame[None].copy(), np.array([age])).frames
             is_changed = difference(frames, ground)[0] > CHANGE
             first = is_changed if first is None else first  # a watermark is there from the start
-            if (cutout := self._find_newcomer(is_changed & ~first)) is not None:
-                agent = Piece(frames[0], ground, cutout)
-                is_kept = 1 - is_changed[on_start.box.area][on_start.silhouette > 0].mean() > MARK_KEPT
-                is_alike = np.median(on_start.colours.distance(agent.colours.colours)) < SAME_COLOUR
+            if (centre := self._find_newcomer(is_changed & ~first)) is not None:
+                agent = Piece(frames[0], ground, centre, size, np.zeros(2))
+                is_kept = 1 - is_changed[on_start.box.area][on_start.sprite.silhouette > 0].mean() > MARK_KEPT
+                is_alike = np.median(on_start.sprite.colours.distance(agent.sprite.colours.colours)) < SAME_COLOUR
                 return agent if not has_mark or (is_kept and not is_alike) else None
         # No agent has come. Any look will do to say so.
-        return None if has_mark else Piece(255 - ground, ground, Cutout(on_start.box, self._start, np.zeros(2)))
+        return None if has_mark else Piece(255 - ground, ground, self._start, size, np.zeros(2))
 
-    def _find_newcomer(self, is_changed: Mask) -> Cutout | None:
+    def _find_newcomer(self, is_changed: Mask) -> Floats | None:
+        """Its centre, in pixels."""
         cell = self.view.cell
         solid = cv2.morphologyEx(is_changed.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 2), np.uint8))
         _, _, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(solid, np.ones((3, 3), np.uint8)))
@@ -82,8 +82,7 @@ class MarkReferee(Referee):
             centre, sides = np.array([left + width / 2, top + height / 2]), (np.array([width, height]) - 2) / cell
             is_clear = np.abs((centre - self._start) / cell).max() > CLEAR_OF_MARK
             if is_clear and WIDTHS[0] < sides.min() and sides.max() <= WIDTHS[1]:
-                box = box_around(centre, self.level.piece_size * cell, self._scene.picture)
-                return Cutout(box, centre, np.zeros(2))
+                return centre
         return None
 
 

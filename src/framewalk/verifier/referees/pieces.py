@@ -1,7 +1,8 @@
 """Watching pieces that move over a still ground."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from framewalk.verifier.play.search import Search
 from framewalk.verifier.play.tracker import Tracker
 from framewalk.verifier.play.watch import Watch
 from framewalk.verifier.referees.referee import Referee, peek
-from framewalk.verifier.scene.cast import Cast
 from framewalk.verifier.scene.changes import CAMERA_CUT, NOWHERE, Finding, second
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_watermark
@@ -30,7 +30,7 @@ PARTING = 1.5
 class PieceReferee(Referee):
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
         super().__init__(level, picture, view, tolerances)
-        self._scene = Scene(level, view, tolerances, Cast.cut_out(level, picture, view))
+        self._scene = Scene.with_pieces(level, view, tolerances, picture)
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         return watch_pieces(self._scene, Tracker(self._scene), chunks)
@@ -68,7 +68,8 @@ def _observe(
             logs[-1].add(chunk, start, stop)
         done += len(frames)
         del frames, steadied, search, chunk  # before the next ones are made
-    return [log.observation() for log in logs]
+    judged: dict[Hashable, Observation] = {}
+    return [log.observation(judged) for log in logs]
 
 
 class _Log:
@@ -127,9 +128,12 @@ class _Log:
                 del self._firsts[ViolationKind.SCENE_CHANGED]
         self._firsts.setdefault(finding.kind, finding.at(frame))
 
-    def observation(self) -> Observation:
+    def observation(self, judged: dict[Hashable, Observation]) -> Observation:
+        """`judged` is shared by a group, most of whose videos play alike."""
         places, poses, kept = map(np.concatenate, zip(*self._parts, strict=True))
         level, tolerances = self._scene.level, self._scene.tolerances
         track = places / self._cell
         kept *= self._scene.traces.share_of_fidelity(self._is_trace, track)
-        return of_track(level, track, poses, kept, list(self._firsts.values()), tolerances)
+        if (play := (track.tobytes(), *self._firsts.values())) not in judged:
+            judged[play] = of_track(level, track, poses, kept, list(self._firsts.values()), tolerances)
+        return replace(judged[play], track=track, poses=poses, fidelity=kept)

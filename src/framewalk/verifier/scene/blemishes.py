@@ -28,13 +28,16 @@ def without_afterimage(frame: Pixels, ground: Pixels, changes: Pixels, afterimag
     where = np.flatnonzero(afterimage & (changes > NOTICEABLE))
     if len(where):
         seen, under = (pixels.reshape(-1, 3)[where].astype(np.float32) for pixels in (frame, ground))
-        rest = seen - piece.colours.blend(seen, under, 0, FAINT)
+        rest = seen - piece.sprite.colours.blend(seen, under, 0, FAINT)
         # What is more than an afterimage stays, to be judged at its full strength.
         is_afterimage = lengths(rest) < AFTERIMAGE_MISFIT * lengths(seen - under) + 3
         # Nor is it an afterimage if every pixel is as if a little of the piece's rarest colour.
         side = max(piece.box.width // 3, 1)
         strength = cv2.blur(changes, (side, side)).ravel()[where]
-        is_afterimage &= strength <= FAINT * (np.abs(piece.colours.mean - under).max(axis=1) + piece.colours.spread) + 1
+        is_afterimage &= (
+            strength
+            <= FAINT * (np.abs(piece.sprite.colours.mean - under).max(axis=1) + piece.sprite.colours.spread) + 1
+        )
         frame.reshape(-1, 3)[where[is_afterimage]] = _to_pixels(under + rest)[is_afterimage]
 
 

@@ -28,7 +28,7 @@ class Hue:
     """
 
     def __init__(self, piece: Piece, unknown: Unknown, picture: Pixels) -> None:
-        self._unknown, own = unknown, piece.look[piece.silhouette > 0]
+        self._unknown, own = unknown, piece.sprite.look[piece.sprite.silhouette > 0]
         bounds = (DIRECTIONS @ np.unique(picture.reshape(-1, 3)[unknown.samples], axis=0).T).max(
             axis=1, initial=-np.inf
         )
@@ -76,6 +76,6 @@ class Pattern:
 def patterns_of(piece: Piece, background: Pixels) -> list[Pattern]:
     """At each size at which the piece has one."""
     sizes = (np.rint(scale * piece.size).astype(int).tolist() for scale in SCALES)
-    looks = ((resize(piece.look, *size), resize(piece.silhouette, *size)) for size in sizes)
+    looks = ((resize(piece.sprite.look, *size), resize(piece.sprite.silhouette, *size)) for size in sizes)
     patterns = (Pattern(look, shape, background) for look, shape in looks if shape.sum() >= LEAST_PIXELS)
     return [pattern for pattern in patterns if pattern.energy > LEAST_ENERGY]

@@ -27,7 +27,8 @@ def unfaded(contrast: ArrayLike) -> Floats:
 
 def share_kept(changes: Pixels, unjudged: Floats, threshold: int) -> Floats:
     """The paper's fidelity of N frames, from their changes (N, H, W), of which `unjudged` (N,) are zeroed."""
-    changed = np.array([cv2.countNonZero(cv2.compare(frame, threshold, cv2.CMP_GT)) for frame in changes])
+    is_changed = changes.reshape(len(changes), -1) > threshold
+    changed = cv2.reduce(is_changed.view(np.uint8), 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0]
     return np.maximum(1 - changed / np.maximum(changes[0].size - unjudged, 1), 0)
 
 
@@ -41,20 +42,20 @@ def share_of_ways_clear(scene: Scene, marks: Ints) -> float:
     return max(1 - np.count_nonzero(spread.view(bool) & scene.is_way) / np.count_nonzero(scene.is_way), RUINED)
 
 
-def shape_misfit(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:
-    """The share (n,) of the piece's edges that is wrong, once a shift, a blur and its strength are fitted."""
-    seen, ground = piece.cut(frames, which, corners, piece.size)
-    own = piece.expected(ground)
-    count, height, width, _ = own.shape
-    stacked = (own + ground).reshape(-1, width, 3)
-    terms = [cv2.Sobel(stacked, -1, dx, dy, ksize=1) for dx, dy in ((1, 0), (0, 1), (2, 0), (0, 2))]
-    layers = np.stack([*terms, own.reshape(stacked.shape), (seen - ground - own).reshape(stacked.shape)])
-    inner = layers.reshape(6, count, height, width, 3)[:, :, 1:-1, 1:-1] * piece.certainty(ground)[:, 1:-1, 1:-1]
-    inner = inner.reshape(6, count, -1).transpose(1, 0, 2)
-    gram = inner @ inner.transpose(0, 2, 1)
-    fitted = np.linalg.solve(gram[:, :5, :5] + 10 * np.eye(5), gram[:, :5, 5:])
-    return (gram[:, 5, 5] - (gram[:, :5, 5:] * fitted).sum(axis=(1, 2))) / (gram[:, 0, 0] + gram[:, 1, 1] + 1e3)
-
-
 def likeness(piece: Piece, frames: Pixels, which: Ints, corners: Ints) -> Floats:
-    return np.interp(shape_misfit(piece, frames, which, corners), SHAPE_MISFITS, (1, SHAPELESS))
+    """(n,), from the share of the piece's edges that is wrong once a shift, a blur and its strength are fitted."""
+    seen, ground = piece.cut(frames, which, corners, piece.size)
+    # How the piece should look depends only on where it is.
+    _, firsts, places = np.unique(corners @ (1, 2**16), return_index=True, return_inverse=True)
+    own = piece.sprite.expected(ground[firsts])
+    look, certainty = own + ground[firsts], piece.sprite.certainty(ground[firsts])[:, 1:-1, 1:-1]
+    left, right, above, below = look[:, 1:-1, :-2], look[:, 1:-1, 2:], look[:, :-2, 1:-1], look[:, 2:, 1:-1]
+    middle = look[:, 1:-1, 1:-1]
+    terms = [right - left, below - above, left + right - 2 * middle, above + below - 2 * middle, own[:, 1:-1, 1:-1]]
+    basis = (np.stack(terms, axis=1) * certainty[:, None]).reshape(len(own), len(terms), -1)
+    gram = basis @ basis.transpose(0, 2, 1)
+    errors = ((seen[:, 1:-1, 1:-1] - middle[places]) * certainty[places]).reshape(len(seen), -1)
+    overlaps = np.vecdot(basis[places], errors[:, None])
+    fitted = np.vecdot(np.linalg.inv(gram + 10 * np.eye(len(terms)))[places], overlaps[:, None])
+    misfits = (np.vecdot(errors, errors) - np.vecdot(overlaps, fitted)) / (gram[:, 0, 0] + gram[:, 1, 1] + 1e3)[places]
+    return np.interp(misfits, SHAPE_MISFITS, (1, SHAPELESS))

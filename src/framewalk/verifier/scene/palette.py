@@ -6,25 +6,27 @@ from typing import Self
 
 import numpy as np
 
-from framewalk.verifier.pixels import Singles
+from framewalk.verifier.pixels import Singles, largest_channel
 from framewalk.video import Pixels
 
 MAIN_COLOURS = 4
 APART = 50.0
 BLEND_STEP = 25.0
+_ONES = np.ones(3, np.float32)
 
 
 class Palette:
     def __init__(self, pixels: Pixels, most: int, least_share: float = 0.0) -> None:
         """The `most` commonest colours of pixels (N, 3), N > 0, and their mean."""
         pixels = pixels[:: len(pixels) // 2048 + 1]
-        _, bins, counts = np.unique((pixels // 20) @ [1, 16, 256], return_inverse=True, return_counts=True)
-        means = np.stack([np.bincount(bins, channel) for channel in pixels.T], axis=1) / counts[:, None]
-        common = np.argsort(-counts, kind="stable")[:most]
-        common = common[counts[common] >= min(least_share * len(pixels), counts.max())]
-        self.colours: Singles = means[common].astype(np.float32)
+        bins = (pixels // 20) @ (1, 13, 169)
+        used = np.flatnonzero(counts := np.bincount(bins))
+        common = used[np.argsort(-counts[used], kind="stable")[:most]]
+        common = common[counts[common] >= min(least_share * len(pixels), counts[common[0]])]
+        sums = np.array([np.bincount(bins, channel)[common] for channel in pixels.T])
+        self.colours: Singles = (sums / counts[common]).T.astype(np.float32, order="C")
         self.mean: Singles = pixels.mean(axis=0).astype(np.float32)
-        self.spread = float(np.abs(pixels - self.mean).max(axis=1).mean())
+        self.spread = float(largest_channel(np.abs(pixels - self.mean)).mean())
 
     def with_blends(self) -> Self:
         """Add what is seen where two of the main colours meet."""
@@ -56,7 +58,7 @@ class Palette:
 
 
 def dots(first: Singles, second: Singles) -> Singles:
-    return (first * second) @ np.ones(3, np.float32)
+    return (first * second) @ _ONES
 
 
 def lengths(vectors: Singles) -> Singles:

@@ -1,11 +1,12 @@
 """What a level's picture says of its videos: the colours of its parts, and how much change is too much."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
@@ -14,9 +15,9 @@ from framewalk.verifier.camera.view import View
 from framewalk.verifier.pixels import Ints, Mask, Singles, box_around, difference, largest_channel
 from framewalk.verifier.scene import ground
 from framewalk.verifier.scene.barriers import Barriers
-from framewalk.verifier.scene.cast import Cast
 from framewalk.verifier.scene.copies import Hue, Pattern, patterns_of
 from framewalk.verifier.scene.palette import Palette
+from framewalk.verifier.scene.piece import Piece
 from framewalk.verifier.scene.traces import Traces
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels, halve
@@ -35,12 +36,21 @@ DETAIL_ALLOWANCE = 0.5
 class Scene:
     """What follows from the level, its picture and the framing, and so is shared by a group of videos."""
 
-    def __init__(self, level: Level, view: View, tolerances: Tolerances, cast: Cast) -> None:
+    def __init__(
+        self,
+        level: Level,
+        view: View,
+        tolerances: Tolerances,
+        picture: Pixels,
+        background: Pixels,
+        pieces: Sequence[Piece] = (),
+        unknowns: Sequence[ground.Unknown] = (),
+    ) -> None:
+        """The picture, and the background that it has without its pieces, are at the view's working size."""
         self.level, self.view, self.tolerances = level, view, tolerances
-        self.picture, self.background = cast.picture, cast.background
-        self.pieces, self.unknowns = cast.pieces, cast.unknowns
+        self.picture, self.background, self.pieces, self.unknowns = picture, background, pieces, unknowns
         self.fitter = Fitter(self.background, view.cell, tolerances.max_gain)
-        least_contrast = min((piece.contrast for piece in self.pieces), default=255)
+        least_contrast = min((piece.sprite.contrast for piece in self.pieces), default=255)
         self.faintest = max(COPY_CONTRAST * least_contrast, LEAST_CHANGE)
         """The least change of a pixel that a small copy of a piece may make."""
         self.stride = 2 if view.cell.min() >= 2 * PATCH_SAMPLES / PATCH else 1
@@ -55,7 +65,19 @@ class Scene:
     @classmethod
     def without_pieces(cls, level: Level, view: View, tolerances: Tolerances, reduced: Pixels) -> Self:
         """All of the reduced picture is ground."""
-        return cls(level, view, tolerances, Cast(reduced, reduced))
+        return cls(level, view, tolerances, reduced, reduced)
+
+    @classmethod
+    def with_pieces(cls, level: Level, view: View, tolerances: Tolerances, picture: Pixels) -> Self:
+        """Take the level's first picture apart."""
+        reduced, unknowns = view.reduce_picture(picture), list[ground.Unknown]()
+        laid, is_sure = ground.lay_tiles(level, picture)
+        background = view.reduce_picture(laid) if any(is_sure) else reduced
+        if unsure := [node for node, known in zip(level.start, is_sure, strict=True) if not known]:
+            background, unknowns = ground.paint_out(level, background, view.cell, unsure)
+        size, core = level.piece_size * view.cell, level.piece_core * view.cell / 2
+        pieces = [Piece(reduced, background, level.board.nodes[node] * view.cell, size, core) for node in level.start]
+        return cls(level, view, tolerances, reduced, background, pieces, unknowns)
 
     def _contrast(self) -> float:
         """How little an obstacle or the goal differs from the ground: the least change that must be caught."""
@@ -78,8 +100,10 @@ class Scene:
         count, height, width = changes.shape
         height, width, (across, down) = height // self.stride, width // self.stride, self._patch
         stacked = changes[:, : height * self.stride, : width * self.stride].reshape(count * height * self.stride, -1)
-        means = cv2.boxFilter(halve(stacked) if self.stride == 2 else stacked, cv2.CV_32F, self._patch, anchor=(0, 0))
-        return means.reshape(count, height, width)[:, : height - down + 1, : width - across + 1]
+        pixels = (halve(stacked) if self.stride == 2 else stacked).ravel().astype(np.uint16)
+        # Adding shifted copies is quicker than a box filter, for so small a box.
+        sums = _running_sums(_running_sums(pixels, across, 1), down, width).reshape(count, height, width)
+        return sums[:, : height - down + 1, : width - across + 1] * np.float32(1 / (across * down))
 
     def patch_centres(self, patches: Ints) -> Ints:
         """From (column, row) of patches (..., 2) to pixels."""
@@ -134,9 +158,9 @@ class Scene:
     @cached_property
     def start_patterns(self) -> dict[int, list[Pattern]]:
         """For each piece that has the colours of its ground, and so can hide a copy on its start."""
-        hidden = {number for number, piece in enumerate(self.pieces) if piece.contrast < ground.FOREIGN}
+        hidden = {number for number, piece in enumerate(self.pieces) if piece.sprite.contrast < ground.FOREIGN}
         for unknown in self.unknowns:
-            colours = self.pieces[unknown.piece].colours.colours
+            colours = self.pieces[unknown.piece].sprite.colours.colours
             if unknown.hides_goal or np.median(unknown.on_way.distance(colours)) < 2 * ground.FOREIGN:
                 hidden.add(unknown.piece)
         return {number: patterns_of(self.pieces[number], self.background) for number in sorted(hidden)}
@@ -217,4 +241,11 @@ class Scene:
     @property
     def token_colours(self) -> list[Palette | None]:
         """Of the things that there is only one of."""
-        return [self.goal_colours, *(piece.colours for piece in self.pieces)]
+        return [self.goal_colours, *(piece.sprite.colours for piece in self.pieces)]
+
+
+def _running_sums(values: NDArray[np.uint16], count: int, step: int) -> NDArray[np.uint16]:
+    sums = values.copy()
+    for shift in range(step, count * step, step):
+        sums[:-shift] += values[shift:]
+    return sums
