@@ -21,8 +21,7 @@ import numpy as np
 
 from framewalk import verify_video
 from framewalk.audit import filming
-from framewalk.data import LevelsConfig, LevelStream
-from framewalk.data.readers.vrbench import find_levels
+from framewalk.data import LevelsConfig, LevelStream, find_levels
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.puzzles import GAMES, load_level
 from framewalk.scoring.videos.matching import match_videos
@@ -94,8 +93,8 @@ def main(scratch):
     is_met = True
     for entry, paths in match_videos(find_levels(dataset), videos).videos.items():
         for path in paths:
-            seconds, ratios = measure(entry.game, entry.state, path, scratch)
-            print(f"{entry.game:16}{seconds:10.3f}" + "".join(f"{ratio:7.2f}x" for ratio in ratios.values()))
+            seconds, ratios = measure(entry.place.game, entry.state, path, scratch)
+            print(f"{entry.place.game:16}{seconds:10.3f}" + "".join(f"{ratio:7.2f}x" for ratio in ratios.values()))
             targets = TILE_TARGETS if load_level(entry.state).referee == "tiles" else TARGETS
             is_met &= all(ratios[name] <= target for name, target in targets.items())
     return is_met

@@ -155,7 +155,7 @@ def test_screened_results_stand_apart_from_one_shot_ones(cli, sft_run):
     [file] = Path("scores").rglob("results.json")
     summary = load_results(file).summary
     assert (summary.videos, summary.reward, summary.screened[4].cost) == (2, plain["reward"], 1)  # none is solved
-    assert "screened" not in plain
+    assert plain["screened"] == {}
     assert cli("sample", sft_run, "--best-of", 3, "--screen", 1, "--json").json()["screen"] == 1
 
 

@@ -22,7 +22,7 @@ SOLVES = {"wan": (1, 2), "veo": (1, 2, 3, 4), "sora": (), ODD_NAME: (3,)}
 def levels(tmp_path_factory):
     root = tmp_path_factory.mktemp("levels")
     for game in ("maze", "trapfield"):
-        write_dataset(root, LevelsConfig(game=game, frames=16), "eval", 0, 4, workers=1)
+        write_dataset(root, LevelsConfig(game=game, frames=16, width=84, height=84), "eval", 0, 4, workers=1)
     return root
 
 
@@ -69,7 +69,23 @@ def test_it_says_when_the_levels_or_the_verifier_differ(cli, levels):
     film(levels, "videos", (1,))
     cli("score", levels, "videos", "--out", "whole", "--workers", 1)
     cli("score", levels / "eval/maze", "videos/maze", "tolerances.goal_radius=1", "--out", "part", "--workers", 1)
-    cli("generate", "--split", "eval", "--seed", 1, "--count", 4, "--frames", 16, "--out", "other", "--workers", 1)
+    cli(
+        "generate",
+        "--split",
+        "eval",
+        "--seed",
+        1,
+        "--count",
+        4,
+        "--frames",
+        16,
+        "--width",
+        84,
+        "--out",
+        "other",
+        "--workers",
+        1,
+    )
     cli("score", "other", "videos/maze", "--out", "reseeded", "--workers", 1)
     found = cli("compare", "whole", "part", "--json").json()
     warnings, rows = found["warnings"], found["tables"][0]["rows"]

@@ -8,10 +8,9 @@ import pytest
 from PIL import Image
 
 from framewalk import FramewalkError, verify_video
-from framewalk.data import DataConfig, Dataset, Demonstrations, LevelsConfig, LevelStream
+from framewalk.data import DataConfig, Dataset, LevelsConfig, LevelStream, find_levels
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.readers.manifest import read_manifest
-from framewalk.data.readers.vrbench import find_levels
 from framewalk.puzzles import GAMES, get_game, get_skin
 from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile
@@ -23,31 +22,15 @@ def contents(root):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_generated_levels_verify_at_any_size_and_length(cli, game):
-    cli(
-        "generate",
-        "--game",
-        game,
-        "--skin",
-        3,
-        "--count",
-        1,
-        "--width",
-        417,
-        "--height",
-        300,
-        "--frames",
-        49,
-        "--out",
-        "d",
-    )
+    cli(*f"generate --game {game} --skin 3 --count 1 --width 417 --height 300 --frames 49 --out d".split())
     [entry] = find_levels(Path("d"))
     assert entry.key == f"train/{game}/3/easy_0001"
-    assert np.shape(list(VideoFile(entry.solutions[0]))) == (49, 300, 417, 3)
-    assert verify_video(entry.solutions[0], entry.state).exact
+    assert np.shape(list(VideoFile(entry.clips[0].path))) == (49, 300, 417, 3)
+    assert verify_video(entry.clips[0].path, entry.state).exact
 
 
 def test_generation_is_the_same_in_parallel_and_when_continued(cli):
-    options = ("generate", "--game", "trapfield", "--frames", 12, "--out")
+    options = ("generate", "--game", "trapfield", "--frames", 12, "--width", 84, "--out")
     cli(*options, "whole", "--count", 4, "--workers", 2)
     cli(*options, "continued", "--count", 3)
     Path("continued/train/trapfield/1/easy/videos/easy_0002_0.mp4").unlink()
@@ -58,7 +41,7 @@ def test_generation_is_the_same_in_parallel_and_when_continued(cli):
 
 def test_the_metadata_lists_every_video_of_the_split(cli):
     for game in ("maze", "sokoban"):
-        cli("generate", "--game", game, "--count", 2, "--frames", 20, "--split", "eval", "--out", "d")
+        cli("generate", "--game", game, "--count", 2, "--frames", 20, "--width", 84, "--split", "eval", "--out", "d")
     with Path("d/metadata/eval/all/metadata.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
     assert [list(row) for row in rows] == [["video", "prompt", "input_image"]] * 4
@@ -69,7 +52,7 @@ def test_the_metadata_lists_every_video_of_the_split(cli):
 
 def test_half_of_the_demos_demonstrations_stop_short_and_break_no_rule():
     data = Dataset(DataConfig(width=42, height=42, frames=13, frames_per_cell=1))
-    pairs = map(Demonstrations(data, DemonstrationsConfig(stop_short=0.5)).__getitem__, range(40))
+    pairs = map(data.demonstrations(DemonstrationsConfig(stop_short=0.5)).__getitem__, range(40))
     verdicts = [verify_video(video, task.level, task.image) for task, video in pairs]
     assert [verdict.exact for verdict in verdicts] == [True, False] * 20
     assert not any(verdict.violations for verdict in verdicts)
@@ -100,7 +83,7 @@ def test_generating_again_keeps_every_prompt_and_column(cli, separator):
     for table, text in edited.items():
         assert table.read_text("cp1252").startswith(text)
         assert len(read_manifest(table)) == {"all": 3, "maze_1_easy": 2, "trapfield_1_easy": 1}[table.parent.name]
-    prompts = [entry.item().prompt[:12] for entry in find_levels(Path("d"))]
+    prompts = [entry.prompt[:12] for entry in find_levels(Path("d"))]
     assert prompts == ["maze_1_easy ", "Animate this", "trapfield_1_"]
 
 
@@ -108,11 +91,11 @@ def test_generating_again_replaces_no_file_of_a_level(cli):
     command = "generate", "--frames", 20, "--width", 84, "--count", 1, "--out", "d"
     cli(*command)
     [entry] = find_levels(Path("d"))
-    (picture := entry.load()[0].image_path).write_bytes(b"mine")
-    entry.solutions[0].unlink()
-    assert (cli(*command).status, picture.read_bytes(), entry.solutions[0].is_file()) == (0, b"mine", True)
+    (picture := entry.task().level.image_path).write_bytes(b"mine")
+    entry.clips[0].path.unlink()
+    assert (cli(*command).status, picture.read_bytes(), entry.clips[0].path.is_file()) == (0, b"mine", True)
     entry.state.write_text(mended := json.dumps(json.loads(entry.state.read_text()) | {"note": "mended"}))
-    entry.solutions[0].unlink()
+    entry.clips[0].path.unlink()
     assert "it has been edited" in cli(*command).refusal()
     assert entry.state.read_text() == mended
 
@@ -139,11 +122,11 @@ def test_a_vrbench_skin_folder_is_drawn_and_described(cli):
     (folder / "description.json").write_text(json.dumps(words), "utf-8-sig")
     cli(*options)
     [entry] = find_levels(Path("d"))
-    level, picture = entry.load()
+    level, picture = (task := entry.task()).level, task.image
     left, top, side, _ = level.bounding_boxes[0]
     assert picture[[top + 2, top + side // 2], left + 2].tolist() == [[255, 255, 255], [255, 0, 0]]
     assert "The red {bar} glides" in Path("d/metadata/train/trapfield_7_easy/metadata.csv").read_text()
-    assert verify_video(entry.solutions[0], entry.state).exact
+    assert verify_video(entry.clips[0].path, entry.state).exact
 
 
 def test_a_3d_skin_is_a_file_of_colours(tmp_path):

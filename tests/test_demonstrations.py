@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from framewalk import verify_video
-from framewalk.data import DataConfig, Dataset, Demonstrations
+from framewalk.data import DataConfig, Dataset
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.puzzles import get_game, walks
 from framewalk.puzzles.maze import Maze
@@ -19,7 +19,7 @@ from framewalk.puzzles.registry import GAMES
 def test_a_demonstration_verifies_as_what_it_claims_to_be(game, chain, routes, stop_short):
     data = DataConfig(game=game, width=160, height=160, frames=7 if chain > 1 else 33, chain=chain)
     config = DemonstrationsConfig(count=9 if chain > 1 else 2, routes=routes, stop_short=stop_short)
-    for task, video in Demonstrations(Dataset(data), config):
+    for task, video in Dataset(data).demonstrations(config):
         # As another process would read it, from its state alone.
         level = get_game(game).parse(task.level.to_state(), "the state") if chain == 1 else task.level
         verdict = verify_video(video, level, task.image)

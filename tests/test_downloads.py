@@ -16,6 +16,18 @@ from framewalk.data import DataConfig, Dataset, LevelsConfig
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.training.registry import load_recipe
 
+IN_TURN = """
+import sys
+from framewalk.cli import main
+
+for words in sys.argv[1:]:
+    sys.argv = ["framewalk", "download", *words.split()]
+    try:
+        main()
+    except SystemExit as end:
+        print("status", end.code)
+"""
+
 
 @pytest.fixture(scope="module")
 def vr_bench(tmp_path_factory):
@@ -54,25 +66,17 @@ def test_vr_bench_comes_from_a_hub_and_is_fetched_once(vr_bench, tmp_path):
         threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
         own_hub = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hf")}
         environment = os.environ | own_hub | {"NO_PROXY": "127.0.0.1", "HF_HUB_OFFLINE": "0", "HF_TOKEN": ""}
-        first, second, absent = (
-            subprocess.run(
-                [sys.executable, "-m", "framewalk", "download", *words],
-                cwd=tmp_path,
-                env=environment,
-                capture_output=True,
-                text=True,
-            )
-            for words in (["vr-bench", "--part", "eval"], ["vr-bench"], ["target-bench"])
-        )
+        command = [sys.executable, "-c", IN_TURN, "vr-bench --part eval", "vr-bench", "target-bench"]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         hub.shutdown()
-    assert first.stdout == "data/vr-bench/eval holds 1 tasks.\n", first.stderr
-    assert "a generic one of framewalk's stands in" in first.stderr
-    assert second.stdout.endswith("data/vr-bench/train holds 2 tasks.\n")
+    held = "data/vr-bench/eval holds 1 tasks.", "data/vr-bench/train holds 2 tasks."
+    assert done.stdout.splitlines() == [held[0], "status 0", *held, "status 0", "status 2"], done.stderr
+    assert "a generic one of framewalk's stands in" in done.stderr
     assert fetched == ["eval.tar.gz", "train.tar.gz"]
     assert not list(tmp_path.glob("data/**/*.tar.gz"))
     dataset = Dataset(DataConfig(path=tmp_path / "data/vr-bench"))
     assert [item.key for item in dataset.items("train")] == ["train/maze/1/easy_0001", "train/maze/1/easy_0002"]
-    assert absent.returncode == 2 and "benchmark_data.tar cannot be downloaded" in absent.stderr
+    assert "benchmark_data.tar cannot be downloaded" in done.stderr
 
 
 def test_target_benchs_recipes_train_on_its_training_clips(cli, world):

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from framewalk.data import LevelsConfig, Task
-from framewalk.data.readers.vrbench import find_levels
+from framewalk.data import LevelsConfig, Task, find_levels
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.evaluation.scorer import Scorer
 from framewalk.rewards import RewardConfig
@@ -151,14 +150,14 @@ def test_results_of_version_1_are_counted_anew(cli, score):
 def test_the_default_tracker_passes_a_true_video_that_ncc_fails(cli, levels):
     shutil.copytree(levels, "data/easy", ignore=shutil.ignore_patterns("*000[123]*"))
     [entry] = find_levels(Path("data"))
-    video = list(VideoFile(entry.solutions[0]))
+    video = list(entry.clips[0])
     for tracker, solved in (({}, 1), ({"tracker": "ncc"}, 0)):
         options = "--protocol", "vrbench", *(f"--tracker={name}" for name in tracker.values())
         assert cli("score", "data", "data", "--out", "out", *options, "--json").json()["summary"]["solved"] == solved
-        [reward] = RewardConfig(name="vrbench", options=tracker).build()([video], entry.item().task())
+        [reward] = RewardConfig(name="vrbench", options=tracker).build()([video], entry.task())
         assert reward.parts["solved"] == solved
     with pytest.raises(FramewalkError, match="agent of 1x1 pixels"):
-        RewardConfig(name="vrbench").build()([[frame[:8, :8] for frame in video]], entry.item().task())
+        RewardConfig(name="vrbench").build()([[frame[:8, :8] for frame in video]], entry.task())
 
 
 @pytest.fixture

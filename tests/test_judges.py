@@ -145,7 +145,7 @@ def test_retry_after_is_honoured(server, is_date):
     [
         ([{"status": 500}] * 3, "failed 3 times, last with status 500", 3),
         ([{"status": 429, "headers": {"Retry-After": 10**6}}], "status 429", 1),
-        ([{"status": 401, "body": {"error": f"bad key {KEY}"}}], r"bad key \[key\].*\$JUDGE_API_KEY", 1),
+        ([{"status": 401, "body": {"error": f"bad key {KEY}"}}], r"bad key <secret>.*\$JUDGE_API_KEY", 1),
         ([{"status": 400, "body": {"message": "At most 1 image"}}], "At most 1 image", 1),
         ([{"body": {"choices": [{"message": {"content": "A"}, "logprobs": None}]}}], "without log-probabilities", 1),
         ([{"body": tokens(**{"<think>": 0.99, "A": 1e-4})}], "not one of A, B: it favours '<think>'", 1),

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from random_pictures import sample
 
 from framewalk import FramewalkError, verify_video
-from framewalk.data import DataConfig, Dataset, Demonstrations, LevelsConfig
+from framewalk.data import DataConfig, Dataset, LevelsConfig
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.readers.manifest import read_manifest
 from framewalk.data.writers.vrbench import write_dataset
@@ -154,8 +154,8 @@ def test_retiming_keeps_both_ends(frames, expected):
 
 
 def test_retimed_demonstrations_still_solve_their_levels_and_others_are_left_out(levels, capsys):
-    demonstrations = Demonstrations(
-        Dataset(DataConfig(path=levels, width=70, height=70, frames=9, held_out=0)), DemonstrationsConfig()
+    demonstrations = Dataset(DataConfig(path=levels, width=70, height=70, frames=9, held_out=0)).demonstrations(
+        DemonstrationsConfig()
     )
     assert 5 < len(demonstrations) < 14
     assert "too long for 9 frames" in capsys.readouterr().err

@@ -97,8 +97,9 @@ def test_the_lead_in_is_cut_from_references_and_from_the_truth(world):
 
 def test_nav_score_decodes_counts_failures_and_gives_both_means(cli, world):
     first, second, _ = read_segments(world / "Benchmark")[0]
-    write_video(Path(f"videos/{first.item.key}.mp4"), (resize(frame, 256, 192) for frame in first.item.clips[0]))
-    write_video(Path(f"videos/{second.item.key}.MP4"), first.item.clips[0])
+    frames = list(first.item.clips[0])[::6]
+    write_video(Path(f"videos/{first.item.key}.mp4"), (resize(frame, 256, 192) for frame in frames))
+    write_video(Path(f"videos/{second.item.key}.MP4"), frames)
     results = cli("nav", "score", world, "videos", "--out", "out", "--preset", "v2", "--json").json()
     good, other_scene, absent = results["segments"]
     assert good["fde"] < 0.1

@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 from framewalk import load_level, verify_video
-from framewalk.data.readers.vrbench import find_levels
+from framewalk.data import find_levels
 from framewalk.verifier.vrbench import Evaluator, VrBenchSettings
 from framewalk.video import VideoFile
 
@@ -22,7 +22,7 @@ def table(path):
 def test_every_ground_truth_video_is_exact(reference_data):
     entries = find_levels(reference_data / "vr-bench")
     assert len(entries) == 30
-    assert [video for e in entries for video in e.solutions if not verify_video(video, e.state).exact] == []
+    assert [clip for e in entries for clip in e.clips if not verify_video(clip.path, e.state).exact] == []
 
 
 def test_every_case_gets_its_verdict(reference_data):
@@ -91,9 +91,7 @@ def test_the_vrbench_protocol_gives_vrbenchs_scores(reference_data):
 
     @functools.lru_cache(maxsize=1)
     def evaluator(state):
-        return Evaluator(
-            load_level(state), list(map(VideoFile, entries[state].solutions)), VrBenchSettings(tracker="ncc")
-        )
+        return Evaluator(load_level(state), entries[state].clips, VrBenchSettings(tracker="ncc"))
 
     for row in sorted(table(cases / "peer_scores.csv"), key=lambda row: states[row["video"]]):
         ours = evaluator(states[row["video"]])(VideoFile(cases / row["video"]))

@@ -9,13 +9,17 @@ from framewalk.data import LevelsConfig
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.video import VideoFile, write_video
 
+SIZE = {"width": 140, "height": 140}
+
 
 @pytest.fixture(scope="module")
 def benchmark_folders(tmp_path_factory):
     """Of four mazes one is solved, one cheated, one unreadable and one missing. Only a trapfield has two samples."""
     root = tmp_path_factory.mktemp("benchmark")
-    mazes = write_dataset(root / "data", LevelsConfig(frames=30), "eval", 0, 4).folder / "videos"
-    fields = write_dataset(root / "data", LevelsConfig(game="trapfield", frames=30), "eval", 0, 1).folder / "videos"
+    mazes = write_dataset(root / "data", LevelsConfig(frames=30, **SIZE), "eval", 0, 4).folder / "videos"
+    fields = (
+        write_dataset(root / "data", LevelsConfig(game="trapfield", frames=30, **SIZE), "eval", 0, 1).folder / "videos"
+    )
     maze, trapfield = root / "videos/maze/1", root / "videos/trapfield"
     write_video(maze / "easy_0001.mov", VideoFile(mazes / "easy_0001_0.mp4"))
     write_video(maze / "easy_0002.mp4", list(VideoFile(mazes / "easy_0002_0.mp4"))[::29])
@@ -83,3 +87,34 @@ def test_settings_reach_the_verifier_and_are_recorded(cli, benchmark_folders):
     results = cli("score", *benchmark_folders, "--out", "out", "tolerances.max_step=99", "--json").json()
     assert (results["summary"]["violations"], results["settings"]["verifier"]["tolerances"]["max_step"]) == ({}, 99)
     assert "--protocol vrbench" in cli("score", *benchmark_folders, "--out", "out", "--tracker", "csrt").refusal()
+
+
+def test_a_manifests_levels_are_verified_and_its_other_tasks_are_counted(cli, benchmark_folders):
+    dataset, videos = benchmark_folders
+    state = dataset / "eval/maze/1/easy/states/easy_0001.json"
+    Path("tasks.csv").write_text(f"id,prompt,state\neasy_0001,Go,{state}\nplain,Go,\n")
+    done = cli("score", "tasks.csv", videos / "maze", "--out", "out", "--json")
+    assert [(own["level"], own["game"], own["exact"]) for own in done.json()["outcomes"]] == [
+        ("easy_0001", "maze", True)
+    ]
+    assert "1 instances in" in done.err
+
+
+def test_under_a_reward_a_broken_level_is_left_out_and_an_ungraded_video_fails(cli, benchmark_folders):
+    shutil.copytree(benchmark_folders[0] / "eval/maze/1/easy", "easy")
+    Path("easy/states/easy_0004.json").write_text("{")
+    Path("moody.py").write_text(
+        "from framewalk.rewards.judges import UnusableAnswerError\n"
+        "def reward(videos, task):\n"
+        "    if task.key.endswith('1'):\n"
+        "        raise UnusableAnswerError('No letter.')\n"
+        "    return [0.75]\n"
+    )
+    command = "score", "easy", "easy/videos", "--reward", "moody:reward", "--out", "out", "--json"
+    results = cli(*command).json()
+    assert (results["summary"]["reward"], results["summary"]["unreadable"], len(results["skipped_levels"])) == (
+        0.5,
+        1,
+        1,
+    )
+    assert "Leave all but one out" in cli(*command, "--answer", "line").refusal()

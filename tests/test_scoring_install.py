@@ -1,5 +1,6 @@
 """`pip install ./scoring` gives all that scoring needs. It is built, and run with only its dependencies in reach."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -16,6 +17,35 @@ from framewalk.runtime.errors import TRAINING_LIBRARIES
 
 ROOT = Path(__file__).parents[1]
 WHOLE, SCORING = (tomllib.loads((ROOT / name / "pyproject.toml").read_text()) for name in (".", "scoring"))
+PROGRAM = """
+import contextlib, io, json, sys
+import framewalk
+from framewalk.cli import main
+
+found = {}
+for command in sys.argv[1:]:
+    sys.argv = ["framewalk", *command.split()]
+    with contextlib.redirect_stderr(io.StringIO()) as errors:
+        try:
+            main()
+        except SystemExit as end:
+            found[command] = end.code, errors.getvalue()
+tasks = framewalk.generate_levels(count=2, width=84, frames=13)
+found["solved"] = [own.solved for own in framewalk.verify_videos([list(tasks[0].solutions[0])] * 2, tasks)]
+framewalk.Score
+try:
+    framewalk.train
+except framewalk.FramewalkError as error:
+    found["train"] = str(error)
+print(json.dumps(found))
+"""
+COMMANDS = (
+    "generate --count 1 --width 84 --frames 13 --out data",
+    "score data data --out scores",
+    "score data data --out theirs --protocol vrbench",
+    "report scores --out page.html",
+    "nav generate --count 1 --width 32 --height 32 --out world",
+)
 
 
 def with_dependencies(requirements):
@@ -27,8 +57,8 @@ def with_dependencies(requirements):
 
 
 @pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    """Runs an interpreter whose only packages are in one folder."""
+def found(tmp_path_factory):
+    """What PROGRAM finds in an interpreter whose only packages are in one folder."""
     folder = tmp_path_factory.mktemp("scoring")
     for name in ("src", "scoring"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info", "build"))
@@ -39,13 +69,10 @@ def python(tmp_path_factory):
     for distribution in map(metadata.distribution, with_dependencies(SCORING["project"]["dependencies"])):
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
             (folder / "site" / top).symlink_to(distribution.locate_file(top))
-
-    def run(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(folder / "site")}
-        command = [sys.executable, "-S", *arguments]
-        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-
-    return run
+    command = [sys.executable, "-S", "-c", PROGRAM, *COMMANDS, "sft smoke-sft"]
+    environment = os.environ | {"PYTHONPATH": str(folder / "site")}
+    done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def test_it_is_the_whole_without_the_training_libraries():
@@ -56,28 +83,17 @@ def test_it_is_the_whole_without_the_training_libraries():
     assert SCORING["tool"]["setuptools"]["package-data"] == WHOLE["tool"]["setuptools"]["package-data"]
 
 
-def test_its_commands_generate_score_and_report(python):
-    for command in (
-        "generate --count 1 --out data",
-        "score data data --out scores",
-        "score data data --out theirs --protocol vrbench",
-        "report scores --out page.html",
-        "nav generate --count 1 --width 32 --height 32 --out world",
-    ):
-        done = python("-m", "framewalk", *command.split())
-        assert done.returncode == 0, (command, done.stderr)
+@pytest.mark.parametrize("command", COMMANDS)
+def test_its_commands_generate_score_and_report(found, command):
+    status, errors = found[command]
+    assert status == 0, errors
 
 
-def test_its_library_verifies_a_batch(python):
-    program = (
-        "from framewalk import Score, generate_levels, verify_videos\n"
-        "tasks = generate_levels(count=2)\n"
-        "print([verdict.solved for verdict in verify_videos([list(tasks[0].solutions[0])] * 2, tasks)])"
-    )
-    assert python("-c", program).stdout == "[True, False]\n"
+def test_its_library_verifies_a_batch(found):
+    assert found["solved"] == [True, False]
 
 
-def test_training_says_what_is_missing(python):
-    command, call = python("-m", "framewalk", "sft", "smoke-sft"), python("-c", "from framewalk import train")
-    assert command.returncode == 2
-    assert all("needs torch, which the scoring-only install leaves out" in done.stderr for done in (command, call))
+def test_training_says_what_is_missing(found):
+    status, errors = found["sft smoke-sft"]
+    assert status == 2
+    assert all("needs torch, which the scoring-only install leaves out" in text for text in (errors, found["train"]))

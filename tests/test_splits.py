@@ -9,6 +9,7 @@ import pytest
 
 from framewalk import FramewalkError
 from framewalk.data import DataConfig, Dataset, LevelsConfig, read_items
+from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.splits import split_named
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.storage.files import write_text
@@ -157,21 +158,21 @@ def test_a_model_is_not_tested_on_what_it_met_in_other_data(tmp_path, capsys):
 
 
 def test_levels_from_files_are_compared_with_generated_training_levels(tmp_path):
-    generated = Dataset(DataConfig(width=42, height=42, frames=13))
+    generated = Dataset(DataConfig(width=42, height=42, frames=13), demonstrations=DemonstrationsConfig(count=8))
     met = [generated.has_met(read_items(DataConfig(path=write_levels(tmp_path, s, 1)))) for s in ("eval", "train")]
     assert met == [set(), {"train/maze/1/easy_0001"}]
 
 
 def test_a_run_of_the_first_release_keeps_its_splits_and_is_not_tested_on_them(tmp_path):
     write_clips(tmp_path / "a", "train/a", "valid/b", "test_ood/c", "test/d")
-    earlier = opened(tmp_path / "a", version=1)
+    earlier = opened(tmp_path / "a", hold_out_by="name")
     assert keys(earlier, "train") == ["test_ood/c", "train/a", "valid/b"]
     assert [task.key for task in earlier.test_source("eval", 0, earlier).distinct_tasks(9)] == ["test/d"]
     for name in ("train", "valid", "test"):
         write_text(tmp_path / f"b/{name}.txt", name)
-    assert prompts(opened(tmp_path / "b", version=1)) == ["train", "", "test"]
+    assert prompts(opened(tmp_path / "b", hold_out_by="name")) == ["train", "", "test"]
     write_levels(tmp_path / "c", "eval", 1)
-    earlier = opened(tmp_path / "c", version=1)
+    earlier = opened(tmp_path / "c", hold_out_by="name")
     assert keys(earlier, "train") == ["eval/maze/1/easy_0001"]
     with pytest.raises(FramewalkError, match="has met every task"):
         earlier.test_source("eval", 0, earlier)
@@ -184,3 +185,11 @@ def test_eval_leaves_out_the_levels_that_were_generated_as_demonstrations(cli, s
         file.rename(Path("eval/eval", file.relative_to("train/train")).with_name(file.name.replace("0001", "0003")))
     done = cli("eval", sft_run, "data.path=eval", "--json")
     assert (done.json()["levels"], "has met 1 of 3" in done.err) == (2, True)
+
+
+def test_two_test_tasks_never_share_a_score(tmp_path):
+    home = write_levels(tmp_path / ".made", "eval", 1)
+    for name in ("first", "second"):
+        shutil.copytree(home, tmp_path / name / "easy")
+    with pytest.raises(FramewalkError, match="2 tasks have the same key, 'easy/easy_0001'"):
+        opened(tmp_path).test_source("eval", 0, None).distinct_tasks(9)

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from framewalk.scoring.results.statistics import (
+    expected_best,
     mean_interval,
     paired_gain,
-    pass_at_k,
     results_of,
     summarise,
     wilson_interval,
@@ -28,11 +28,11 @@ def test_means_get_t_intervals():
 @pytest.mark.parametrize("k", [1, 2, 4, 6])
 def test_pass_at_k_is_the_share_of_subsets_with_a_pass(k):
     subsets = list(itertools.combinations([1, 1, 0, 0, 0, 0], k))
-    assert pass_at_k(6, 2, k) == pytest.approx(sum(map(any, subsets)) / len(subsets))
+    assert expected_best([1, 1, 0, 0, 0, 0], k) == pytest.approx(sum(map(any, subsets)) / len(subsets))
 
 
 def test_levels_weigh_the_same_however_many_videos_they_have():
-    outcomes = [Outcome(level="a", description="", exact=True)] * 9 + [Outcome(level="b", description="")]
+    outcomes = [Outcome(level="a", description="", exact=True)] * 9 + [Outcome(level="b", description="", exact=False)]
     summary = summarise(outcomes)
     assert (summary.levels, summary.videos, summary.exact, summary.step_deviation) == (2, 10, 0.5, None)
     assert summary.intervals["exact"] == wilson_interval(0.5, 2)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import framewalk
+from framewalk.data import DataConfig, Dataset
 from framewalk.data.readers.target_bench import read_segments
 from framewalk.models.store import find_model
 from framewalk.storage.checkpoints import load_checkpoint, read_weights
@@ -150,3 +152,29 @@ def test_an_evaluation_and_scores_of_the_second_release_open(cli, monkeypatch):
     assert load_results(Path("eval/verifier-2/samples/final/results.json")) == before
     assert "begun with reward" in cli("eval", "run", "reward.weights.exact=1", "--levels", 1, "--out", "eval").refusal()
     assert load_results(Path("scores/results.json")).summary.exact == 1
+
+
+def test_a_run_keeps_the_splits_and_the_prompts_that_it_began_with(cli, monkeypatch):
+    """Today its folder valid/ would be held out, and its prompt would speak of traps."""
+    monkeypatch.chdir("release-2")
+    cli("sft", "run-on-fields/recipe.yaml", "steps=2", "--resume", "--json").json()
+    framewalk.train(
+        {"init": "run-on-fields", "steps": 1, "batch_size": 2, "validation": {"levels": 1}}, "new", kind="sft"
+    )
+    old, new = (Dataset(find_model(Path(run)).card.data).items("train") for run in ("run-on-fields", "new"))
+    assert [(item.key.partition("/")[0], "traps" in item.prompt) for item in old] == [
+        ("train", False),
+        ("valid", False),
+    ]
+    assert [(item.key.partition("/")[0], "traps" in item.prompt) for item in new] == [("train", True)]
+
+
+def test_a_checkpoint_knows_a_prompt_as_its_file_spells_it():
+    Path("prompts.txt").write_text("cafe\u0301", encoding="utf-8")
+    source = Dataset(DataConfig(path="prompts.txt")).source("train", 0)
+    assert (source.task(0).prompt, source.fingerprint[:8], source.digest()[:8]) == ("caf\u00e9", "79ba7ede", "bfda3ec3")
+
+
+def test_old_scores_under_vrbenchs_protocol_open_with_its_own_means():
+    results = load_results(Path("scores-vrbench/vrbench.json"))
+    assert (results.benchmark["easy"]["sr"], results.lists_missing, len(results.outcomes)) == (1, False, 2)

@@ -11,7 +11,7 @@ from helpers import tiny
 from PIL import Image
 
 from framewalk import FramewalkError
-from framewalk.data import DataConfig, Dataset, Demonstrations, LevelsConfig, read_items
+from framewalk.data import DataConfig, Dataset, LevelsConfig, read_items
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.storage.files import write_text
@@ -56,7 +56,8 @@ def test_other_trainers_manifests_are_read(tmp_path, capsys):
     (tmp_path / "other.csv").write_text("prompt,clip\ngo,videos/a.mp4\n")
     with pytest.raises(FramewalkError, match="the column 'clip' names files, but is not read"):
         read(tmp_path / "other.csv")
-    assert read(tmp_path / "other.csv", from_text=True)[0].extra == {"clip": "videos/a.mp4"}
+    for setting in ("from_text", "extra_files"):
+        assert read(tmp_path / "other.csv", **{setting: True})[0].extra == {"clip": "videos/a.mp4"}
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,7 @@ def test_a_benchmark_without_prompts_gets_ones_that_fit_each_game(tmp_path, game
     for file in (written.folder / "generated.json", *tmp_path.glob("metadata/*/*/*")):
         file.unlink()
     assert words in read(tmp_path)[0].prompt
-    assert words not in read(tmp_path, version=1)[0].prompt
+    assert words not in read(tmp_path, words={})[0].prompt
 
 
 @pytest.mark.parametrize(
@@ -168,7 +169,7 @@ def test_clips_of_another_shape(tmp_path, fit, red_share, black_share):
     write_video(tmp_path / "square.mp4", GREYS)
     (tmp_path / "m.csv").write_text("prompt,video,image\ntall,tall.mp4,tall.png\nsquare,square.mp4,\n")
     dataset = Dataset(DataConfig(path=tmp_path / "m.csv", width=32, height=32, frames=3, fit=fit))
-    task, video = next(pair for pair in Demonstrations(dataset, DemonstrationsConfig()) if pair[0].prompt == "tall")
+    task, video = next(pair for pair in dataset.demonstrations(DemonstrationsConfig()) if pair[0].prompt == "tall")
     for pixels in (task.image, video):
         assert ((pixels[..., 0] > 200) & (pixels[..., 1] < 50)).mean() == red_share
         assert (pixels[..., 0] < 50).mean() == black_share

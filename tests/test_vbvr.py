@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, load_level
-from framewalk.data import DataConfig, Dataset, LevelsConfig, LevelStream, read_items
-from framewalk.data.readers.vrbench import find_levels
+from framewalk.data import DataConfig, Dataset, LevelsConfig, LevelStream, find_levels, read_items
 from framewalk.storage.files import write_text
 from framewalk.storage.results import load_results
 from framewalk.video import write_image, write_video

@@ -7,8 +7,7 @@ import pytest
 from PIL import Image
 
 from framewalk import FramewalkError, verify_video
-from framewalk.data import LevelsConfig
-from framewalk.data.readers.vrbench import find_levels
+from framewalk.data import LevelsConfig, find_levels
 from framewalk.data.writers.vrbench import write_dataset
 from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile, read_image, reading, stills, write_video

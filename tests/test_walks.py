@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from framewalk import FramewalkError, verify_video
-from framewalk.data import DataConfig, Dataset, Demonstrations, LevelStream
+from framewalk.data import DataConfig, Dataset, LevelStream
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.puzzles import walks
 from framewalk.puzzles.maze import MazeLevel
@@ -13,7 +13,7 @@ SMALL = {"width": 42, "height": 42, "frames": 7, "frames_per_cell": 1, "chain": 
 
 
 def demonstrations(routes, count, **data):
-    made = Demonstrations(Dataset(DataConfig(**SMALL | data)), DemonstrationsConfig(routes=routes, count=count))
+    made = Dataset(DataConfig(**SMALL | data)).demonstrations(DemonstrationsConfig(routes=routes, count=count))
     return [made[index] for index in range(len(made))]
 
 
@@ -59,7 +59,7 @@ def test_a_solved_demonstration_of_a_long_route_is_its_first_clip():
 
 def test_files_have_no_aimless_walks(world):
     with pytest.raises(FramewalkError, match="for generated levels"):
-        Demonstrations(Dataset(DataConfig(path=world)), DemonstrationsConfig(routes="aimless"))
+        Dataset(DataConfig(path=world)).demonstrations(DemonstrationsConfig(routes="aimless"))
 
 
 def test_a_mix_of_skins_draws_each_part_and_keeps_one_prompt():

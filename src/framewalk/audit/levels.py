@@ -14,9 +14,9 @@ from framewalk.audit.cheats import CHEATS, Stage
 from framewalk.audit.honest import EXACT, HONEST, clean, damage
 from framewalk.audit.orders import ATTEMPTS, FROZEN, PICTURES
 from framewalk.audit.studio import Studio, film_size, lift_artwork
-from framewalk.data import LevelsConfig, LevelStream, Task
-from framewalk.data.readers.vrbench import Entry, find_levels
+from framewalk.data import Item, LevelsConfig, LevelStream, Task, find_levels
 from framewalk.puzzles import GAMES, Artwork, Level, get_game
+from framewalk.rewards.needs import check_needs
 from framewalk.video import Pixels, resize
 
 DAMAGED_SHARE = 0.3
@@ -37,7 +37,7 @@ _WALKED = HONEST | PICTURES | searches.FAINT | ATTEMPTS | CHEATS
 _SLID = {kind: _WALKED[kind] for kind in tiles.SHARED} | tiles.FAINT | tiles.CHEATS
 STAGINGS = {"pieces": Staging(_WALKED, lift_artwork, True), "tiles": Staging(_SLID, tiles.lift_artwork, False)}
 
-Source = Entry | tuple[LevelsConfig, int]
+Source = Item | tuple[LevelsConfig, int]
 """A dataset's level, or the settings and index of a generated one."""
 
 
@@ -54,9 +54,9 @@ def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> lis
         )
         return list(itertools.islice(rounds, count))
     folders = defaultdict(list)
-    for entry in find_levels(dataset):
-        if not games or entry.game in names:
-            folders[entry.difficulty, entry.skin, entry.game].append(entry)
+    for item in find_levels(dataset):
+        if not games or item.place.game in names:
+            folders[item.place.difficulty, item.place.skin, item.place.game].append(item)
     dealt = itertools.chain.from_iterable(itertools.zip_longest(*(folders[key] for key in sorted(folders))))
     return list(itertools.islice(filter(None, dealt), count))
 
@@ -95,9 +95,8 @@ def _is_damaged(kind: str, studio: Studio) -> bool:
 
 
 def prepare(source: Source, seed: int) -> tuple[Task, Artwork]:
-    if isinstance(source, Entry):
-        source.load()
-        task = source.item().task()
+    if isinstance(source, Item):
+        check_needs(["picture"], task := source.task(), advice="")
         assert task.level is not None and task.image is not None
         staging = STAGINGS[task.level.referee]
         artwork = staging.lift_artwork(task.level, task.image, task.solutions[0] if task.solutions else None)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import framewalk
-from framewalk.cli import analysis, data, levels, models, navigation, pictures, training
+from framewalk.cli import analysis, data, levels, models, navigation, pictures, scoring, training
 from framewalk.runtime.errors import FramewalkError, describe_os_error, training_libraries, without_secrets
 
 app = typer.Typer(
@@ -28,7 +28,7 @@ _COMMANDS: list[Callable[..., None]] = [
     levels.generate,
     pictures.level,
     levels.verify,
-    levels.score,
+    scoring.score,
     analysis.compare,
     levels.audit,
     training.plan,

@@ -80,18 +80,18 @@ def compare(
 
     Example: framewalk compare scores/wan scores/veo scores/sora --out table.tex --out page.html
     """
-    from framewalk.report.comparison import grids
+    from framewalk.report.comparison import printed_tables
     from framewalk.scoring.compare import compare_folders
 
     with working():
         comparison = compare_folders(results, out or [], metric or [], by or [])
     if as_json:
         return print_json(comparison.model_dump(mode="json") | {"out": list(map(str, out or []))})
-    for grid in grids(comparison):
-        rows = (row for section in grid.sections for row in section)
+    for table in printed_tables(comparison):
+        rows = (row for section in table.sections for row in section)
         lines = ([group, *(f"{c.mean}\n{c.interval}" if c.low else c.mean for c in cells)] for group, cells in rows)
-        print(grid.title)
-        print_table(["", *grid.headers], lines)
+        print(table.title)
+        print_table(["", *table.headers], lines)
     return print(f"Wrote {', '.join(map(str, out))}" if out else "Add --out to write a table or a page.")
 
 

@@ -1,32 +1,24 @@
 """Commands that need no model, and never load torch."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from framewalk.cli.output import (
+    Answer,
     AsJson,
     Overrides,
     Plugins,
     Seed,
     Workers,
-    choose,
-    print_details,
     print_json,
-    print_list,
-    print_summaries,
     print_table,
     print_verdict,
+    verifier_settings,
     working,
 )
 from framewalk.runtime.errors import FramewalkError
-
-if TYPE_CHECKING:
-    from framewalk.storage.results import Results
-    from framewalk.verifier.settings import Settings
-
-Answer = Annotated[str | None, Option(help="walk (the default), or line: one is drawn from the start to the goal.")]
 
 
 def generate(
@@ -86,7 +78,7 @@ def verify(
     from framewalk.verifier.verify import open_level
     from framewalk.video import VideoFile
 
-    settings = _verifier_settings(overrides, answer)
+    settings = verifier_settings(overrides, answer)
     with working(plugin):
         level, picture = open_level(state, image, video)
         if overlay:
@@ -101,88 +93,6 @@ def verify(
         print_json(verdict.to_dict())
     else:
         print_verdict(verdict)
-
-
-def _verifier_settings(overrides: list[str] | None, answer: str | None) -> "Settings":
-    from framewalk.settings.overrides import configure
-    from framewalk.verifier.settings import Settings
-
-    chosen = {"tolerances": {"answer": choose("answer", answer, ["walk", "line"])}} if answer else {}
-    return configure(Settings, chosen, overrides or [])
-
-
-def score(
-    dataset: Annotated[Path, Argument(help="A VR-Bench dataset, or one of its folders.")],
-    videos: Annotated[Path, Argument(help="One model's videos, each with its level's name in its own.")],
-    out: Annotated[Path, Option(help="The folder for this model's results.")],
-    overrides: Overrides = None,
-    protocol: Annotated[str, Option(help="strict replays the rules; vrbench gives VR-Bench's numbers.")] = "strict",
-    answer: Answer = None,
-    reward: Annotated[str | None, Option(help="Score by this reward in place of the verifier: module:Name.")] = None,
-    mapping: Annotated[Path | None, Option("--map", help="A CSV of video,level, if names do not tell.")] = None,
-    tracker: Annotated[
-        str | None, Option(help="For vrbench: csrt (the default, as published), ncc or optical_flow.")
-    ] = None,
-    workers: Workers = None,
-    plugin: Plugins = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score a folder of videos from any model. Several videos of a level give pass@K.
-
-    Overrides change tolerances.* and weights.*; under vrbench its settings, such as threshold=0.01; and with --reward
-    its options.*.
-
-    Example: framewalk score data/vr-bench/eval my-videos --out scores
-    """
-    from framewalk.scoring.videos.score import score_strictly, score_vrbench
-    from framewalk.settings.overrides import configure
-    from framewalk.verifier.vrbench import VrBenchSettings
-
-    is_vrbench = choose("protocol", protocol, ["strict", "vrbench"]) == "vrbench"
-    if is_vrbench and (answer or reward):
-        raise FramewalkError("VR-Bench's protocol takes neither --answer nor --reward. Leave one out.")
-    if is_vrbench:
-        chosen = configure(VrBenchSettings, {"tracker": tracker.lower()} if tracker else {}, overrides or [])
-        with working(plugin):
-            results, files = score_vrbench(dataset, videos, out, chosen, workers, mapping)
-        if not as_json:
-            return _print_scores(results, out)
-        absent = list(dict.fromkeys(outcome.level for outcome in results.outcomes if outcome.status == "missing"))
-        theirs = {"protocol": chosen.model_dump(), "folders": files, "missing": absent}
-        return print_json(results.model_dump(mode="json") | theirs)
-    if tracker:
-        raise FramewalkError("--tracker belongs to VR-Bench's protocol. Add --protocol vrbench, or leave it out.")
-    with working(plugin):
-        if reward and reward != "puzzle":
-            from framewalk.rewards import RewardConfig
-            from framewalk.scoring.videos.by_reward import score_by_reward
-
-            config = configure(RewardConfig, {"name": reward}, overrides or [])
-            results = score_by_reward(dataset, videos, out, config, mapping)
-        else:
-            results = score_strictly(dataset, videos, out, _verifier_settings(overrides, answer), workers, mapping)
-    return print_json(results.model_dump(mode="json")) if as_json else _print_scores(results, out)
-
-
-def _print_scores(results: "Results", out: Path) -> None:
-    from framewalk.report.tables import benchmark_table
-
-    summaries: dict[str, Any] = {}
-    for grouping, label in (("game/difficulty", "{}"), ("game/skin", "{} (skin)"), ("game", "{}")):
-        if len(group := results.groups[grouping]) > (1 if grouping == "game" else len(results.groups["game"])):
-            summaries |= {label.format(name): summary for name, summary in group.items()}
-    print_summaries(summaries | {"all": results.summary}, results.titles)
-    if results.benchmark:
-        print("VR-Bench's own means, as in each evaluation_results.json. They leave out missing videos and errors:")
-        print_table(*benchmark_table(results))
-    print_details(results.summary, has_violations=results.protocol == "strict")
-    for status, name in (("missing", "{0.level}: {0.description}"), ("unreadable", "{0.description}")):
-        failed = [outcome for outcome in results.outcomes if outcome.status == status]
-        reward = f" with a reward of {failed[0].reward:g}" if failed and results.is_by_reward else ""
-        print_list(f"{status.capitalize()}, counted as failed{reward}", list(map(name.format, failed)))
-    print_list("Levels that cannot be read, left out", results.skipped_levels)
-    print_list("Videos of no level, left out", results.unmatched_videos)
-    print(f"Everything is in {out}. Open {out / ('vrbench.html' if results.benchmark else 'report.html')}")
 
 
 def audit(

@@ -5,7 +5,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from framewalk.cli.output import AsJson, Overrides, Seed, Workers, choose, print_json, print_list, print_table, working
+from framewalk.cli.output import (
+    AsJson,
+    Overrides,
+    Seed,
+    Workers,
+    choose,
+    print_json,
+    print_list,
+    print_result,
+    print_table,
+    working,
+)
 
 
 def score(
@@ -70,7 +81,5 @@ def generate(
     from framewalk.data.writers.target_bench import write_world
 
     written = write_world(out, parse_split(split), seed, count, (width, height), workers)
-    if as_json:
-        print_json({"folder": str(written.folder), "segments": written.levels, "new": written.new})
-    else:
-        print(f"{written.folder} holds {written.levels} segments, {written.new} of them new.")
+    document = {"folder": str(written.folder), "segments": written.levels, "new": written.new}
+    print_result(document, f"{written.folder} holds {written.levels} segments, {written.new} of them new.", as_json)

@@ -13,6 +13,7 @@ from framewalk.runtime.errors import FramewalkError, Stopped, suggest
 if TYPE_CHECKING:
     from framewalk.storage.results import Summary
     from framewalk.verifier import Verdict
+    from framewalk.verifier.settings import Settings
 
 CHOSEN = "chosen by their scores"
 MAX_LISTED = 10
@@ -24,6 +25,7 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The 
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change.")]
 Workers = Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Processes; by default one per core.")]
 Plugins = Annotated[list[str] | None, typer.Option("--plugin", metavar="MODULE:NAME", help="Load a game of your own.")]
+Answer = Annotated[str | None, typer.Option(help="walk (the default), or line: one is drawn from start to goal.")]
 
 
 @contextmanager
@@ -46,6 +48,14 @@ def choose(option: str, word: str, choices: Sequence[Word]) -> Word:
         if word.strip().lower().replace("_", "-") == choice:
             return choice
     raise FramewalkError(f"Unknown {option} '{word}'. {suggest(word, choices)}")
+
+
+def verifier_settings(overrides: list[str] | None, answer: str | None) -> "Settings":
+    from framewalk.settings.overrides import configure
+    from framewalk.verifier.settings import Settings
+
+    chosen = {"tolerances": {"answer": choose("answer", answer, ["walk", "line"])}} if answer else {}
+    return configure(Settings, chosen, overrides or [])
 
 
 def print_json(document: Any) -> None:

@@ -1,6 +1,6 @@
 """A recipe's `data`, and the interface behind which its tasks are drawn."""
 
-from typing import Any, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
@@ -42,8 +42,16 @@ class DataConfig(Config):
     """Generate from the prompt alone, even where a task has a first picture."""
     held_out: int | None = Field(None, ge=0)
     """Training tasks set aside for validation, if the files have no such split. Unset, a tenth, and at most 16."""
-    version: Literal[1, 2] = 2
-    """Leave it unset. 1 marks a run of an earlier release, which keeps its splits and its prompts."""
+    hold_out_by: Literal["content", "name"] = "content"
+    """`name` opens no file, and can leak: it knows only the folders train, val, validation, test and eval, keeps
+    copies of held-out tasks in training, and trains on the held-out tasks if there are no others."""
+    words: dict[str, str] | None = None
+    """For a benchmark without prompts: what ours call each role, as {player: robot}. Unset, the game's plain words."""
+    extra_files: bool = False
+    """Let a manifest without pictures name files in columns that only a reward reads."""
+
+    OF_ONE_PATH: ClassVar = frozenset({"hold_out_by", "words", "extra_files"})
+    """They hold for one run's files. Neither `init` nor another data.path takes them over."""
 
     @model_validator(mode="before")
     @classmethod

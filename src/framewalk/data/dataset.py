@@ -1,25 +1,25 @@
 """A recipe's `data` in its splits, whether it is generated or lies in files."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 from framewalk.data.config import DataConfig, Source
+from framewalk.data.demonstrations import Demonstrations
 from framewalk.data.demonstrations_config import GENERATED, DemonstrationsConfig
-from framewalk.data.fitting import fit_items
-from framewalk.data.holding_out.by_content import Splits, split_by_content, with_named_splits
+from framewalk.data.holding_out.by_content import Splits, hold_out, with_named_splits
 from framewalk.data.holding_out.by_name import split_by_name
 from framewalk.data.holding_out.contents import content_numbers
 from framewalk.data.items import Item, ItemList
 from framewalk.data.kinds.registry import kind_of_data
-from framewalk.data.readers.manifest import column_of_files
+from framewalk.data.reading import list_items, prepare, read_as_listed
 from framewalk.data.splits import Split
 from framewalk.data.stream import LevelStream, split_of
 from framewalk.data.task import Task
-from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import note, warn
+from framewalk.runtime.progress import note, warn_once
 
 
 class Dataset:
@@ -30,9 +30,15 @@ class Dataset:
 
         `demonstrations` says which generated tasks a model has learned from.
         """
-        self.config, self._first, self._demonstrations = config, first, demonstrations or DemonstrationsConfig()
-        self.warn, self._note = cache(warn), cache(note)
-        """They say each thing once, however often the data is opened."""
+        self.config, self._first, self._learned = config, first, demonstrations or DemonstrationsConfig()
+        self._demonstrations: dict[DemonstrationsConfig, Demonstrations] = {}
+
+    def demonstrations(self, config: DemonstrationsConfig) -> Demonstrations:
+        """They are chosen once, since that may load or generate every level."""
+        if config not in self._demonstrations:
+            items = self.items("train") if self.config.path else []
+            self._demonstrations[config] = Demonstrations(self.config, config, items)
+        return self._demonstrations[config]
 
     def source(self, split: Split, seed: int) -> Source:
         if self.config.path:
@@ -49,7 +55,7 @@ class Dataset:
         if not items:
             raise self._lacks(split)
         if repeats:
-            self._note(
+            warn_once(
                 f"{len(repeats)} {split} tasks in {self.config.path} are also held out, {repeats[0].key} for one. "
                 f"They are left out of {split}, which keeps {len(items)}."
             )
@@ -58,17 +64,17 @@ class Dataset:
     def test_source(self, split: Split, seed: int, trained: "Dataset | None") -> Source:
         """A split to score a model on, without the tasks that it has met in its own data, `trained`.
 
-        Files that name no split are all for testing, unless the model's own data cannot be compared with them.
+        Files that name no split are all for testing, if the model is known to have met none of them.
         """
         if not self.config.path or split == "train":
             return self.source(split, seed)
-        items = [item for item in self._named if item.split == split]
-        if not items and split == "eval" and (trained is None or trained.is_at_hand):
-            items = [item for item in self._named if not item.split]
-            if trained and trained.config.path and trained.has_met(items, split):
-                raise self._lacks(split)
-        items = items or self.items(split)
+        named = [item for item in self._named if item.split == split]
+        are_all_tests = not named and split == "eval" and (trained is None or trained.is_at_hand)
+        unnamed = [item for item in self._named if are_all_tests and not item.split]
+        items = named or unnamed or self.items(split)
         if trained and (met := trained.has_met(items, split)):
+            if unnamed and trained.config.path:
+                raise self._lacks(split)
             if len(met) == len(items):
                 raise FramewalkError(
                     f"{self.config.path}: the model has met every task of its {split} split in training, so a score "
@@ -94,14 +100,14 @@ class Dataset:
 
     def _demonstrated_like(self, tasks: Sequence[Item | Task]) -> list[Task]:
         """Generating thousands of levels is slow, so it is done only if one of the tasks could be among them."""
-        stream = self.source("train", self._demonstrations.seed or 0)
+        stream = self.source("train", self._learned.seed or 0)
         if not isinstance(stream, LevelStream):
             return []
         first = stream.level(0)
-        levels = (task.level if isinstance(task, Task) else task.state and load_level(task.state) for task in tasks)
+        levels = (task.level for task in tasks)
         if not any(level and level.game == first.game and split_of(level) == "train" for level in levels):
             return []
-        return [Task("", "", level=stream.level(index)) for index in range(self._demonstrations.count or GENERATED)]
+        return [Task("", "", level=stream.level(index)) for index in range(self._learned.count or GENERATED)]
 
     @cached_property
     def is_at_hand(self) -> bool:
@@ -114,27 +120,27 @@ class Dataset:
     def warn_if_trained_on(self, test: Sequence[Item | Task], name: str) -> None:
         """For tasks that must all be sampled, since the user chose them. `name` says what they are."""
         if met := self.has_met(test):
-            self.warn(
+            warn_once(
                 f"The model has met {len(met)} of the {len(test)} tasks in {name} in training, {min(met)} for one."
             )
 
     @cached_property
     def _read(self) -> list[Item]:
-        return _read_as_listed(self.config)
+        return prepare(read_as_listed(self.config), self.config)
 
     @cached_property
     def _named(self) -> list[Item]:
-        assert self.config.path
-        return with_named_splits(self._read, self.config.path)
+        return with_named_splits(self._read, self.config.path or Path())
 
     @cached_property
     def _splits(self) -> Splits:
         first = self._first._splits.items if self._first and self._first.config.path else {}
         try:
-            if self.config.version == 1:
+            if self.config.hold_out_by == "name":
                 return split_by_name(self._read, self.config.held_out)
-            held_elsewhere = first.get("validation", []) + first.get("eval", []) + self._tested_in_other_skins()
-            return split_by_content(self._named, self.config.held_out, held_elsewhere)
+            elsewhere = first.get("validation", []) + first.get("eval", []) + self._tested_in_other_skins()
+            content = dict(zip(known := self._named + elsewhere, content_numbers(known), strict=True))
+            return hold_out(self._named, self.config.held_out, content, elsewhere)
         except MemoryError:
             raise FramewalkError(f"{self.config.path}: its list of tasks does not fit in memory. Split it.") from None
 
@@ -142,7 +148,7 @@ class Dataset:
         """data.skin narrows what is trained on, and not what is held out."""
         if self.config.kind or not self.config.skin:
             return []
-        return [item for item in read_items(self.config.model_copy(update={"skin": None})) if item.split == "eval"]
+        return [item for item in list_items(self.config.model_copy(update={"skin": None})) if item.split == "eval"]
 
     def _lacks(self, split: Split) -> FramewalkError:
         path, held = self.config.path, len(self._splits.items["validation"] + self._splits.items["eval"])
@@ -156,42 +162,6 @@ class Dataset:
         return FramewalkError(f"{path}: it has no {split} split. {advice[split]}")
 
 
-def read_items(data: DataConfig) -> list[Item]:
-    """Every task, with the split that its files name, if any."""
-    items = _read_as_listed(data)
-    assert data.path
-    return with_named_splits(items, data.path)
-
-
-def _read_as_listed(data: DataConfig) -> list[Item]:
-    path = data.path
-    if path is None or not path.exists():
-        raise FramewalkError(f"{path}: no such file or folder. Put the data there, or set data.path.")
-    items = list(kind_of_data(data).read(data, path))
-    if not items:
-        raise FramewalkError(f"{path}: {data.kind} finds no tasks in it. Check the path.")
-    if data.kind and len({item.key for item in items}) < len(items):
-        raise FramewalkError(f"{path}: {data.kind} gives two tasks the same key. Give each its own.")
-    if not data.from_text and len({item.has_picture for item in items}) > 1:
-        bare = next(item.key for item in items if not item.has_picture)
-        raise FramewalkError(f"{path}: {bare} has no image, but other rows do. Add one, or set data.from_text=true.")
-    is_text_by_default = not (data.from_text or data.kind or data.version == 1 or items[0].has_picture)
-    if is_text_by_default and (column := column_of_files(items[0])):
-        raise FramewalkError(
-            f"{path}: the column '{column:.40}' names files, but is not read. Call it `image` or `video`, or set "
-            "data.from_text=true to use the prompts alone."
-        )
-    if data.version > 1:
-        items = list(map(_with_joined_accents, items))
-    return fit_items([replace(item, kind=data.kind) for item in items] if data.kind else items, data)
-
-
-def _with_joined_accents(item: Item) -> Item:
-    """macOS keeps an accent apart from its letter."""
-    prompt = unicodedata.normalize("NFC", item.prompt)
-    return item if prompt == item.prompt else replace(item, prompt=prompt)
-
-
 @dataclass(frozen=True)
 class _OfKind:
     """A stream whose tasks say which kind made them."""
@@ -199,22 +169,11 @@ class _OfKind:
     stream: Source
     kind: str
 
-    @property
-    def count(self) -> int | None:
-        return self.stream.count
-
-    @property
-    def fingerprint(self) -> str:
-        return self.stream.fingerprint
-
-    def digest(self) -> str:
-        return self.stream.digest()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
 
     def task(self, index: int) -> Task:
         return replace(self.stream.task(index), kind=self.kind)
-
-    def prompts(self, count: int) -> set[str]:
-        return self.stream.prompts(count)
 
     def distinct_tasks(self, count: int) -> list[Task]:
         return [replace(task, kind=self.kind) for task in self.stream.distinct_tasks(count)]

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 
-from framewalk.data.dataset import Dataset
+from framewalk.data.config import DataConfig
 from framewalk.data.demonstrations_config import GENERATED, DemonstrationsConfig
 from framewalk.data.items import Item, shuffled
 from framewalk.data.kinds.registry import kind_of, kind_of_data
 from framewalk.data.task import Task
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn_once
 from framewalk.video import Pixels, retime
 
 
 class Demonstrations:
     """Item i is a task and its video (T, H, W, 3), at the size that the data asks for."""
 
-    def __init__(self, dataset: Dataset, config: DemonstrationsConfig) -> None:
-        data = dataset.config
+    def __init__(self, data: DataConfig, config: DemonstrationsConfig, items: Sequence[Item]) -> None:
+        """`items` are the training tasks of data.path. `Dataset.demonstrations` makes one."""
         self._data, self._config, self._seed = data, config, config.seed or 0
         self._stream = None if data.path else kind_of_data(data).stream(data, "train", self._seed)
-        self._clips = self._choose_clips(dataset) if data.path else []
+        self._clips = self._choose_clips(items) if data.path else []
         self._indices: Sequence[int] = ()
         if self._stream:
             self._indices = kind_of_data(data).demonstrated(self._stream, config.count or GENERATED, config)
@@ -41,8 +42,8 @@ class Demonstrations:
             return distinct * len(self)
         return [self._stream.task(index).prompt for index in self._indices]
 
-    def _choose_clips(self, dataset: Dataset) -> list[tuple[Item, Iterable[Pixels]]]:
-        items, path, frames = dataset.items("train"), self._data.path, self._data.frames
+    def _choose_clips(self, items: Sequence[Item]) -> list[tuple[Item, Iterable[Pixels]]]:
+        path, frames = self._data.path, self._data.frames
         if self._config.stop_short:
             raise FramewalkError("demonstrations.stop_short is for generated levels. Set it to 0, or unset data.path.")
         if self._config.routes != "solved":
@@ -54,7 +55,7 @@ class Demonstrations:
         if not fitting:
             raise FramewalkError(f"{path}: no route fits {frames} frames without jumping. Raise data.frames.")
         if len(fitting) < len(items):
-            dataset.warn(
+            warn_once(
                 f"Of {len(items)} tasks in {path}, {len(items) - len(filmed)} have no video and "
                 f"{len(filmed) - len(fitting)} have a route too long for {frames} frames. SFT leaves those out."
             )

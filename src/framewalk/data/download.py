@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.data.config import DataConfig
-from framewalk.data.dataset import read_items
-from framewalk.data.readers.vrbench import walk
+from framewalk.data.readers.folders import walk
+from framewalk.data.reading import read_items
 from framewalk.data.writers.archives import Archive, choose_archives, install
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import is_video_file

@@ -2,19 +2,20 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from framewalk.data.task import Task
 from framewalk.pictures.placing import open_typed
-from framewalk.puzzles import load_level
+from framewalk.puzzles import Puzzle, load_level
 from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import path_digest
@@ -22,6 +23,18 @@ from framewalk.video import Clip, Pixels, Reshape, read_image
 
 SHUFFLE = 2**31 + 64
 """Keys the random stream, far from those of levels and noise."""
+
+
+class Place(NamedTuple):
+    """Where a level lies in a benchmark, by its folders' names. Any may be empty."""
+
+    split: str = ""
+    game: str = ""
+    skin: str = ""
+    difficulty: str = ""
+
+
+NOWHERE = Place()
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -43,6 +56,9 @@ class Item:
     origin: str = ""
     """The file and the line that it comes from, for messages."""
     negative_prompt: str | None = None
+    place: Place = NOWHERE
+    given_prompt: str | None = None
+    """As its files spell it, if `prompt` is not that. Empty if they have none, and a generic one stands in."""
 
     def __post_init__(self) -> None:
         """A clip may be given as its path."""
@@ -50,12 +66,22 @@ class Item:
             object.__setattr__(self, "clips", [clip if isinstance(clip, Clip) else Clip(clip) for clip in self.clips])
 
     @property
+    def name(self) -> str:
+        """Its key without the folders."""
+        return self.key.rpartition("/")[2]
+
+    @property
     def has_picture(self) -> bool:
         return bool(self.image or self.state or self.clips)
 
+    @property
+    def level(self) -> Puzzle | None:
+        """It is loaded, and so solved, each time."""
+        return load_level(self.state) if self.state else None
+
     def task(self) -> Task:
         """Without an image, the first picture is the level's own, or else the video's first frame."""
-        level = load_level(self.state) if self.state else None
+        level = self.level
         path = self.image or (level.image_path if level else None)
         image: Pixels | None
         if path:
@@ -67,6 +93,15 @@ class Item:
         return Task(
             self.key, self.prompt, image, level, self.clips, self.extra, self.kind, negative_prompt=self.negative_prompt
         )
+
+
+def check_keys(items: Sequence[Item]) -> None:
+    """Scores and videos are kept by their tasks' keys."""
+    for key, uses in Counter(item.key for item in items).most_common(1):
+        if uses > 1:
+            raise FramewalkError(
+                f"{uses} tasks have the same key, '{key}'. Give each its own name, or name one folder."
+            )
 
 
 @lru_cache(maxsize=4)
@@ -98,12 +133,13 @@ class ItemList:
     def distinct_tasks(self, count: int) -> list[Task]:
         """All, or `count` that are spread evenly over the dataset. They do not depend on the seed."""
         count = min(count, self.count)
-        return [self.items[place * self.count // count].task() for place in range(count)]
+        chosen = [self.items[place * self.count // count] for place in range(count)]
+        check_keys(chosen)
+        return [item.task() for item in chosen]
 
     @property
     def fingerprint(self) -> str:
-        rows = [(item.key, item.prompt, item.extra, _sizes(item)) for item in self.items]
-        return _digest(rows)
+        return _digest([(item.key, item.given_prompt or item.prompt, item.extra, _sizes(item)) for item in self.items])
 
     def digest(self) -> str:
         return _digest([_contents(item) for item in self.items])
@@ -116,12 +152,12 @@ def _sizes(item: Item) -> list[int]:
 
 def _contents(item: Item) -> list[Any]:
     image = item.image
-    if item.state and not image:
-        with suppress(FramewalkError):  # a broken level is reported if it is drawn
-            image = load_level(item.state).image_path
+    with suppress(FramewalkError):  # a broken level is reported if it is drawn
+        if not image and (level := item.level):
+            image = level.image_path
     pictures_and_levels = [path and path_digest(path) for path in (image, item.state)]
     clips = [(path_digest(clip.path), clip.start, clip.stop) for clip in item.clips]
-    return [item.key, item.prompt, item.extra, pictures_and_levels, clips]
+    return [item.key, item.given_prompt or item.prompt, item.extra, pictures_and_levels, clips]
 
 
 def _digest(rows: Any) -> str:

@@ -36,8 +36,5 @@ def _check_same(record: Path, identity: dict[str, Any]) -> None:
     stored = read_json(record)
     if not (isinstance(stored, dict) and isinstance(stored.get("data"), dict)):
         raise FramewalkError(f"{record}: it is damaged. Name another --out.")
-    stored = migrations.identity(stored, identity)
-    # How files are split shows in the tasks themselves, which the identity has too.
-    before, now = (own | {"data": own["data"] | {"version": None}} for own in (stored, identity))
-    if changed := differences(before, now):
+    if changed := differences(migrations.identity(stored, identity), identity):
         raise FramewalkError(f"{record.parent}: it was begun with {changed:.300}. Use the same, or another --out.")

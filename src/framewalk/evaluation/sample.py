@@ -7,7 +7,7 @@ from pathlib import Path
 
 from framewalk.data import Dataset, Item, Task, read_items
 from framewalk.data.items import ItemList
-from framewalk.data.readers.vrbench import entry_of
+from framewalk.data.readers.vrbench import item_of
 from framewalk.data.splits import SPLITS
 from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
 from framewalk.evaluation.continuing import continuing
@@ -45,7 +45,7 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
         raise FramewalkError("This model is set to generate from text alone. Add data.from_text=false.")
     if state:
         level = load_level(state)
-        prompt = entry_of(state).item().prompt if prompt is None else prompt
+        prompt = item_of(state).prompt if prompt is None else prompt
         return Task(state.stem, prompt, first_picture(level, image, state), level)
     picture = read_image(image) if image else None
     if picture is not None and data.reshape:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from framewalk.data import Dataset, Item, Task
+from framewalk.data import DataConfig, Dataset, Item, Task
 from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
 from framewalk.evaluation.screening import check_screening
 from framewalk.models import foreign
@@ -118,7 +118,9 @@ def choose_model(name: str, lora: Path | None, overrides: Overrides, device: str
     defaults = stored.card.model_dump() | {"reward": _reward_of(stored.card)}
     changed_data = apply_overrides({}, overrides).get("data")
     if isinstance(changed_data, dict) and "path" in changed_data:
-        defaults["data"] |= dict.fromkeys(("game", "skin", "difficulty", "size")) | {"version": 2}
+        defaults["data"] = stored.card.data.model_dump(
+            exclude={"game", "skin", "difficulty", "size", *DataConfig.OF_ONE_PATH}
+        )
     settings = configure(Card, defaults, overrides)
     places = {"base", "parts"}
     if settings.model.model_dump(exclude=places) != stored.card.model.model_dump(exclude=places):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from framewalk.data import Dataset, Demonstrations
+from framewalk.data import Dataset
 from framewalk.models import foreign, sharding
 from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig
@@ -157,7 +157,7 @@ def _examples(card: Card, dataset: Dataset, more_skins: Sequence[str] = ()) -> P
     of_each = max(wanted // len(datasets), 1)
     videos = []
     for own in datasets:
-        demonstrations = Demonstrations(own, card.demonstrations)
+        demonstrations = own.demonstrations(card.demonstrations)
         videos += [demonstrations[index][1] for index in range(min(len(demonstrations), of_each))]
     return np.stack(videos)
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from framewalk.data import Dataset, Demonstrations
+from framewalk.data import Dataset
 from framewalk.models.cost import Cost, Work
 from framewalk.models.store import has_model, is_lora
 from framewalk.plan.gpus import DEFAULT, Gpu
@@ -94,7 +94,7 @@ def _extent(recipe: Recipe) -> Extent:
     dataset = Dataset(recipe.data)
     steps = check_data(recipe, dataset, "plan")
     check_demonstrations(recipe, dataset)
-    demonstrations = len(Demonstrations(dataset, recipe.card.demonstrations)) if recipe.imitates else 0
+    demonstrations = len(dataset.demonstrations(recipe.card.demonstrations)) if recipe.imitates else 0
     prompts = dataset.source("train", recipe.seed).prompts(steps * recipe.tasks_per_step)
     return Extent(steps, recipe.epoch_size(dataset), demonstrations, len(prompts))
 

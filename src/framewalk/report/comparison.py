@@ -7,7 +7,7 @@ from pathlib import Path
 
 from framewalk.report.html import link_video, write_page
 from framewalk.report.tables import write_csv
-from framewalk.storage.comparison import Comparison, Estimate, Row, Table
+from framewalk.storage.comparison import Comparison, Estimate, MetricTable, Row
 from framewalk.storage.files import write_text
 
 LATEX_SPELLINGS = {
@@ -39,8 +39,8 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Grid:
-    """One table as it is printed. Each section is a list of (group, cells)."""
+class PrintedTable:
+    """Each section is a list of (group, cells)."""
 
     title: str
     bolding: str
@@ -52,7 +52,7 @@ class Grid:
         return f"{self.title} {self.bolding}"
 
 
-def grids(comparison: Comparison) -> Iterator[Grid]:
+def printed_tables(comparison: Comparison) -> Iterator[PrintedTable]:
     """For each metric: the scores, and then the differences."""
     first, *others = comparison.models
     for table in comparison.tables:
@@ -67,7 +67,7 @@ def grids(comparison: Comparison) -> Iterator[Grid]:
             ]
             differences.setdefault(row.by, []).append((row.group, cells))
         title = f"{table.title}{unit}, with 95% intervals over levels."
-        yield Grid(
+        yield PrintedTable(
             title,
             "The best of a row is bold, if all are scored alike on the same levels.",
             comparison.models,
@@ -75,10 +75,12 @@ def grids(comparison: Comparison) -> Iterator[Grid]:
         )
         if others:
             title = f"{table.title}: the difference from {first} on the same levels."
-            yield Grid(title, "It is bold if its 95% interval leaves out 0.", others, list(differences.values()))
+            yield PrintedTable(
+                title, "It is bold if its 95% interval leaves out 0.", others, list(differences.values())
+            )
 
 
-def _cell(table: Table, row: Row, estimate: Estimate | None, is_bold: bool, signed: bool = False) -> Cell:
+def _cell(table: MetricTable, row: Row, estimate: Estimate | None, is_bold: bool, signed: bool = False) -> Cell:
     if estimate is None:
         return Cell()
     mean, low, high = (table.number(value, signed) for value in (estimate.mean, estimate.low, estimate.high))
@@ -95,10 +97,10 @@ def _markdown_text(text: str) -> str:
 
 def _write_markdown(path: Path, comparison: Comparison) -> None:
     lines = [f"> {_markdown_text(warning)}\n" for warning in comparison.warnings]
-    for grid in grids(comparison):
-        lines += [_markdown_text(grid.caption), "", f"| | {' | '.join(map(_markdown_text, grid.headers))} |"]
-        lines.append("| --- |" + " ---: |" * len(grid.headers))
-        for group, cells in (row for section in grid.sections for row in section):
+    for table in printed_tables(comparison):
+        lines += [_markdown_text(table.caption), "", f"| | {' | '.join(map(_markdown_text, table.headers))} |"]
+        lines.append("| --- |" + " ---: |" * len(table.headers))
+        for group, cells in (row for section in table.sections for row in section):
             texts = ((f"**{c.mean}**" if c.is_bold else c.mean) + f" ({c.interval})" * bool(c.low) for c in cells)
             lines.append(f"| {_markdown_text(group)} | {' | '.join(texts)} |")
         lines.append("")
@@ -119,12 +121,12 @@ def _latex_cell(cell: Cell) -> str:
 
 def _write_latex(path: Path, comparison: Comparison) -> None:
     lines = [r"% Needs \usepackage{booktabs}.", *(f"% {_on_one_line(warning)}" for warning in comparison.warnings)]
-    for grid in grids(comparison):
-        lines += ["", r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex_text(grid.caption)}}}"]
-        lines += [r"\footnotesize\setlength{\tabcolsep}{3pt}"] * (len(grid.headers) >= MODELS_THAT_FIT)
-        lines += [rf"\begin{{tabular}}{{l{'r' * len(grid.headers)}}}", r"\toprule"]
-        lines.append(" & ".join(["", *map(_latex_text, grid.headers)]) + r" \\")
-        for section in grid.sections:
+    for table in printed_tables(comparison):
+        lines += ["", r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex_text(table.caption)}}}"]
+        lines += [r"\footnotesize\setlength{\tabcolsep}{3pt}"] * (len(table.headers) >= MODELS_THAT_FIT)
+        lines += [rf"\begin{{tabular}}{{l{'r' * len(table.headers)}}}", r"\toprule"]
+        lines.append(" & ".join(["", *map(_latex_text, table.headers)]) + r" \\")
+        for section in table.sections:
             lines.append(r"\midrule")
             lines += [" & ".join([f"{{{_latex_text(g)}}}", *map(_latex_cell, cells)]) + r" \\" for g, cells in section]
         lines += [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
@@ -157,7 +159,9 @@ def write_comparison_page(path: Path, comparison: Comparison) -> None:
         if any(clip["source"] for clip in clips):
             levels.append((contest, clips))
     title = f"{len(comparison.models)} models compared"
-    write_page(path, "compare.html", title=title, comparison=comparison, levels=levels, grids=list(grids(comparison)))
+    write_page(
+        path, "compare.html", title=title, comparison=comparison, levels=levels, tables=list(printed_tables(comparison))
+    )
 
 
 WRITERS: dict[str, Callable[[Path, Comparison], None]] = {

@@ -34,10 +34,10 @@ def unmet_needs(needs: Collection[str], task: Task) -> list[str]:
     return [need for need in COMPLAINTS if need in needs and not has[need]]
 
 
-def check_needs(needs: Collection[str], task: Task) -> None:
+def check_needs(needs: Collection[str], task: Task, advice: str = ", or choose another reward.name or judge") -> None:
     """A reference is read whole, so that a broken one shows now."""
     if unmet := unmet_needs(needs, task):
-        raise FramewalkError(f"{task.key} {COMPLAINTS[unmet[0]]}, or choose another reward.name or judge.")
+        raise FramewalkError(f"{task.key} {COMPLAINTS[unmet[0]]}{advice}.")
     if "reference" in needs:
         for reference in task.solutions:
             deque(reference, maxlen=0)

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Protocol
 
 from framewalk.data import Task
 from framewalk.rewards.needs import name_of
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.progress import warn
+from framewalk.runtime.progress import warn_once
 from framewalk.runtime.stopping import waiting_for
 from framewalk.video import Pixels
 
@@ -55,7 +54,7 @@ def _plain(score: Score, reward: str) -> Score:
         if _is_finite_number(value):
             parts[str(part)] = float(value)
         else:
-            _warn_of_part(reward, str(part))
+            warn_once(f"the part '{part}' of the reward {reward} is left out wherever it is no finite number.")
     return Score(float(score.value), parts)
 
 
@@ -64,8 +63,3 @@ def _is_finite_number(value: Any) -> bool:
         return math.isfinite(value)
     except (OverflowError, RuntimeError, TypeError, ValueError):
         return False
-
-
-@cache
-def _warn_of_part(reward: str, part: str) -> None:
-    warn(f"the part '{part}' of the reward {reward} is not always a finite number. Where it is not, it is left out.")

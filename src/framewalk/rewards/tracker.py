@@ -6,7 +6,7 @@ from framewalk.data import Task
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.settings import PRESETS
-from framewalk.verifier.vrbench import Comparison, Evaluator, VrBenchSettings
+from framewalk.verifier.vrbench import Evaluator, TrackComparison, VrBenchSettings, walking_level
 from framewalk.video import Pixels
 
 
@@ -19,11 +19,12 @@ class TrackerReward:
         self.protocol = protocol
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[Score]:
-        if task.level is None or not task.solutions:
-            raise FramewalkError(f"{task.key}: the vrbench reward needs a state and a ground-truth video. Add them.")
-        return [_score(comparison) for comparison in map(Evaluator(task.level, task.solutions, self.protocol), videos)]
+        if not task.solutions:
+            raise FramewalkError(f"{task.key}: the vrbench reward needs a ground-truth video. Add one.")
+        evaluator = Evaluator(walking_level(task.level), task.solutions, self.protocol)
+        return [_score(evaluator(video)) for video in videos]
 
 
-def _score(comparison: Comparison) -> Score:
+def _score(comparison: TrackComparison) -> Score:
     parts = {"solved": comparison.sr, "exact": comparison.em, "precision": comparison.pr, "fidelity": comparison.mf}
     return Score(sum(weight * parts[part] for part, weight in PRESETS["paper"].items()), parts)

@@ -2,15 +2,17 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from framewalk.runtime.errors import without_secrets
+
+Item = TypeVar("Item")
 
 SECONDS_BETWEEN_LOG_LINES = 20
 
@@ -64,8 +66,15 @@ def progress(label: str | None, total: int, done: int = 0) -> Iterator[Advance]:
             left = (now - started) / max(completed - done, 1) * (total - completed)
             note(f"{label} {completed}/{total}, about {left:.0f} s left  {status}")
 
-    if live:
-        with bar:
-            yield advance
-    else:
+    with bar if live else nullcontext():
         yield advance
+
+
+def collect(label: str, items: Iterable[Item], total: int, done: int = 0) -> list[Item]:
+    """The items in a list, with a bar while they come."""
+    collected = []
+    with progress(label, total, done) as advance:
+        for item in items:
+            collected.append(item)
+            advance()
+    return collected

@@ -7,9 +7,10 @@ from framewalk.report.comparison import WRITERS
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
 from framewalk.scoring.results.comparison import compare
-from framewalk.scoring.results.reading import OWN_FILES, VRBENCH_FILE, read_results
+from framewalk.scoring.results.reading import OWN_FILES, read_results
 from framewalk.storage.comparison import Comparison
 from framewalk.storage.outputs import check_output
+from framewalk.storage.results import VRBENCH_FILE
 
 MAX_MODELS = 50
 

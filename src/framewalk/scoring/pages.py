@@ -11,7 +11,8 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.scoring.compare import compare_folders
 from framewalk.scoring.navigation.score import read_navigation
 from framewalk.scoring.results.reading import read_results
-from framewalk.scoring.videos.score import FILES, VRBENCH_FILES
+from framewalk.scoring.videos.by_vrbench import ByVrBench
+from framewalk.scoring.videos.method import Method
 from framewalk.storage.outputs import check_output
 from framewalk.storage.runs import Run, free_path
 
@@ -37,8 +38,8 @@ def build_report(folders: Sequence[Path], out: Path | None) -> Path:
 
 def _own_page(run: Run, out: Path | None) -> Path:
     """The page that the folder's own command wrote is the one file in it that may be replaced."""
-    has_vrbench_alone = run.kind() == "score" and not (run.path / FILES[0]).is_file()
-    own = run.path / VRBENCH_FILES[1] if has_vrbench_alone else run.report
+    has_vrbench_alone = run.kind() == "score" and not (run.path / Method.FILES[0]).is_file()
+    own = run.path / ByVrBench.FILES[1] if has_vrbench_alone else run.report
     if (out := out or own).resolve() != own.resolve():
         check_output(out)
     if run.kind() == "nav score":
@@ -64,4 +65,4 @@ def _arm(name: str, run: Run) -> Arm:
     results, _ = read_results(run.path)
     if results.protocol == "vrbench":
         raise FramewalkError(f"{run.path}: VR-Bench's protocol cannot share a page with a run. Report it apart.")
-    return Arm(name, run.path / FILES[0], run, results=results)
+    return Arm(name, run.path / Method.FILES[0], run, results=results)

@@ -32,7 +32,7 @@ class Row(BaseModel):
     has_same_levels: bool
 
 
-class Table(BaseModel):
+class MetricTable(BaseModel):
     metric: str
     title: str
     is_percent: bool
@@ -56,7 +56,7 @@ class Comparison(BaseModel):
     models: list[str]
     protocol: str
     warnings: list[str]
-    tables: list[Table]
+    tables: list[MetricTable]
     contests: list[Contest] = Field(exclude=True)
     folders: list[Path] = Field(exclude=True)
     """From which each model's videos' paths start."""

@@ -6,12 +6,11 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-import chardet
 
 from framewalk.runtime.errors import FramewalkError, describe_os_error
 from framewalk.settings.config import MAX_NESTING
@@ -47,6 +46,14 @@ def check_file(path: Path, max_bytes: int) -> None:
         )
 
 
+def find_named(folders: Iterable[Path], name: str) -> Iterator[Path]:
+    """The file in each folder that has it. A name may come from Windows, or with its accents apart, as from macOS."""
+    plain = name.replace("\\", "/")
+    spellings = dict.fromkeys((name, plain, unicodedata.normalize("NFC", plain), unicodedata.normalize("NFD", plain)))
+    for folder in folders:
+        yield from [folder / spelling for spelling in spellings if os.path.exists(folder / spelling)][:1]  # noqa: PTH110
+
+
 def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
     """Text in any usual encoding, without its byte-order mark and with Unix line ends."""
     return _decode(path, max_bytes)[0].replace("\r\n", "\n").replace("\r", "\n")
@@ -54,12 +61,19 @@ def read_text(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> str:
 
 def _decode(path: Path, max_bytes: int) -> tuple[str, str]:
     """The text and its encoding."""
-    check_file(path, max_bytes)
-    try:
-        raw = path.read_bytes()
+    import chardet  # it takes 0.1 s to start, and many commands read only JSON
+
+    with _reading(path, max_bytes) as raw:
         detected = chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"] or "utf-8"
         encoding = "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else detected  # if damaged, it is in no other
         return raw.decode(encoding), encoding
+
+
+@contextmanager
+def _reading(path: Path, max_bytes: int) -> Iterator[bytes]:
+    check_file(path, max_bytes)
+    try:
+        yield path.read_bytes()
     except OSError as error:
         raise FramewalkError(describe_os_error(error, path)) from None
     except UnicodeDecodeError as error:
@@ -67,9 +81,9 @@ def _decode(path: Path, max_bytes: int) -> tuple[str, str]:
 
 
 def read_json(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Any:
-    text = read_text(path, max_bytes)
-    with _parsing_json(path):
-        return _within_nesting(json.loads(text))
+    """In UTF-8, 16 or 32, as JSON must be."""
+    with _parsing_json(path), _reading(path, max_bytes) as raw:
+        return _within_nesting(json.loads(raw))
 
 
 def read_records(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Iterator[tuple[str, Any]]:

@@ -1,16 +1,21 @@
 """What an earlier release stored, in today's form. It is converted as it is opened, and not rewritten."""
 
+from collections import defaultdict
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 from typing import Any
 
+from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
-from framewalk.storage.files import read_text
+from framewalk.settings.secrets import hide
+from framewalk.storage.files import read_json, read_text
 from framewalk.storage.runs import Run
 
 RECIPE_VERSION = 2
 CARD_VERSION = 2
+RESULTS_VERSION = 2
 
 Keys = dict[str, Any]
 
@@ -18,7 +23,9 @@ _FIRST_WEIGHTS = {"solved": 0.5, "exact": 0.15, "precision": 0.25, "fidelity": 0
 _DEFAULT_WEIGHTS = {1: _FIRST_WEIGHTS, 2: {"solved": 0.2, "exact": 0.2, "quality": 0.15, "attempt": 0.45}}
 """By the verifier's version."""
 _STRETCH = 10**8
-_CHANGED_DEFAULTS = ("reward.weights", "reward.options.tracker", "update.min_spread", "data.fit", "data.version")
+_FIRST_READING = {"hold_out_by": "name", "words": {}, "extra_files": True}
+_CHANGED_DEFAULTS: tuple[str, ...] = ("reward.weights", "reward.options.tracker", "update.min_spread", "data.fit")
+_CHANGED_DEFAULTS += tuple(f"data.{key}" for key in _FIRST_READING)
 
 
 def recipe(keys: Keys, verifier: int | None = None) -> Keys:
@@ -60,6 +67,8 @@ def identity(stored: Keys, today: Keys) -> Keys:
     left_out |= {"model": {"repeats": 1}} if "repeats" in today["model"] else {}
     left_out |= {key: today[key] for key in ("version", "contents", "reward") if key in today}
     kept = {key: value for key, value in _with_its_defaults(stored).items() if key not in ("version", "reward")}
+    # How the files were read shows in the tasks themselves, which the identity has too.
+    kept["data"] = kept["data"] | {key: today["data"][key] for key in _FIRST_READING}
     return merge(left_out, kept)
 
 
@@ -82,13 +91,56 @@ def generated(record: Keys) -> Keys:
     return {"chain": 1} | record
 
 
+def results(keys: Keys, folder: Path) -> Keys:
+    """Version 1 stored secrets. Its `score` listed no missing sample, nor under VR-Bench's protocol any level."""
+    if keys["version"] != 1:
+        return keys
+    with suppress(AttributeError, LookupError, TypeError):  # what is damaged is named when it is validated
+        keys = keys | {"version": RESULTS_VERSION, "settings": hide(_with_its_tracker(keys["settings"]))}
+        outcomes = keys["outcomes"]
+        if "protocol" in keys["settings"]:
+            compared = [own for own in outcomes if not own["description"].startswith("No ground-truth video is named")]
+            benchmark = _vrbench_summaries(outcomes, folder)
+            keys |= {"outcomes": compared or outcomes, "benchmark": benchmark, "lists_missing": False}
+        elif keys.get("groups"):
+            keys["outcomes"] = _with_missing_samples(outcomes)
+    return keys
+
+
+def _vrbench_summaries(outcomes: list[Keys], folder: Path) -> Keys:
+    """They were only in VR-Bench's files, whose folders begin with the first part in which the levels differ."""
+    places = sorted({(o["level"].partition("/")[0], o["game"], o["skin"], o["difficulty"]) for o in outcomes})
+    splits, *homes, _ = (len(set(names)) > 1 for names in zip(*places, strict=True))
+    summaries = {}
+    for name in ("/".join(filter(None, place[0 if splits else 1 if any(homes) else 3 :])) for place in places):
+        with suppress(FramewalkError):
+            summaries[name] = read_json(folder / name / "evaluation_results.json", 2**29)["summary"]
+    return summaries
+
+
+def _with_missing_samples(outcomes: list[Keys]) -> list[Keys]:
+    levels = defaultdict(list)
+    for outcome in outcomes:
+        levels[outcome["level"]].append(outcome)
+    most = max(map(len, levels.values()), default=0)
+    for own in levels.values():
+        absent = {key: own[0][key] for key in own[0].keys() & {"level", "level_digest", "game", "skin", "difficulty"}}
+        absent |= {"status": "missing", "description": f"It has fewer videos than the {most} that other levels have."}
+        own += [absent | {"sample": sample} for sample in range(len(own), most)]
+    return [outcome for own in levels.values() for outcome in own]
+
+
 def _with_its_defaults(keys: Keys) -> Keys:
-    """In version 1, files were split by their names alone, clips were stretched, and the tracker was ncc."""
+    """In version 1, files were read as `_FIRST_READING` says, clips were stretched, and the tracker was ncc."""
     if keys.get("version") != 1:
         return keys
     match keys:
         case {"data": {"path": str()} as data}:
-            keys = merge(keys, {"data": {"version": 1, "fit": data.get("fit") or "stretch"}})
+            keys = merge(keys, {"data": _FIRST_READING | {"fit": data.get("fit") or "stretch"}})
+    return _with_its_tracker(keys)
+
+
+def _with_its_tracker(keys: Keys) -> Keys:
     match keys:
         case {"reward": {"name": "vrbench", "options": dict(options)}}:
             keys = merge(keys, {"reward": {"options": {"tracker": "ncc"} | options}})

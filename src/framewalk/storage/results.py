@@ -1,15 +1,14 @@
 """The stored form of scored videos, which evaluation writes and the report reads."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel
 
 from framewalk.settings.config import validate
-from framewalk.settings.secrets import hide
+from framewalk.storage import migrations
 from framewalk.storage.files import check_version, read_json, write_json
 
-VERSION = 2
 MAX_RESULT_BYTES = 512 * 2**20
 KEPT_VIDEOS = 12
 
@@ -27,10 +26,9 @@ VRBENCH_METRICS = {"exact": "EM", "solved": "SR", "precision": "PR", "step_devia
 """Where its results keep VR-Bench's own figures."""
 VRBENCH_MEANS = {"em": "EM", "sr": "SR", "avg_pr": "PR", "avg_sd": "SD", "mf": "MF"}
 """The same in the summary of VR-Bench's own file."""
+VRBENCH_FILE = "evaluation_results.json"
 
 Point = tuple[float, float]
-Measures = Annotated[dict[str, float], Field(exclude_if=lambda measures: not measures)]
-"""Those of a TaskKind of the user's own. The first is its headline."""
 
 
 class Fault(BaseModel):
@@ -52,24 +50,24 @@ class Outcome(BaseModel):
     status: Literal["scored", "missing", "unreadable"] = "scored"
     video: str | None = None
     """Where the video is, if it was kept; a relative path starts at the result file's folder."""
-    exact: bool | None = False
-    """This and the next six are None if the task has no level."""
-    solved: bool | None = False
-    touched_goal: bool | None = False
-    precision: float | None = 0.0
+    exact: bool | None = None
+    """This and the next seven are None where they were not measured."""
+    solved: bool | None = None
+    touched_goal: bool | None = None
+    precision: float | None = None
     progress: float | None = None
-    """Also None in results of verifier version 1."""
     step_deviation: float | None = None
     fidelity: float | None = None
-    reward: float | None = 0.0
+    reward: float | None = None
     parts: dict[str, float] = {}
     """Of a reward other than the verifier's."""
     description: str
     violations: list[Fault] = []
     route: list[Point] = []
     optimal: list[Point] = []
-    measures: Measures = {}
-    screening_cost: Annotated[float | None, Field(exclude_if=lambda cost: cost is None)] = None
+    measures: dict[str, float] = {}
+    """Those of a TaskKind of the user's own. The first is its headline."""
+    screening_cost: float | None = None
     """Of a video that was screened: its denoising steps, as a share of those of a plain best of K."""
 
     @property
@@ -113,9 +111,9 @@ class Summary(BaseModel):
     """How many videos show each kind."""
     best_of: dict[int, dict[str, float]] = {}
     """For each K: the chance that one of K videos is exact, and solved; the expected best of any other score."""
-    screened: Annotated[dict[int, Screened], Field(exclude_if=lambda screened: not screened)] = {}
+    screened: dict[int, Screened] = {}
     """For each K. As in `best_of`, the verifier or the reward has chosen; every other figure here is one-shot."""
-    measures: Measures = {}
+    measures: dict[str, float] = {}
 
     @property
     def headline(self) -> str:
@@ -127,27 +125,24 @@ class Summary(BaseModel):
 
 
 class Results(BaseModel):
-    version: int = VERSION
+    version: int = migrations.RESULTS_VERSION
     name: str
-    settings: Annotated[dict[str, Any], AfterValidator(hide)]
+    settings: dict[str, Any]
     """What was scored, and how. `verifier` holds the verifier's version and settings."""
     summary: Summary
     groups: dict[str, dict[str, Summary]] = {}
     """By game, difficulty, game/difficulty and game/skin."""
     skipped_levels: list[str] = []
     unmatched_videos: list[str] = []
-    benchmark: Annotated[dict[str, dict[str, Any]], Field(exclude_if=lambda folders: not folders)] = {}
+    benchmark: dict[str, dict[str, Any]] = {}
     """The summary in each evaluation_results.json, by its folder: VR-Bench's own means, which leave failures out."""
+    lists_missing: bool = True
+    """VR-Bench's own files name only the videos that exist."""
     outcomes: list[Outcome]
 
     @property
     def protocol(self) -> str:
         return "vrbench" if "protocol" in self.settings else "strict"
-
-    @property
-    def lists_missing(self) -> bool:
-        """VR-Bench's own files name only the videos that exist, and so did ours of version 1 under its protocol."""
-        return self.protocol != "vrbench" or bool(self.benchmark)
 
     @property
     def is_by_reward(self) -> bool:
@@ -171,8 +166,8 @@ class Results(BaseModel):
 
 def load_results(path: Path) -> Results:
     data = read_json(path, MAX_RESULT_BYTES)
-    check_version(data, VERSION, path)
-    return validate(Results, data, path)
+    check_version(data, migrations.RESULTS_VERSION, path)
+    return validate(Results, migrations.results(data, path.parent), path)
 
 
 def format_mean(summary: Summary, metric: str) -> tuple[str, str]:

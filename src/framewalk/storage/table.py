@@ -5,8 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,70 +22,83 @@ MAX_TITLE_ROWS = 20
 MAX_HEADER_CHARACTERS = 100_000
 SEPARATORS = ",;\t|"
 
-Row = tuple[int, list[str]]
-"""The line that it ends on, and its cells."""
 
+class Table:
+    """The header is the line near the top that names the most `known` columns. Titles above it are passed over."""
 
-@dataclass(frozen=True)
-class _Rows:
-    """Parsed anew on each pass, since a million rows of cells take many times the memory of their text."""
+    def __init__(self, path: Path, known: Collection[str], example: str, max_bytes: int = MAX_TABLE_BYTES) -> None:
+        self.path, text = path, read_text(path, max_bytes)
+        self._header_line, line = _find_header(text, known)
+        if not line:
+            raise FramewalkError(f"{path}: there is no header row. Begin with one such as `{example}`.")
+        self.separator = _separator_of(line, known)
+        if line.count(self.separator) >= MAX_COLUMNS or text.count(self.separator) > 2 * MAX_CELLS:
+            raise FramewalkError(
+                f"{path}: it is past the limit, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Split it."
+            )
+        self._is_quoted = self.separator != "\t" or '"' in line or _has_a_writers_quotes(text)
+        if self._is_quoted and '" ' in text:  # as in columns that are lined up by hand
+            text = _quoted_cell(self.separator).sub(r"\1", text)
+        self._text = text.encode()
+        written = self._as_written()
+        self.header = [cell.strip() for cell in next(written)[1]]
+        """As it is spelled in the file, with its unnamed columns."""
+        self.columns = list(filter(column_key, self.header))
+        [(key, uses)] = Counter(map(column_key, self.columns)).most_common(1) or [("", 0)]
+        if uses != 1:
+            problem = f"the column '{key}' is there twice" if uses else "the header names no column"
+            raise FramewalkError(f"{path}: {problem}. Give each its own name.")
+        self.emptied: list[int] = []
+        """The lines under the header that hold separators alone."""
+        self._count(written)
 
-    path: Path
-    text: bytes
-    separator: str
-    is_quoted: bool
-    header_line: int
+    def _count(self, written: Iterator[tuple[int, list[str]]]) -> None:
+        rows, most = 0, min(MAX_ROWS, MAX_CELLS // len(self.header))
+        for line, cells in written:
+            if "".join(cells).strip():
+                if (rows := rows + 1) > most:
+                    check_count(self.path, rows, rows * len(self.header))
+            elif len(cells) > 1:
+                self.emptied.append(line)
+                if len(self.emptied) > MAX_EMPTIED_ROWS:
+                    raise FramewalkError(
+                        f"{self.path}: it has more empty rows than the limit, {MAX_EMPTIED_ROWS:,}. Delete them."
+                    )
 
-    def as_written(self) -> Iterator[Row]:
-        """From the header on."""
-        lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self.text), "utf-8"), self.header_line - 1, None)
-        quoting: Any = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
+    def rows(self, name_of: Callable[[str], str] = str) -> Iterator[tuple[int, dict[str, str]]]:
+        """The line that each ends on, and its cells by `name_of` their column, without blanks and repeated headers."""
+        keys = list(map(column_key, self.header))
+        named = {place: name_of(self.header[place]) for place, key in enumerate(keys) if key}
+        first, width = min(named), max(named) + 1
+        for line, written in itertools.islice(self._as_written(), 1, None):
+            cells = [*map(str.strip, written), *[""] * (width - len(written))]
+            if any(cells[width:]):
+                raise FramewalkError(
+                    f"{self.path}: line {line} has more cells than the header. Put quotes around a value "
+                    f"that holds {self.separator!r}, as text or a decimal comma may."
+                )
+            is_header = cells[first].lower() == self.header[first].lower() and list(map(column_key, cells)) == keys
+            if any(cells) and not is_header:
+                yield line, {name: cells[place] for place, name in named.items()}
+
+    def _as_written(self) -> Iterator[tuple[int, list[str]]]:
+        """From the header on. It is parsed on each pass, since cells take many times the memory of their text."""
+        above = self._header_line - 1
+        lines = itertools.islice(io.TextIOWrapper(io.BytesIO(self._text), "utf-8"), above, None)
+        quoting: Any = csv.QUOTE_MINIMAL if self._is_quoted else csv.QUOTE_NONE
         reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=True)
         try:
             for cells in filter(None, reader):
-                yield reader.line_num + self.header_line - 1, cells
+                yield above + reader.line_num, cells
         except csv.Error as error:
             if "end of data" in str(error):
                 raise FramewalkError(
                     f"{self.path}: a quote is never closed, so later rows would be lost. Close or double it."
                 ) from None
             raise FramewalkError(
-                f"{self.path}: line {reader.line_num + self.header_line - 1}: not valid CSV ({error}). Put quotes "
+                f"{self.path}: line {above + reader.line_num}: not valid CSV ({error}). Put quotes "
                 "around the whole of a cell that holds quotes, and double those inside."
             ) from None
-
-
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    """As it is spelled in the file, with its unnamed columns."""
-    emptied: Sequence[int]
-    """The lines under the header that hold separators alone."""
-    _source: _Rows
-
-    @property
-    def separator(self) -> str:
-        return self._source.separator
-
-    @property
-    def columns(self) -> list[str]:
-        return list(filter(column_key, self.header))
-
-    @property
-    def rows(self) -> Iterator[Row]:
-        """Each has a cell for each of the `columns`. Blank rows and repeats of the header are passed over."""
-        keys = list(map(column_key, self.header))
-        named = [place for place, key in enumerate(keys) if key]
-        first, width = self.header[named[0]].lower(), named[-1] + 1
-        for line, written in itertools.islice(self._source.as_written(), 1, None):
-            cells = [*map(str.strip, written), *[""] * (width - len(written))]
-            if any(cells[width:]):
-                raise FramewalkError(
-                    f"{self._source.path}: line {line} has more cells than the header. Put quotes around a value "
-                    f"that holds {self.separator!r}, as text or a decimal comma may."
-                )
-            if any(cells) and not (cells[named[0]].lower() == first and list(map(column_key, cells)) == keys):
-                yield line, [cells[place] for place in named]
 
 
 def column_key(name: str) -> str:
@@ -108,44 +120,9 @@ def check_count(path: Path, rows: int, cells: int) -> None:
             raise FramewalkError(f"{path}: it has more {what} than the limit, {limit:,}. Split it.")
 
 
-def read_table(path: Path, known: Collection[str], example: str, max_bytes: int = MAX_TABLE_BYTES) -> Table:
-    """The header is the line near the top that names the most `known` columns. Titles above it are passed over."""
-    text = read_text(path, max_bytes)
-    header_line, line = _find_header(text, known)
-    if not line:
-        raise FramewalkError(f"{path}: there is no header row. Begin with one such as `{example}`.")
-    separator = _separator_of(line, known)
-    if line.count(separator) >= MAX_COLUMNS or text.count(separator) > 2 * MAX_CELLS:
-        raise FramewalkError(
-            f"{path}: it is past the limit, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Split it."
-        )
-    is_quoted = separator != "\t" or '"' in line or _has_a_writers_quotes(text)
-    if is_quoted and '" ' in text:  # as in columns that are lined up by hand
-        text = _quoted_cell(separator).sub(r"\1", text)
-    source = _Rows(path, text.encode(), separator, is_quoted, header_line)
-    written = source.as_written()
-    header = [cell.strip() for cell in next(written)[1]]
-    [(key, uses)] = Counter(filter(None, map(column_key, header))).most_common(1) or [("", 0)]
-    if uses != 1:
-        problem = f"the column '{key}' is there twice" if uses else "the header names no column"
-        raise FramewalkError(f"{path}: {problem}. Give each its own name.")
-    rows, most, emptied = 0, min(MAX_ROWS, MAX_CELLS // len(header)), list[int]()
-    for number, cells in written:
-        if "".join(cells).strip():
-            if (rows := rows + 1) > most:
-                check_count(path, rows, rows * len(header))
-        elif len(cells) > 1:
-            emptied.append(number)
-            if len(emptied) > MAX_EMPTIED_ROWS:
-                raise FramewalkError(
-                    f"{path}: it has more empty rows than the limit, {MAX_EMPTIED_ROWS:,}. Delete them."
-                )
-    return Table(header, emptied, source)
-
-
 def append_rows(path: Path, rows: Sequence[Mapping[str, str]], known: Mapping[str, str], header: Sequence[str]) -> None:
     """Below all that the file holds, in its own columns and separator. `known` gives each column's key in a row."""
-    table = read_table(path, known, ",".join(header)) if path.exists() else None
+    table = Table(path, known, ",".join(header)) if path.exists() else None
     keys = [known.get(column_key(name), "") for name in (table.header if table else header)]
     writer = csv.writer(text := io.StringIO(), delimiter=table.separator if table else ",", lineterminator="\n")
     writer.writerows([row.get(key, "") for key in keys] for row in rows)

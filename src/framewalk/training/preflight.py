@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from framewalk.data import Dataset, Demonstrations, Task, kind_of
+from framewalk.data import Dataset, Task, kind_of
 from framewalk.evaluation.scorer import check_held_out
 from framewalk.models.foreign import check_lora
 from framewalk.models.store import find_model, is_lora
@@ -49,7 +49,7 @@ def check_data(recipe: Recipe, dataset: Dataset, label: str | None = None) -> in
             raise FramewalkError(f"{where}: {error}") from None
     fits_a_codec = not (recipe.init or recipe.model.is_pretrained)
     if recipe.imitates or fits_a_codec:
-        Demonstrations(dataset, recipe.card.demonstrations)
+        dataset.demonstrations(recipe.card.demonstrations)
     return steps
 
 
@@ -76,7 +76,7 @@ def check_demonstrations(recipe: Recipe, dataset: Dataset) -> None:
 def _some_demonstrations(recipe: Recipe, dataset: Dataset) -> Iterator[tuple[Task, Pixels]]:
     """RL may have tasks without videos."""
     try:
-        demonstrations = Demonstrations(dataset, recipe.card.demonstrations)
+        demonstrations = dataset.demonstrations(recipe.card.demonstrations)
     except FramewalkError:
         return
     for index in range(min(len(demonstrations), CHECKED_DEMONSTRATIONS)):

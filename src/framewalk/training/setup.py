@@ -38,7 +38,7 @@ class Setup(ABC, Generic[AnyRecipe]):
 
     @cached_property
     def _demonstrations(self) -> Demonstrations:
-        return Demonstrations(self.datasets[0], self.recipe.card.demonstrations)
+        return self.datasets[0].demonstrations(self.recipe.card.demonstrations)
 
     def _encode_demonstrations(self, model: Model, run: Run, label: str | None) -> Latents:
         # Files are numbered, and changed data would give the numbers to other videos.

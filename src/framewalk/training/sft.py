@@ -8,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from framewalk.data import Dataset, Demonstrations
+from framewalk.data import Dataset
 from framewalk.data.items import shuffled
 from framewalk.flow.matching import Target, flow_matching_loss
 from framewalk.flow.schedule import shift_time
@@ -51,7 +51,7 @@ class SftRecipe(Recipe):
         return True
 
     def epoch_size(self, dataset: Dataset) -> int:
-        return len(Demonstrations(dataset, self.card.demonstrations))
+        return len(dataset.demonstrations(self.card.demonstrations))
 
     def workload(self, rank_count: int = 1) -> Workload:
         videos = math.ceil(self.batch_size / rank_count)

@@ -9,7 +9,7 @@ import av
 
 from framewalk.storage.files import path_digest
 from framewalk.video.frames import Pixels
-from framewalk.video.reading import CONTAINER_OPTIONS
+from framewalk.video.reading import open_container
 from framewalk.video.stills import read_image
 
 
@@ -20,11 +20,7 @@ def picture_digest(picture: Path | Pixels) -> str:
 
 def video_digest(path: Path, packets: int | None = None) -> str:
     """Of its compressed frames, or of that many, with none decoded. Whatever is no container counts by its bytes."""
-    with (
-        suppress(av.FFmpegError, OSError, IndexError),
-        path.open("rb") as file,
-        av.open(file, "r", container_options=CONTAINER_OPTIONS | {"probesize": "32"}) as container,
-    ):
+    with suppress(av.FFmpegError, OSError, IndexError), open_container(path, probesize="32") as container:
         digest = hashlib.sha256()
         for packet in itertools.islice(container.demux(container.streams.video[0]), packets):
             digest.update(bytes(packet))

@@ -1,8 +1,8 @@
 """Frames in memory, at another size or speed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -13,14 +13,6 @@ Pixels = NDArray[np.uint8]
 
 SLIVER = 0.03
 """Of a side. Models round their sizes, as 1280x720 to 1280x704 or 832x480, and should not learn thin bars from that."""
-
-
-@runtime_checkable
-class Timed(Protocol):
-    """A video whose frames need not all last equally long."""
-
-    def durations(self) -> Sequence[float]:
-        """Of each frame, above 0, in any one unit."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +63,11 @@ def evenly_spaced(length: int, count: int) -> list[int]:
 
 
 def evenly_timed(video: Iterable[Pixels], count: int | None = None) -> list[int]:
-    """The indices of the frames that show at `count` evenly spaced moments. Unset, as many as there are frames."""
-    durations = np.array(video.durations() if isinstance(video, Timed) else [1.0 for _ in video])
+    """The indices of the frames that show at `count` evenly spaced moments. Unset, as many as there are frames.
+
+    A video whose frames do not all last equally long has `durations()`, in any one unit.
+    """
+    durations = np.array(video.durations() if hasattr(video, "durations") else [1.0 for _ in video])
     length, ends = len(durations), durations.cumsum()
     # Containers round their times, so a video counts as even if no frame is half a frame early or late.
     if np.abs(ends / durations.mean() - np.arange(1, length + 1)).max() < 0.5:

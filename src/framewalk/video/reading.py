@@ -1,8 +1,9 @@
 """Reading users' videos, within limits."""
 
-import io
 import itertools
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,22 @@ VIDEO_SUFFIXES = (".mp4", ".webm", ".mov", ".mkv", ".m4v", ".avi", ".gif", ".apn
 ANIMATED_SUFFIXES = (".webp", ".png", ".apng")
 """These hold either a picture or a video."""
 
-# FFmpeg also opens playlists, which can name other files and URLs: allow plain containers only.
-CONTAINER_OPTIONS = {"format_whitelist": "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,gif"}
+_CONTAINERS = "mov,mp4,m4a,3gp,3g2,mj2,matroska,webm,avi,gif"
 _GIF_TRAILER = b";"
 
 # glibc hands every frame-sized buffer back to the system, and faults it in again, until it has once freed a
 # larger one. That doubles the cost of decoding, so free one now.
 np.empty(30 * 2**20, np.uint8)
+
+
+@contextmanager
+def open_container(path: Path, **options: str) -> Iterator[av.container.InputContainer]:
+    """Only a plain container: FFmpeg also opens playlists, which can name other files and URLs."""
+    with (
+        path.open("rb") as file,
+        av.open(file, "r", container_options={"format_whitelist": _CONTAINERS, **options}) as container,
+    ):
+        yield container
 
 
 class VideoFile:
@@ -103,10 +113,7 @@ class VideoFile:
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         try:
-            with (
-                self.path.open("rb") as file,
-                av.open(file, "r", container_options=dict(CONTAINER_OPTIONS)) as container,
-            ):
+            with open_container(self.path) as container:
                 if not container.streams.video:
                     raise FramewalkError(f"{self.path}: it has no video stream. Name a video.")
                 stream = container.streams.video[0]
@@ -120,7 +127,7 @@ class VideoFile:
                         self._check_length(packets)
                         end = max(end, (packet.pts or 0) + (packet.duration or 0))
                     yield from packet.decode()
-                if _is_cut_short(container, file, packets, float(end * (stream.time_base or 0))):
+                if _is_cut_short(container, self.path, packets, float(end * (stream.time_base or 0))):
                     raise FramewalkError(
                         f"{self.path}: the video is truncated after {packets} frames. Write or copy it again."
                     )
@@ -134,24 +141,22 @@ class VideoFile:
 
     def _count_packets(self) -> int:
         """For a container that states no length. Decoding as far as the limit could take minutes."""
-        with self.path.open("rb") as file, av.open(file, "r", container_options=dict(CONTAINER_OPTIONS)) as container:
+        with open_container(self.path) as container:
             packets = (packet for packet in container.demux(container.streams.video[0]) if packet.size)
             return sum(1 for _ in itertools.islice(packets, MAX_FRAMES + 1))
 
 
 @dataclass(frozen=True)
 class Clip:
-    """The frames start..stop of a video file, which is opened only when they are read."""
+    """The frames start..stop of a video file, which is opened only when they are read. A picture is one frame."""
 
     path: Path
     start: int = 0
     stop: int | None = None
     reshape: Reshape | None = None
-    is_still: bool = False
-    """The file is a picture, which stands for a clip of one frame."""
 
     def __iter__(self) -> Iterator[Pixels]:
-        whole = [read_image(self.path)] if self.is_still else VideoFile(self.path)
+        whole = [read_image(self.path)] if is_still_file(self.path) else VideoFile(self.path)
         frames = itertools.islice(whole, self.start, self.stop)
         if (first := next(frames, None)) is None:
             raise self._ends_too_soon()
@@ -159,7 +164,7 @@ class Clip:
         return map(self.reshape, chosen) if self.reshape else chosen
 
     def durations(self) -> list[float]:
-        whole = [1.0] if self.is_still else VideoFile(self.path).durations()
+        whole = [1.0] if is_still_file(self.path) else VideoFile(self.path).durations()
         if not (durations := whole[self.start : self.stop]):
             raise self._ends_too_soon()
         return durations
@@ -168,13 +173,13 @@ class Clip:
         return FramewalkError(f"{self.path}: it ends before frame {self.start}. Check its metadata.")
 
 
-def _is_cut_short(container: Any, file: io.BufferedReader, packets: int, end: float) -> bool:
+def _is_cut_short(container: Any, path: Path, packets: int, end: float) -> bool:
     """FFmpeg stops quietly where a file ends, so compare what was read with what the header promised."""
     stream = container.streams.video[0]
     if container.format.name == "gif":
-        file.seek(0, io.SEEK_END)
-        file.seek(max(0, file.tell() - 64))
-        return not file.read().rstrip(b"\0\r\n").endswith(_GIF_TRAILER)
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - 64))
+            return not file.read().rstrip(b"\0\r\n").endswith(_GIF_TRAILER)
     if "mp4" in container.format.name:
         # The index holds what an edit list leaves to be played; `stream.frames` counts what it cuts too.
         return packets < len(stream.index_entries)
@@ -206,7 +211,7 @@ def frame_files(folder: Path) -> list[Path]:
 
 def open_video(video: PathLike | Any) -> Iterable[Pixels]:
     """Frames, perhaps padded, that can be iterated more than once: from a path or uint8 pixels (T, H, W[, C])."""
-    if isinstance(video, str) or hasattr(video, "__fspath__"):
+    if isinstance(video, str | os.PathLike):
         return VideoFile(video, padded=True)
     try:
         frames = np.asarray(video)
@@ -217,7 +222,7 @@ def open_video(video: PathLike | Any) -> Iterable[Pixels]:
 
 def open_image(image: PathLike | Any) -> Pixels:
     """One RGB picture, from a path or from uint8 pixels (H, W[, C])."""
-    if isinstance(image, str) or hasattr(image, "__fspath__"):
+    if isinstance(image, str | os.PathLike):
         return read_image(Path(image))
     if isinstance(image, Image.Image):
         return as_shown(image)

@@ -1,14 +1,13 @@
 """Putting the tasks of a user's files into splits that share none."""
 
 import hashlib
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from framewalk.data.holding_out.contents import content_numbers
 from framewalk.data.items import Item
+from framewalk.data.readers.folders import absolute
 from framewalk.data.readers.vrbench import split_folder
 from framewalk.data.splits import HELD_OUT, Split, split_beside_train, split_named, split_plainly_named
 from framewalk.runtime.errors import FramewalkError
@@ -25,15 +24,14 @@ class Splits:
 
 def with_named_splits(items: Sequence[Item], path: Path) -> list[Item]:
     """A task whose layout gives it no split takes that of the outermost folder that names one."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve() would lose the names of links)
+    path = absolute(path)
     root = path if path.is_dir() else path.parent
     outside = cache(split_beside_train)
     of_path = outside(path) or outside(root) or ""
 
     @cache
     def of_folder(folder: Path) -> Split | None:
-        folder = Path(os.path.abspath(folder))  # noqa: PTH100
-        if folder.is_relative_to(root):
+        if (folder := absolute(folder)).is_relative_to(root):
             return next(filter(None, map(split_named, folder.relative_to(root).parts)), None)
         own = [above for above in (folder, *folder.parents) if not root.is_relative_to(above)]
         return next(filter(None, map(outside, reversed(own))), None)
@@ -55,29 +53,24 @@ def with_named_splits(items: Sequence[Item], path: Path) -> list[Item]:
     return [item if (split := split_of(item)) == item.split else replace(item, split=split) for item in items]
 
 
-def split_by_content(items: Sequence[Item], held_out: int | None, held_elsewhere: Sequence[Item] = ()) -> Splits:
-    """Whatever is in `eval` leaves the other two splits, and whatever is in `validation` leaves `train`."""
-    content = dict(zip(known := [*items, *held_elsewhere], content_numbers(known), strict=True))
+def hold_out(
+    items: Sequence[Item], count: int | None, content: Mapping[Item, int], elsewhere: Sequence[Item]
+) -> Splits:
+    """Whatever is in `eval` or held out `elsewhere` leaves the other two splits, and `validation` leaves `train`.
+
+    Tasks are the same if their `content` is. With no `validation`, `count` different training tasks become it.
+    """
     named = {split: [item for item in items if item.split == split] for split in HELD_OUT}
     train = [item for item in items if item.split not in HELD_OUT]
-    tested = {content[item] for item in (*named["eval"], *held_elsewhere)}
+    tested = {content[item] for item in (*named["eval"], *elsewhere)}
     validation = [item for item in named["validation"] if content[item] not in tested]
     if train and not validation:
-        wanted = held_out_count(len({content[item] for item in train} - tested), held_out)
-        different: dict[int, Item] = {}
-        for item in (item for item in by_hash(train) if content[item] not in tested):
-            if len(different) == wanted:
-                break
-            different.setdefault(content[item], item)
-        chosen = set(different.values())
+        chosen = _set_aside([item for item in train if content[item] not in tested], count, content)
         validation, train = [item for item in train if item in chosen], [item for item in train if item not in chosen]
     held = tested | {content[item] for item in validation}
+    kept = [item for item in train if content[item] not in held]
     return Splits(
-        {
-            "train": [item for item in train if content[item] not in held],
-            "validation": validation,
-            "eval": named["eval"],
-        },
+        {"train": kept, "validation": validation, "eval": named["eval"]},
         {
             "train": [item for item in train if content[item] in held],
             "validation": [item for item in named["validation"] if content[item] in tested],
@@ -85,14 +78,13 @@ def split_by_content(items: Sequence[Item], held_out: int | None, held_elsewhere
     )
 
 
-def by_hash(items: Sequence[Item]) -> list[Item]:
-    """An order that no seed and no order of rows changes."""
-    return sorted(items, key=lambda item: hashlib.sha256(item.key.encode()).digest())
-
-
-def held_out_count(different: int, wanted: int | None) -> int:
-    if wanted is None:
-        return min(different // 10, MOST_HELD_OUT)
-    if wanted >= different > 0:
-        raise FramewalkError(f"data.held_out is {wanted}, of {different} different training tasks. Lower it.")
-    return wanted
+def _set_aside(train: Sequence[Item], count: int | None, content: Mapping[Item, int]) -> set[Item]:
+    """By the hash of their keys, so that no seed and no order of rows changes them."""
+    different: dict[int, Item] = {}
+    for item in sorted(train, key=lambda item: hashlib.sha256(item.key.encode()).digest()):
+        different.setdefault(content[item], item)
+    if count is None:
+        count = min(len(different) // 10, MOST_HELD_OUT)
+    if count >= len(different) > 0:
+        raise FramewalkError(f"data.held_out is {count}, of {len(different)} different training tasks. Lower it.")
+    return set(list(different.values())[:count])

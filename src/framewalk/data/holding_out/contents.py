@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,12 @@ from scipy.sparse.csgraph import connected_components
 
 from framewalk.data.items import Item
 from framewalk.data.task import Task
-from framewalk.puzzles import load_level
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import file_digest
 from framewalk.video import Clip
 from framewalk.video.digests import picture_digest, video_digest
+
+_level_digests: dict[tuple[str, str], str | None] = {}
 
 
 def content_numbers(tasks: Sequence[Item | Task]) -> list[int]:
@@ -51,9 +52,7 @@ class _Contents:
     def of(self, task: Item | Task) -> list[Hashable]:
         if _has_level(task):
             with suppress(FramewalkError, OSError):
-                if isinstance(task, Task):
-                    return [("level", task.level and task.level.digest)]
-                return [("level", task.state and _level_digest(task.state, file_digest(task.state)))]
+                return [("level", _level_digest(task))]
             return []
         files = _clip_files(task)
         contents: list[Hashable] = [
@@ -70,10 +69,13 @@ class _Contents:
         return self._picture(task.image) if isinstance(task.image, Path) else picture_digest(task.image)
 
 
-@lru_cache(maxsize=2**16)
-def _level_digest(state: Path, _version: str) -> str:
+def _level_digest(task: Item | Task) -> str | None:
     """Loading a level solves it, and one command compares its data several times."""
-    return load_level(state).digest
+    if isinstance(task, Task) or not task.state:
+        return task.level.digest if task.level else None
+    if (key := (task.key, file_digest(task.state))) not in _level_digests:
+        _level_digests[key] = level.digest if (level := task.level) else None
+    return _level_digests[key]
 
 
 def _wording(task: Item | Task) -> int:

@@ -76,12 +76,10 @@ class TaskKind:
         self, videos: Sequence[Pixels], task: Task, tolerances: Tolerances, weights: RewardWeights
     ) -> list[Outcome]:
         """What is stored of each video, before any reward is asked."""
-        unverified = dict.fromkeys((*METRICS, "reward"))
         outcomes = []
         for video in videos:
             measures = self._checked(self.measure(video, task), task)
-            fields = {"level": task.key, "description": self.describe(task, measures), "measures": measures}
-            outcomes.append(Outcome.model_validate(unverified | fields))
+            outcomes.append(Outcome(level=task.key, description=self.describe(task, measures), measures=measures))
         return outcomes
 
     def _checked(self, measures: Mapping[str, float], task: Task) -> dict[str, float]:

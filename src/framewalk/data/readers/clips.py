@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from framewalk.data.items import Item
+from framewalk.data.readers.folders import walk
 from framewalk.data.readers.manifest import SUFFIXES, lists_among, read_manifest
-from framewalk.data.readers.vrbench import walk
 from framewalk.data.splits import HELD_OUT, split_named, split_plainly_named
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn_once

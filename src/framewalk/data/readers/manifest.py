@@ -1,6 +1,5 @@
 """A user's own tasks: a CSV or JSON Lines manifest, or text files with a line for each task."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -11,8 +10,8 @@ from typing import Any
 from framewalk.data.items import Item
 from framewalk.data.splits import SPLITS, split_named
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.files import read_records, read_text
-from framewalk.storage.table import MAX_TABLE_BYTES, check_count, column_key, read_table, whole_number
+from framewalk.storage.files import find_named, read_records, read_text
+from framewalk.storage.table import MAX_TABLE_BYTES, Table, check_count, column_key, whole_number
 from framewalk.video import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Clip, is_still_file
 
 FIELDS = {
@@ -39,7 +38,7 @@ MAX_KEY_BYTES = 160
 def read_manifest(path: Path) -> list[Item]:
     """Paths are relative to the manifest. Columns that mean nothing here become the task's `extra`."""
     items: dict[str, Item] = {}
-    files, name = _Files(path), str(path)
+    files, name = ManifestFiles(path), str(path)
     for number, (where, row) in enumerate(_rows(path), 1):
         item = _item(row, f"row_{number:04d}", files, f"{name}: {where}")
         if items.setdefault(item.key.lower(), item) is not item:
@@ -64,9 +63,7 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
         case ".txt":
             yield from _rows_of_lists(path)
         case ".csv" | ".tsv":
-            table = read_table(path, COLUMNS, "prompt,image,video")
-            columns = table.columns
-            yield from ((f"line {line}", dict(zip(columns, cells, strict=True))) for line, cells in table.rows)
+            yield from ((f"line {line}", row) for line, row in Table(path, COLUMNS, "prompt,image,video").rows())
         case suffix if suffix in SUFFIXES:
             cells = 0
             for rows, (_, row) in enumerate(read_records(path, MAX_TABLE_BYTES), 1):
@@ -105,7 +102,7 @@ def _filled_lines(path: Path) -> list[tuple[int, str]]:
     return lines
 
 
-def _item(row: Any, default_key: str, files: "_Files", where: str) -> Item:
+def _item(row: Any, default_key: str, files: "ManifestFiles", where: str) -> Item:
     if not isinstance(row, dict):
         raise FramewalkError(f'{where}: a row must be an object, such as {{"prompt": "..."}}.')
     fields, extra = sort_columns(row, where)
@@ -160,12 +157,7 @@ def _roles(names: tuple[str, ...]) -> tuple[dict[str, str], list[str]]:
     return ours, [name for name in names if name not in ours.values() or column_key(name) in ALSO_EXTRA]
 
 
-def locate(name: str | None, manifest: Path, where: str) -> Path | None:
-    """A file that a manifest names."""
-    return _Files(manifest).find(name, where)
-
-
-class _Files:
+class ManifestFiles:
     """Where a manifest's paths may start."""
 
     def __init__(self, manifest: Path) -> None:
@@ -181,22 +173,12 @@ class _Files:
     def find(self, name: str | None, where: str, split: str = "", is_needed: bool = True) -> Path | None:
         if not name:
             return None
-        if found := next(self._existing(self._roots, name), None):
+        if found := next(find_named(self._roots, name), None):
             return found
         own = [folder for folder in self._split_folders if split_named(folder.name) == (split or self._split)]
-        places = list(self._existing(own, name)) or list(self._existing(self._split_folders, name))
+        places = list(find_named(own, name)) or list(find_named(self._split_folders, name))
         if len(places) > 1:
             raise FramewalkError(f"{where}: '{name:.200}' could be {places[0]} or {places[1]}. Write its folder too.")
         if not places and is_needed:
             raise FramewalkError(f"{where}: there is no file '{name:.200}'. Paths start at the manifest's folder.")
         return places[0] if places else None
-
-    @staticmethod
-    def _existing(roots: list[Path], name: str) -> Iterator[Path]:
-        """A name may come from Windows, or with its accents apart, as macOS keeps them."""
-        plain = name.replace("\\", "/")
-        spellings = dict.fromkeys(
-            (name, plain, unicodedata.normalize("NFC", plain), unicodedata.normalize("NFD", plain))
-        )
-        for root in roots:
-            yield from [root / spelling for spelling in spellings if os.path.exists(root / spelling)][:1]  # noqa: PTH110

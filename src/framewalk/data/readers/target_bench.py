@@ -8,15 +8,15 @@ from typing import Any
 from pydantic import AliasPath, BaseModel, Field
 
 from framewalk.data.items import Item
-from framewalk.data.readers.manifest import locate, read_manifest
+from framewalk.data.readers.folders import walk
+from framewalk.data.readers.manifest import ManifestFiles, read_manifest
 from framewalk.data.readers.trajectory import NUMBER, read_trajectory, without_gaps
 from framewalk.data.readers.vbvr import is_instance
-from framewalk.data.readers.vrbench import walk
 from framewalk.navigation.metrics import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
 from framewalk.storage.files import read_json, read_text
-from framewalk.storage.table import column_key, read_table, whole_number
+from framewalk.storage.table import Table, column_key, whole_number
 from framewalk.video import Clip, Pixels, read_image
 
 METADATA = "_metadata.json"
@@ -83,7 +83,8 @@ def is_target_bench(root: Path) -> bool:
 def read_segments(path: Path) -> tuple[list[Segment], list[str]]:
     """The segments of a folder or a manifest, and why any others could not be read."""
     if not path.is_dir():
-        return [from_manifest_row(item, path) for item in read_manifest(path)], []
+        beside = ManifestFiles(path)
+        return [_from_manifest_row(item, beside) for item in read_manifest(path)], []
     kinds, problems = _prompt_kinds(path), []
     segments: dict[str, Segment] = {}
     for folder, files in walk(path):
@@ -121,18 +122,18 @@ def _segment(folder: Path, name: str, files: dict[str, Path], is_explicit: bool 
     return Segment(item, find("trajectory.csv"), current, end, earlier, metadata.distance, is_explicit)
 
 
-def from_manifest_row(item: Item, manifest: Path) -> Segment:
+def _from_manifest_row(item: Item, files: ManifestFiles) -> Segment:
     """The columns trajectory, earlier_image, distance and is_explicit are read from the item's extras."""
-    where = item.origin or f"{manifest}: {item.key}"
+    where = item.origin
     own: dict[str, Any] = {column_key(k): str(v).strip() for k, v in item.extra.items() if v not in (None, "")}
-    earlier: Path | Clip | None = locate(own.get("earlier_image"), manifest, where)
+    earlier: Path | Clip | None = files.find(own.get("earlier_image"), where)
     distance = _metres(own["distance"], where) if "distance" in own else None
     if bool(earlier) != (distance is not None):
         raise FramewalkError(f"{where}: earlier_image needs a distance in metres, above 0, and the other way round.")
     current = item.clips[0].start if item.clips else 0
     earlier = earlier or (replace(item.clips[0], start=0) if current else None)
     is_explicit = _truth(own["is_explicit"], where) if "is_explicit" in own else None
-    return Segment(item, locate(own.get("trajectory"), manifest, where), current, None, earlier, distance, is_explicit)
+    return Segment(item, files.find(own.get("trajectory"), where), current, None, earlier, distance, is_explicit)
 
 
 def _metres(text: str, where: str) -> float:
@@ -150,8 +151,7 @@ def prompt_kinds(file: Path) -> dict[str, bool]:
     """Whether each segment's prompt names its target outright."""
     if not file.is_file():
         return {}
-    table = read_table(file, ["name"], "name,is_explicit")
-    rows = [(line, dict(zip(map(column_key, table.columns), cells, strict=True))) for line, cells in table.rows]
+    rows = Table(file, ["name"], "name,is_explicit").rows(column_key)
     return {row["name"].lower(): _truth(row.get("is_explicit", ""), f"{file}: line {line}") for line, row in rows}
 
 

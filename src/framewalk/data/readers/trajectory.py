@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.navigation.metrics import MAX_METRES, Floats
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.table import column_key, read_table
+from framewalk.storage.table import Table, column_key
 
 MAX_TRAJECTORY_BYTES = 16 * 2**20
 AXES = {
@@ -23,11 +23,10 @@ def read_trajectory(path: Path, expected_rows: int | None = None) -> Floats:
 
     A row of separators alone is blank, unless it is needed to make up `expected_rows`: then it is a lost pose.
     """
-    table = read_table(path, AXES, "x,y", MAX_TRAJECTORY_BYTES)
-    names = [AXES.get(column_key(name)) for name in table.columns]
-    if names.count("x") != 1 or names.count("y") != 1:
+    table = Table(path, AXES, "x,y", MAX_TRAJECTORY_BYTES)
+    if sorted(filter(None, map(_axis, table.columns))) != ["x", "y"]:
         raise FramewalkError(f"{path}: its columns are {', '.join(table.columns):.100}. It needs one x and one y.")
-    rows = [(line, [cells[names.index(axis)].replace("\u2212", "-") for axis in "xy"]) for line, cells in table.rows]
+    rows = [(line, [row[axis].replace("\u2212", "-") for axis in "xy"]) for line, row in table.rows(_axis)]
     if len(rows) + len(table.emptied) == expected_rows:
         rows = sorted(rows + [(line, ["", ""]) for line in table.emptied])
     marks = {mark: (line, cell) for line, cells in reversed(rows) for cell in cells for mark in ".," if mark in cell}
@@ -41,6 +40,10 @@ def read_trajectory(path: Path, expected_rows: int | None = None) -> Floats:
     if np.isnan(points).any(axis=1).all():
         raise FramewalkError(f"{path}: it has no row with both x and y. Add the path's points.")
     return points
+
+
+def _axis(column: str) -> str:
+    return AXES.get(column_key(column), "")
 
 
 def _number(cell: str, path: Path, line: int) -> float:

@@ -1,12 +1,11 @@
 """VBVR's layout: a folder for each instance of a task, with its first picture, its prompt and its true video."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from framewalk.data.items import Item
+from framewalk.data.items import Item, Place
+from framewalk.data.readers.folders import absolute
 from framewalk.puzzles import GAMES
 from framewalk.puzzles.registry import game_of_generator
 from framewalk.runtime.errors import FramewalkError
@@ -20,42 +19,6 @@ METADATA = ("metadata.json", "question_metadata.json")
 DOMAINS = ("in-domain_50", "out-of-domain_50")
 """The two halves of VBVR-Pro's benchmark, which are never meant to be trained on."""
 TASK_ENDINGS = ("_data-generator", "_task")
-
-
-@dataclass(frozen=True)
-class Instance:
-    folder: Path
-    key: str
-    """Its folders, from the task's or the domain's down: In-Domain_50/<task>/00000. Its video is named so."""
-    picture: Path | None
-    prompt: Path | None
-    video: Path | None
-    state: Path | None
-    """Its metadata, if that is a level of one of our games."""
-    game: str
-    difficulty: str
-
-    @property
-    def domain(self) -> str:
-        return next((name for name in self.key.split("/") if name.lower() in DOMAINS), "")
-
-    @property
-    def task(self) -> str:
-        """The name that VBVR's evaluator knows it by."""
-        above = self.key.split("/")[:-1]
-        return next((name for name in above if name.endswith(TASK_ENDINGS[0])), above[-1] if above else "")
-
-    def item(self) -> Item:
-        prompt = read_text(self.prompt).strip() if self.prompt else ""
-        if not prompt:
-            raise FramewalkError(f"{self.folder}: it has no prompt. Write one in {PROMPT}.")
-        if not (self.picture or self.video):
-            raise FramewalkError(f"{self.folder}: it has no first picture. Add {PICTURE}.")
-        split = "eval" if self.domain else ""
-        clips = [Clip(self.video)] if self.video else []
-        return Item(
-            self.key, prompt, self.picture, self.state, clips, split, {"task": self.task, "folder": self.folder}
-        )
 
 
 def is_instance(folder: Path, files: Sequence[str]) -> bool:
@@ -81,14 +44,21 @@ def is_in_another_task(video: Path, key: str) -> bool:
     return bool(tasks and own and not tasks & own)
 
 
-def read_instance(root: Path, folder: Path, files: Sequence[str]) -> Instance:
-    root, folder = (Path(os.path.abspath(path)) for path in (root, folder))  # noqa: PTH100 (keep links' names)
-    found = _files(folder, files)
-    key = _key(root, folder)
+def read_instance(root: Path, folder: Path, files: Sequence[str]) -> Item:
+    """Its key is its folders, as In-Domain_50/<task>/00000. Its metadata is its state, if it is of one of our games."""
+    root, folder = absolute(root), absolute(folder)
+    found, key = _files(folder, files), _key(root, folder)
+    if not (prompt := read_text(found[PROMPT]).strip() if PROMPT in found else ""):
+        raise FramewalkError(f"{folder}: it has no prompt. Write one in {PROMPT}.")
     metadata = next((found[name] for name in METADATA if name in found), None)
     game, difficulty = _game_and_difficulty(metadata) if metadata else ("", "")
-    state = metadata if game else None
-    return Instance(folder, key, found.get(PICTURE), found.get(PROMPT), found.get(VIDEO), state, game, difficulty)
+    state, place = (metadata, Place("", game, "vbvr", difficulty)) if game else (None, Place())
+    above = key.split("/")[:-1]
+    split = "eval" if any(name.lower() in DOMAINS for name in above) else ""
+    # The name that VBVR's evaluator knows it by.
+    task = next((name for name in above if name.endswith(TASK_ENDINGS[0])), above[-1] if above else "")
+    clips = [Clip(found[VIDEO])] if VIDEO in found else []
+    return Item(key, prompt, found.get(PICTURE), state, clips, split, {"task": task, "folder": folder}, place=place)
 
 
 def _key(root: Path, folder: Path) -> str:

@@ -1,25 +1,22 @@
 """Finding the levels in a VR-Bench or VBVR folder, at any depth of its layout."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from framewalk.data.config import DataConfig
-from framewalk.data.items import Item
+from framewalk.data.items import Item, Place
+from framewalk.data.readers.folders import absolute, walk
 from framewalk.data.readers.manifest import COLUMNS, sort_columns
-from framewalk.data.readers.vbvr import METADATA, PICTURE, Instance, is_instance, read_instance
-from framewalk.puzzles import GAMES, Level, Skin, get_game, load_level
+from framewalk.data.readers.vbvr import METADATA, is_instance, read_instance
+from framewalk.puzzles import GAMES, Skin, get_game, load_level
 from framewalk.puzzles.skin_folder import SPELLINGS
-from framewalk.runtime.errors import FramewalkError, describe_os_error
-from framewalk.runtime.progress import warn_once
-from framewalk.storage.table import column_key, read_table
-from framewalk.video import Clip, Pixels, is_video_file, read_image
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.table import Table, column_key
+from framewalk.video import Clip, is_video_file
 
-MAX_DEPTH = 64
-NOT_DATA = (".", "__MACOSX", "lost+found")
 PLAIN_WORDS = {
     "trapfield": {"wall": "traps"},
     "irregular_maze": {"floor": "roads"},
@@ -28,65 +25,69 @@ PLAIN_WORDS = {
 """For a prompt about a skin that we do not know. Any other role goes by its own name."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One level's files. Its split, game, skin and difficulty are its folders' names, empty if it has none."""
+def is_benchmark(root: Path) -> bool:
+    """Whether it is in VR-Bench's layout or in VBVR's."""
+    return any(_holds_states(folder) or is_instance(folder, files) for folder, files in walk(root))
 
-    state: Path
-    split: str
-    game: str
-    skin: str
-    difficulty: str
-    solutions: tuple[Path, ...]
-    """Its ground-truth videos."""
-    instance: Instance | None = None
-    """Its folder, in VBVR's layout."""
 
-    @property
-    def name(self) -> str:
-        return self.instance.folder.name if self.instance else self.state.stem
+def find_items(root: Path, data: DataConfig) -> list[Item]:
+    """The levels of its game, skin and difficulty. If none is asked for, every task, whether it is a level or not."""
+    items = []
+    for folder, files in walk(root):
+        if _holds_states(folder):
+            solutions = _solutions(absolute(folder).parent)
+            states = (folder / name for name in files if name.lower().endswith(".json"))
+            items += [item_of(state, solutions[state.stem.lower()], data.words) for state in states]
+        elif is_instance(folder, files):
+            items.append(read_instance(root, folder, files))
+    if not items:
+        raise FramewalkError(
+            f"{root}: it holds no levels. Name a folder in VR-Bench's layout, <split>/<game>/<skin>/<difficulty>/"
+            f"states/*.json, with <game> one of {', '.join(GAMES)}; or one in VBVR's."
+        )
+    game, difficulty = data.game and get_game(data.game).name, data.difficulty and data.difficulty.lower()
+    wanted = {field: name for field, name in (("game", game), ("skin", data.skin), ("difficulty", difficulty)) if name}
+    if not (items := [item for item in items if wanted.items() <= item.place._asdict().items()]):
+        asked = ", ".join(f"{field} {name}" for field, name in wanted.items())
+        raise FramewalkError(f"{root}: it has no levels with {asked}. Change data.game, data.skin or data.difficulty.")
+    return sorted(items, key=lambda item: item.state is None)
 
-    @property
-    def key(self) -> str:
-        """Names restart in every folder; this does not."""
-        if self.instance:
-            return self.instance.key
-        return "/".join(filter(None, (self.split, self.game, self.skin, self.name)))
 
-    def load(self) -> tuple[Level, Pixels]:
-        """The level and its first picture."""
-        level = load_level(self.state)
-        if level.image_path is None:
-            fix = f"Put {PICTURE} beside it" if self.instance else f"Put {self.name}.png in ../images/"
-            raise FramewalkError(f"{self.state}: its first picture is missing. {fix}.")
-        return level, read_image(level.image_path)
+def item_of(state: Path, solutions: Sequence[Path] = (), words: Mapping[str, str] | None = None) -> Item:
+    """Its prompt is the one in the dataset's metadata.csv, or else the game's own. Names restart in every folder."""
+    beside = [path.name for path in state.parent.iterdir()] if state.name.lower() in METADATA else []
+    if is_instance(state.parent, beside):
+        return read_instance(state.parent, state.parent, beside)
+    home = absolute(state).parent.parent
+    place, prompt, is_generated = _place(home), listed_prompt(state), (home / "generated.json").is_file()
+    given = None if prompt or is_generated else ""
+    with suppress(FramewalkError):  # a broken level is reported when it is opened
+        prompt = prompt or _own_prompt(place.game or load_level(state).game, place.skin if is_generated else "", words)
+    key = "/".join(filter(None, (place.split, place.game, place.skin, state.stem)))
+    return Item(key, prompt, None, state, list(map(Clip, solutions)), place=place, given_prompt=given)
 
-    def item(self, plain_words: Mapping[str, Mapping[str, str]] = PLAIN_WORDS) -> Item:
-        """Its prompt is the one in the dataset's metadata.csv, or else the game's own."""
-        if self.instance:
-            return self.instance.item()
-        prompt = self.listed_prompt
-        if prompt is None:
-            game = get_game(self.game or load_level(self.state).game)
-            is_ours = self.is_generated and self.skin in game.skins
-            words = {role: role for role in SPELLINGS} | dict(plain_words.get(game.name, {}))
-            prompt = game.prompt(game.skins[self.skin] if is_ours else Skin(words, dict))
-        return Item(self.key, prompt, None, self.state, [Clip(path) for path in self.solutions])
 
-    @property
-    def is_generated(self) -> bool:
-        """By framewalk."""
-        return (self.state.absolute().parent.parent / "generated.json").is_file()
+def _own_prompt(name: str, skin: str, words: Mapping[str, str] | None) -> str:
+    """About that skin of ours, or else in plain words."""
+    game, words = get_game(name), PLAIN_WORDS.get(name, {}) if words is None else words
+    return game.prompt(game.skins.get(skin) or Skin({role: role for role in SPELLINGS} | dict(words), dict))
 
-    @property
-    def listed_prompt(self) -> str | None:
-        """From the table of its own folder, or else from the one that is merged for its whole split."""
-        home = self.state.absolute().parent.parent
-        tables = Path(os.path.normpath(Path(home, "../../../../metadata", self.split)))
-        game, name = home.parent.parent.name, self.name.lower()
-        own = _prompts(tables / f"{game}_{self.skin}_{home.name}" / "metadata.csv", 0).get((name,))
-        folders = tuple(folder.lower() for folder in (game, self.skin, home.name))
-        return own or _prompts(tables / "all" / "metadata.csv", len(folders)).get((*folders, name))
+
+def _place(home: Path) -> Place:
+    """Of the folder that holds states/."""
+    split, game, skin, difficulty = (["", "", "", *home.parts])[-4:]
+    known = game_name(game)
+    return Place(split, known, skin, difficulty.lower()) if known else Place("", "", home.name, difficulty.lower())
+
+
+def listed_prompt(state: Path) -> str:
+    """From the table of its own folder, or else from the one that is merged for its whole split."""
+    home, name = absolute(state).parent.parent, state.stem.lower()
+    place = _place(home)
+    tables, game = absolute(Path(home, "../../../../metadata", place.split)), home.parent.parent.name
+    own = _prompts(tables / f"{game}_{place.skin}_{home.name}" / "metadata.csv", 0).get((name,))
+    folders = tuple(folder.lower() for folder in (game, place.skin, home.name))
+    return own or _prompts(tables / "all" / "metadata.csv", len(folders)).get((*folders, name), "")
 
 
 def _prompts(table: Path, folders: int) -> dict[tuple[str, ...], str]:
@@ -108,38 +109,15 @@ def _read_prompts(path: Path, folders: int, _version: int) -> dict[tuple[str, ..
 
 def listed_levels(path: Path) -> Iterator[dict[str, str]]:
     """The rows of a benchmark's metadata.csv that have a prompt and a file, as a manifest's fields."""
-    table = read_table(path, COLUMNS, "video,prompt,input_image")
+    table = Table(path, COLUMNS, "video,prompt,input_image")
     columns, files = table.columns, {"image", "state", "video"}
     named = {COLUMNS.get(column_key(name)) for name in columns}
     if "prompt" not in named or not named & files:
         raise FramewalkError(f"{path}: its columns are {', '.join(columns):.100}. Call them video,prompt,input_image.")
-    for line, cells in table.rows:
-        fields, _ = sort_columns(dict(zip(columns, cells, strict=True)), f"{path}: line {line}")
+    for line, row in table.rows():
+        fields, _ = sort_columns(row, f"{path}: line {line}")
         if "prompt" in fields and fields.keys() & files:
             yield fields
-
-
-def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder under `root` with its files' names, in order. Links are followed once; hidden names are not."""
-    if not root.is_dir():
-        raise FramewalkError(f"{root}: no such folder. Check the path.")
-    seen = set()
-
-    def refuse(error: OSError) -> None:
-        raise FramewalkError(describe_os_error(error, Path(error.filename)))
-
-    for parent, folders, files in os.walk(root, onerror=refuse, followlinks=True):
-        folder = Path(parent)
-        if folder.resolve() in seen:
-            folders.clear()
-            continue
-        if len(folder.parts) - len(root.parts) > MAX_DEPTH:
-            raise FramewalkError(
-                f"{root}: its folders are nested deeper than the limit, {MAX_DEPTH}. Name a lower one."
-            )
-        seen.add(folder.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith(NOT_DATA))
-        yield folder, sorted(name for name in files if not name.startswith("."))
 
 
 def game_name(folder: str) -> str | None:
@@ -150,95 +128,14 @@ def game_name(folder: str) -> str | None:
         return None
 
 
-def entry_of(state: Path, solutions: Sequence[Path] = ()) -> Entry:
-    beside = [path.name for path in state.parent.iterdir()] if state.name.lower() in METADATA else []
-    if is_instance(state.parent, beside) and (
-        entry := _entry_of_instance(read_instance(state.parent, state.parent, beside))
-    ):
-        return entry
-    home = Path(os.path.abspath(state)).parent.parent  # noqa: PTH100 (resolve() would lose the names of links)
-    split, game, skin, difficulty = (["", "", "", *home.parts])[-4:]
-    if (known := game_name(game)) is None:
-        return Entry(state, "", "", home.name, difficulty.lower(), tuple(solutions))
-    return Entry(state, split, known, skin, difficulty.lower(), tuple(solutions))
-
-
 def split_folder(states: Path) -> Path | None:
     """The folder four above a folder of states, if that lies in VR-Bench's layout."""
-    above = Path(os.path.abspath(states)).parents  # noqa: PTH100
+    above = absolute(states).parents
     return above[3] if len(above) > 3 and game_name(above[2].name) else None
 
 
 def _holds_states(folder: Path) -> bool:
     return folder.resolve().name.lower() == "states"
-
-
-def is_benchmark(root: Path) -> bool:
-    """Whether it is in VR-Bench's layout or in VBVR's."""
-    return any(_holds_states(folder) or is_instance(folder, files) for folder, files in walk(root))
-
-
-def _search(root: Path) -> tuple[list[Entry], list[Instance]]:
-    """The levels, and the instances of VBVR's tasks that are not puzzles of ours."""
-    entries, others = [], []
-    for folder, files in walk(root):
-        if _holds_states(folder):
-            solutions = _solutions(Path(os.path.abspath(folder)).parent)  # noqa: PTH100
-            states = (folder / name for name in files if name.lower().endswith(".json"))
-            entries += [entry_of(state, solutions[state.stem.lower()]) for state in states]
-        elif is_instance(folder, files):
-            instance = read_instance(root, folder, files)
-            if entry := _entry_of_instance(instance):
-                entries.append(entry)
-            else:
-                others.append(instance)
-    if not entries and not others:
-        raise FramewalkError(
-            f"{root}: it holds no levels. Name a folder in VR-Bench's layout, <split>/<game>/<skin>/<difficulty>/"
-            f"states/*.json, with <game> one of {', '.join(GAMES)}; or one in VBVR's."
-        )
-    return entries, others
-
-
-def _entry_of_instance(instance: Instance) -> Entry | None:
-    if instance.state is None:
-        return None
-    solutions = (instance.video,) if instance.video else ()
-    return Entry(instance.state, instance.domain, instance.game, "vbvr", instance.difficulty, solutions, instance)
-
-
-def find_levels(root: Path) -> list[Entry]:
-    """`root` is a dataset, or any folder inside it."""
-    entries, others = _search(root)
-    if not entries:
-        raise FramewalkError(
-            f"{root}: none of its {len(others)} instances is a sliding puzzle with its metadata.json, which is the one "
-            "task of VBVR that framewalk can verify. Score the others with VBVR's evaluator."
-        )
-    if others:
-        warn_once(f"{len(others)} instances in {root} are of tasks that framewalk cannot verify, and are left out.")
-    return entries
-
-
-def find_items(root: Path, data: DataConfig) -> list[Item]:
-    """The levels of its game, skin and difficulty. If none is asked for, every task, whether it is a level or not."""
-    game, difficulty = data.game and get_game(data.game).name, data.difficulty and data.difficulty.lower()
-    wanted = {"game": game, "skin": data.skin, "difficulty": difficulty}
-    wanted = {field: value for field, value in wanted.items() if value}
-    entries, others = _search(root)
-    if wanted:
-        entries = [entry for entry in entries if all(getattr(entry, field) == wanted[field] for field in wanted)]
-        others = []
-    if not entries and not others:
-        asked = ", ".join(f"{field} {value}" for field, value in wanted.items())
-        raise FramewalkError(f"{root}: it has no levels with {asked}. Change data.game, data.skin or data.difficulty.")
-    if generic := sum(not (entry.instance or entry.is_generated or entry.listed_prompt) for entry in entries):
-        warn_once(
-            f"{generic} of {len(entries)} levels in {root} have no prompt in a metadata.csv, so a generic one of "
-            "framewalk's stands in. VR-Bench's own are made by a step in its repository."
-        )
-    words = {} if data.version == 1 else PLAIN_WORDS
-    return [entry.item(words) for entry in entries] + [instance.item() for instance in others]
 
 
 def _solutions(home: Path) -> dict[str, list[Path]]:

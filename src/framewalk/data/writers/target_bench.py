@@ -13,7 +13,7 @@ from framewalk.navigation.world.camera import Camera
 from framewalk.navigation.world.scene import make_scene
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
-from framewalk.runtime.progress import progress
+from framewalk.runtime.progress import collect
 from framewalk.storage.files import atomic_folder, check_version, read_json, write_json, write_text
 from framewalk.storage.table import append_rows
 from framewalk.video import write_image, write_video
@@ -23,6 +23,7 @@ FOLDERS = dict(zip(SPLITS, ("Train", "Validation", "Benchmark"), strict=True))
 LEAD_IN_FRAMES = 12
 FRAMES = 49
 FRAME_RATE = 12
+ENDING = f"_segment_000_{LEAD_IN_FRAMES + FRAMES - 1:03d}"
 
 
 def write_world(root: Path, split: Split, seed: int, count: int, size: tuple[int, int], workers: int | None) -> Written:
@@ -37,13 +38,10 @@ def write_world(root: Path, split: Split, seed: int, count: int, size: tuple[int
     else:
         write_json(record, settings)
     missing = [index for index in range(count) if not (folder / _name(split, index)).is_dir()]
-    with progress("Segments", count, done=count - len(missing)) as advance:
-        for _ in parallel_map(partial(_write_segment, folder, split, seed, size), missing, workers):
-            advance()
-    numbers = (re.match(rf"{split}_(\d+)_", path.name) for path in folder.iterdir())
-    indices = sorted(
-        {int(found[1]) - 1 for found in numbers if found and found.string == _name(split, int(found[1]) - 1)}
-    )
+    written = parallel_map(partial(_write_segment, folder, split, seed, size), missing, workers)
+    collect("Segments", written, count, done=count - len(missing))
+    names = (re.fullmatch(rf"{split}_(\d+){ENDING}", path.name) for path in folder.iterdir())
+    indices = sorted(int(found[1]) - 1 for found in names if found)
     if split == "eval":
         _list_prompt_kinds(root, seed, indices)
     return Written(folder, len(indices), len(missing))
@@ -62,7 +60,7 @@ def _list_prompt_kinds(root: Path, seed: int, indices: list[int]) -> None:
 
 
 def _name(split: Split, index: int) -> str:
-    return f"{split}_{index + 1:04d}_segment_000_{LEAD_IN_FRAMES + FRAMES - 1:03d}"
+    return f"{split}_{index + 1:04d}{ENDING}"
 
 
 def _write_segment(root: Path, split: Split, seed: int, size: tuple[int, int], index: int) -> None:

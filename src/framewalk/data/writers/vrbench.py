@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path, PureWindowsPath
 
 from framewalk.data.readers.manifest import COLUMNS
-from framewalk.data.readers.vrbench import entry_of, listed_levels
+from framewalk.data.readers.vrbench import listed_levels, listed_prompt
 from framewalk.data.splits import Split
 from framewalk.data.stream import LevelsConfig, LevelStream
 from framewalk.runtime.errors import FramewalkError
@@ -117,7 +117,7 @@ def _rows(root: Path, folder: Path, names: list[str], prompt: str) -> Iterator[d
         if image.is_file() and video.is_file():
             files = {"image": image, "video": video, "state": state}
             row = {field: path.relative_to(root).as_posix() for field, path in files.items()}
-            yield row | {"prompt": entry_of(state).listed_prompt or prompt}
+            yield row | {"prompt": listed_prompt(state) or prompt}
 
 
 def _extend(table: Path, rows: list[dict[str, str]]) -> None:

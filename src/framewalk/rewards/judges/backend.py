@@ -1,7 +1,6 @@
 """What a vision-language model is asked, and what it answers, wherever it runs."""
 
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Sequence
 
 from framewalk.video import Pixels
 
@@ -11,7 +10,3 @@ Answer = Sequence[tuple[str, float]]
 """The likeliest first tokens, with their probabilities."""
 DECORATION = " \t\n(*▁ĠĊ"
 """What may stand around a letter. The last three are how some tokenizers write a space and a new line."""
-
-
-class Backend(Protocol):
-    def answer(self, questions: Sequence[Question]) -> Iterator[Answer]: ...

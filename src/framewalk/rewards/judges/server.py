@@ -19,7 +19,7 @@ import tenacity
 
 from framewalk.rewards.judges.backend import DECORATION, Answer, Question
 from framewalk.rewards.judges.settings import VlmSettings
-from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.errors import FramewalkError, never_print, without_secrets
 from framewalk.video import Pixels
 
 TOP_TOKENS = 20
@@ -43,6 +43,7 @@ class Server:
         self._key = os.environ.get(settings.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise FramewalkError(f"${settings.key_variable} holds characters that no API key has. Set it again.")
+        never_print(self._key)  # some servers repeat it in their errors
 
     def answer(self, questions: Sequence[Question]) -> Iterator[Answer]:
         settings, is_over = self._settings, threading.Event()
@@ -90,10 +91,10 @@ class Server:
         except httpx.TimeoutException:
             raise _PassingError(f"no answer in {self._settings.timeout:g} s") from None
         except httpx.RequestError as error:
-            raise _PassingError(self._hide_key(str(error))) from None
+            raise _PassingError(str(error)) from None
         if response.is_success:
             return self._read(response)
-        problem = f"status {response.status_code}: {self._hide_key(response.text)!r:.300}"
+        problem = f"status {response.status_code}: {without_secrets(response.text)!r:.300}"
         if response.status_code in (408, 429) or response.is_server_error:
             raise _PassingError(problem, _retry_after(response))
         fix = f"Check ${self._settings.key_variable}." if response.status_code in (401, 403) else _ADVICE
@@ -113,16 +114,12 @@ class Server:
             if place is None:
                 return [("<still thinking>", 1.0)]
             tokens = written[place]["top_logprobs"]
-            if answer := [(self._hide_key(str(token["token"])), math.exp(token["logprob"])) for token in tokens]:
+            if answer := [(without_secrets(str(token["token"])), math.exp(token["logprob"])) for token in tokens]:
                 return answer
         raise FramewalkError(
-            f"{self._url} answered without log-probabilities: {self._hide_key(response.text)!r:.200}. "
+            f"{self._url} answered without log-probabilities: {without_secrets(response.text)!r:.200}. "
             "Use a server and a model that return top_logprobs."
         )
-
-    def _hide_key(self, text: str) -> str:
-        """Some servers repeat a key in their errors."""
-        return text.replace(self._key, "[key]") if len(self._key) > 1 else text
 
 
 _ADVICE = "Check the url and the model's name, and that the server allows twice `frames` images in a prompt."

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from framewalk.data import Task
-from framewalk.rewards.judges.backend import DECORATION, Answer, Backend, Question
+from framewalk.rewards.judges.backend import DECORATION, Answer, Question
 from framewalk.rewards.judges.judge import UnusableAnswerError
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.runtime.errors import FramewalkError
@@ -26,15 +26,14 @@ class VlmJudge:
         self.settings = settings
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._cache = settings.cache or home / "framewalk" / "judge"
-        self._backend: Backend
         if settings.url:
             from framewalk.rewards.judges.server import Server
 
-            self._backend = Server(settings)
+            self._answer = Server(settings).answer
         else:
             from framewalk.rewards.judges.local import LocalModel
 
-            self._backend = LocalModel(settings)
+            self._answer = LocalModel(settings).answer
 
     def __call__(self, videos: Sequence[Pixels], task: Task) -> list[float]:
         return self.rate(self.look(videos, task), task)
@@ -42,7 +41,7 @@ class VlmJudge:
     def check(self) -> None:
         """One real question, so that a wrong address, key or image limit, or a model that thinks, shows at once."""
         blank = [np.zeros((self.settings.longest_edge,) * 2 + (3,), np.uint8)] * self.settings.frames
-        [answer] = self._backend.answer([self._which_is_better(blank, blank, "A black picture.")])
+        [answer] = self._answer([self._which_is_better(blank, blank, "A black picture.")])
         read_letters(answer, "AB", self.settings.min_mass)
 
     def look(self, videos: Sequence[Pixels], task: Task) -> list[list[Pixels]]:
@@ -77,7 +76,7 @@ class VlmJudge:
             with suppress(FramewalkError, KeyError, TypeError, ValueError):
                 known[file] = read_letters(read_json(file)["answer"], letters, self.settings.min_mass)
         unknown = {file: question for file, question in zip(files, questions, strict=True) if file not in known}
-        for file, answer in zip(unknown, self._backend.answer(list(unknown.values())), strict=True):
+        for file, answer in zip(unknown, self._answer(list(unknown.values())), strict=True):
             known[file] = read_letters(answer, letters, self.settings.min_mass)
             write_json(file, {"version": CACHE_VERSION, "answer": answer})
         return [known[file] for file in files]

@@ -1,23 +1,21 @@
 """Scoring navigation videos: each one's camera path against the true one."""
 
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from framewalk.data.readers.folders import walk
 from framewalk.data.readers.target_bench import Segment
 from framewalk.data.readers.trajectory import read_trajectory, without_gaps
-from framewalk.data.readers.vrbench import walk
 from framewalk.navigation.decoder import PATH_POINTS, PathDecoder, StillCameraError, is_frozen, to_metres
 from framewalk.navigation.framing import reframe
 from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, length, navigation_metrics, resample
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.parallel import parallel_map
-from framewalk.runtime.progress import progress
 from framewalk.scoring.videos.matching import folded
 from framewalk.settings.plugins import Plugin
 from framewalk.video import Pixels, VideoFile, is_video_file
@@ -69,48 +67,41 @@ def build_decoder(settings: str) -> PathDecoder:
     return plugin.model_copy(update={"name": DECODERS.get(plugin.name, plugin.name)}).check("__call__", 2)()
 
 
-def score_submissions(
-    submissions: Sequence[Submission], decoder: Plugin, preset: str, with_lead_in: bool, workers: int | None
-) -> Generator[dict[str, Any], None, None]:
-    with progress("Decoding", len(submissions)) as advance:
-        for row in parallel_map(partial(_score, decoder, preset, with_lead_in), submissions, workers):
-            yield row
-            advance()
-
-
-def _score(decoder: Plugin, preset: str, with_lead_in: bool, submission: Submission) -> dict[str, Any]:
+def score_submission(
+    decoder: Plugin, preset: str, with_lead_in: bool, shape_only: bool, submission: Submission
+) -> dict[str, Any]:
     """The status is `scored`, `missing`, `failed`, or `skipped` if the dataset is at fault."""
-    segment = submission.segment
+    segment, is_given = submission.segment, decoder.name == GIVEN
     row: dict[str, Any] = {
         "segment": segment.item.key,
         "prompt": segment.item.prompt,
         "is_explicit": segment.is_explicit,
     }
     row |= {"video": submission.video and str(submission.video.absolute()), "reason": "", "scale": ""}
-    row["path"] = str(submission.path.absolute()) if submission.path and decoder.name == GIVEN else None
-    empty: dict[str, Any] = {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
+    row |= {"path": str(submission.path.absolute()) if submission.path and is_given else None}
+    row |= {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
     try:
-        truth, scale = segment.truth(with_lead_in), None if decoder.name == GIVEN else segment.scale()
-        picture = None if decoder.name == GIVEN else segment.item.task().image
+        truth = segment.truth(with_lead_in)
+        scale, picture = (None, None) if is_given else (segment.scale(), segment.item.task().image)
     except FramewalkError as error:
-        return row | empty | {"status": "skipped", "reason": str(error)}
-    empty["truth"] = _drawn(truth)
-    source = submission.path if decoder.name == GIVEN else submission.video
-    if source is None:
-        return (
-            row
-            | empty
-            | {"status": "missing", "reason": f"There is no {'path' if decoder.name == GIVEN else 'video'}."}
-        )
+        return row | {"status": "skipped", "reason": str(error)}
+    row["truth"] = _drawn(truth)
+    if (source := submission.path if is_given else submission.video) is None:
+        return row | {"status": "missing", "reason": f"There is no {'path' if is_given else 'video'}."}
     try:
-        if decoder.name == GIVEN:
+        if is_given:
             predicted, how = without_gaps(read_trajectory(source)), "given"
         else:
             predicted, how = _decode(decoder, source, picture, scale, truth)
         metrics = navigation_metrics(predicted, truth, preset)
     except FramewalkError as error:
-        return row | empty | {"status": "failed", "reason": str(error)}
-    return row | empty | asdict(metrics) | {"status": "scored", "scale": how, "predicted": _drawn(predicted)}
+        return row | {"status": "failed", "reason": str(error)}
+    if how == TRUE_LENGTH and not shape_only:
+        raise FramewalkError(
+            f"{source}: nothing tells how many metres it covers. Give its task a lead_in, or an earlier_image and its "
+            "distance, and a decoder that places that picture. To score only the path's shape, add --shape-only."
+        )
+    return row | asdict(metrics) | {"status": "scored", "scale": how, "predicted": _drawn(predicted)}
 
 
 def _decode(

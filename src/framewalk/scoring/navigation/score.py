@@ -1,7 +1,6 @@
 """`nav score`: navigation data and a folder of videos in, result files out."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,8 @@ from framewalk.data.readers.target_bench import read_segments
 from framewalk.report.navigation import write_navigation_page
 from framewalk.report.tables import write_csv
 from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.parallel import parallel_map
+from framewalk.runtime.progress import collect
 from framewalk.scoring.navigation.paths import (
     DECODERS,
     GIVEN,
@@ -17,11 +18,10 @@ from framewalk.scoring.navigation.paths import (
     TRUE_LENGTH,
     build_decoder,
     match_submissions,
-    score_submissions,
+    score_submission,
     summarise_rows,
 )
 from framewalk.settings.plugins import Plugin
-from framewalk.settings.secrets import hide
 from framewalk.storage.files import check_version, read_json, write_json
 from framewalk.storage.results import MAX_RESULT_BYTES
 from framewalk.storage.results_folder import Job, Record, claim_results
@@ -48,17 +48,10 @@ def score_navigation(
     given = [file for submission in submissions for file in (submission.video, submission.path) if file]
     job = Job("nav score", FILES, videos, given, [dataset, *(segment.trajectory for segment in segments)])
     with claim_results(out, job, _records) as write:
-        with_lead_in, rows = preset == "v1" and dataset.is_dir(), []
-        workers = workers if decoder.name == "geometric" else 1
-        with closing(score_submissions(submissions, decoder, preset, with_lead_in, workers)) as scored:
-            for row in scored:
-                if row["scale"] == TRUE_LENGTH and not shape_only:
-                    raise FramewalkError(
-                        f"{dataset}: nothing tells how many metres the video of {row['segment']} covers. Give it a "
-                        "lead_in, or an earlier_image and its distance, and a decoder that places that picture. To "
-                        "score only the path's shape, add --shape-only."
-                    )
-                rows.append(row)
+        with_lead_in = preset == "v1" and dataset.is_dir()
+        score = partial(score_submission, decoder, preset, with_lead_in, shape_only)
+        scored = parallel_map(score, submissions, workers if decoder.name == "geometric" else 1)
+        rows = collect("Decoding", scored, len(submissions))
         if not (counted := [row for row in rows if row["status"] != "skipped"]):
             raise FramewalkError(rows[0]["reason"])
         is_stretched = any(row["scale"] == TRUE_LENGTH for row in rows)
@@ -84,9 +77,9 @@ def score_navigation(
 
 
 def read_navigation(folder: Path) -> dict[str, Any]:
-    """The means are worked out anew from the segments, since version 1 put the benchmark's first."""
+    """The means are worked out anew from the segments, so that all are counted by one rule."""
     check_version(results := read_json(file := folder / FILES[0], MAX_RESULT_BYTES), VERSION, file)
-    return dict(results, settings=hide(results["settings"])) | _means(results["segments"])
+    return dict(results) | _means(results["segments"])
 
 
 def _records(out: Path) -> Iterator[Record]:

@@ -11,7 +11,7 @@ from typing import Any
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.scoring.results.failures import as_failures, missing, worst_reward
 from framewalk.scoring.results.statistics import Scale, by_level, grouped, interval_of, paired_gain
-from framewalk.storage.comparison import Comparison, Contest, Estimate, Row, Table
+from framewalk.storage.comparison import Comparison, Contest, Estimate, MetricTable, Row
 from framewalk.storage.results import METRICS, Outcome, Results
 from framewalk.verifier.vrbench import VrBenchSettings
 
@@ -60,7 +60,7 @@ def compare(
     chosen = [_choose(metric, titles) for metric in metrics] or _default_metrics(models[0], titles)
     groupings = [_fields(grouping) for grouping in by or BY_DEFAULT]
     tables = [
-        Table(
+        MetricTable(
             metric=metric,
             title=titles[metric],
             is_percent=metric in METRICS,

@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from framewalk.storage.results import METRICS, Outcome
+from framewalk.storage.results import Outcome
 
-WORST = {"exact": False, "solved": False, "touched_goal": False, "precision": 0.0, "progress": 0.0, "fidelity": 0.0}
+UNSOLVED: dict[str, Any] = {"exact": False, "solved": False, "touched_goal": False, "precision": 0.0}
+WORST = UNSOLVED | {"progress": 0.0, "fidelity": 0.0}
 """A failure has no step deviation, as no unsolved video has."""
 
 
 def missing(level: str, description: str = "There is no video.", **fields: Any) -> Outcome:
     """It has no scores until `as_failures` gives it some."""
-    unscored = dict.fromkeys((*METRICS, "reward"))
-    return Outcome.model_validate(
-        {"level": level, "status": "missing", "description": description, **unscored, **fields}
-    )
+    return Outcome(level=level, status="missing", description=description, **fields)
 
 
 def with_missing_samples(outcomes: Iterable[Outcome], samples: Mapping[str, int]) -> Iterator[Outcome]:

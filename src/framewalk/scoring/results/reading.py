@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -13,17 +12,15 @@ from framewalk.data.readers.vbvr import DOMAINS
 from framewalk.data.readers.vrbench import game_name
 from framewalk.data.splits import split_plainly_named
 from framewalk.runtime.errors import FramewalkError
-from framewalk.scoring.results.failures import with_missing_samples
+from framewalk.scoring.results.failures import UNSOLVED
 from framewalk.scoring.results.statistics import DIFFICULTIES, results_of
 from framewalk.settings.config import validate
 from framewalk.storage.files import read_json
-from framewalk.storage.results import MAX_RESULT_BYTES, Outcome, Results, load_results
+from framewalk.storage.results import MAX_RESULT_BYTES, VRBENCH_FILE, Outcome, Results, load_results
 from framewalk.storage.runs import Run
 
-VRBENCH_FILE = "evaluation_results.json"
 OWN_FILES = ("results.json", "vrbench.json")
 MAX_DEPTH = 4
-NO_TRUTH = "No ground-truth video is named"
 
 
 class VrBenchRow(BaseModel):
@@ -40,7 +37,7 @@ class VrBenchRow(BaseModel):
 
     def outcome(self, level: str) -> Outcome:
         if self.status == "error":
-            return Outcome(level=level, status="unreadable", description=self.error, reward=None)
+            return Outcome(level=level, status="unreadable", description=self.error, **UNSOLVED)
         what = "Exact" if self.em else "It touches the goal" if self.sr else "It does not touch the goal"
         return Outcome(
             level=level,
@@ -50,7 +47,6 @@ class VrBenchRow(BaseModel):
             precision=self.pr,
             step_deviation=self.sd,
             fidelity=self.mf,
-            reward=None,
             description=f"{what}, by VR-Bench's tracker. PR {self.pr:.0%}.",
         )
 
@@ -77,7 +73,8 @@ def read_results(path: Path) -> tuple[Results, Path]:
         raise FramewalkError(f"{path}: {first} and {second} look like two models' scores. Name each model's folder.")
     if not (outcomes := [outcome for file in files for outcome in _read_vrbench(file, root)]):
         raise FramewalkError(f"{path}: it holds no scores. Name a folder that score or eval wrote.")
-    return results_of(root.resolve().name, {"protocol": {"name": "vrbench"}}, list(map(placed, outcomes))), root
+    settings = {"protocol": {"name": "vrbench"}}
+    return results_of(root.resolve().name, settings, list(map(_placed, outcomes)), lists_missing=False), root
 
 
 def _is_vrbenchs(file: Path) -> bool:
@@ -97,23 +94,13 @@ def _model_of(file: Path) -> tuple[str, ...]:
 
 
 def _read_own(file: Path) -> Results:
-    results = _with_places(load_results(file))
-    return _from_version_1(results) if results.version == 1 else results
-
-
-def _from_version_1(results: Results) -> Results:
-    """It left failures out of some means, listed no missing sample, and took ncc where no tracker was named."""
-    settings = dict(results.settings)
-    if (reward := settings.get("reward")) and reward.get("name") == "vrbench":
-        settings["reward"] = reward | {"options": {"tracker": "ncc", **reward.get("options", {})}}
-    if not results.groups:  # of eval or a run, which make every video themselves
-        return results.model_copy(update={"settings": settings})
-    outcomes = [outcome for outcome in results.outcomes if not outcome.description.startswith(NO_TRUTH)]
-    if outcomes and results.lists_missing:
-        counts = Counter(outcome.level for outcome in outcomes)
-        outcomes = list(with_missing_samples(outcomes, dict.fromkeys(counts, max(counts.values()))))
-    counted = results_of(results.name, settings, outcomes or results.outcomes, "reward" in settings)
-    return counted.model_copy(update=results.model_dump(include={"skipped_levels", "unmatched_videos"}))
+    """The means of a scored folder are worked out from its outcomes, so that all are counted by one rule."""
+    results = load_results(file)
+    data = results.settings.get("data") or {}
+    is_generated = bool(data) and not data.get("path") and results.summary.exact is not None
+    given = {"game": data.get("game") or "maze", "skin": data.get("skin") or "1"} if is_generated else {}
+    results.outcomes = [_placed(outcome, **given) for outcome in results.outcomes]
+    return results_of(**dict(results)) if results.groups else results
 
 
 def _read_vrbench(file: Path, root: Path) -> Iterator[Outcome]:
@@ -128,14 +115,7 @@ def _read_vrbench(file: Path, root: Path) -> Iterator[Outcome]:
         yield row.outcome(level).model_copy(update={"sample": samples[level]})
 
 
-def _with_places(results: Results) -> Results:
-    data = results.settings.get("data") or {}
-    is_generated = bool(data) and not data.get("path") and results.summary.exact is not None
-    given = {"game": data.get("game") or "maze", "skin": data.get("skin") or "1"} if is_generated else {}
-    return results.model_copy(update={"outcomes": [placed(outcome, **given) for outcome in results.outcomes]})
-
-
-def placed(outcome: Outcome, game: str = "", skin: str = "") -> Outcome:
+def _placed(outcome: Outcome, game: str = "", skin: str = "") -> Outcome:
     """With the game, skin and difficulty that its key names, as in eval/maze/1/easy_0001."""
     *folders, name = outcome.level.split("/")
     if len(folders) >= 2 and (known := game_name(folders[-2])):

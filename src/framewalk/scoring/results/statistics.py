@@ -63,17 +63,15 @@ def mean_interval(values: Sequence[float], usual: tuple[float, float] = (0.0, 1.
     return mean - half, mean + half
 
 
-def pass_at_k(samples: int, passes: int, k: int) -> float:
-    """1 - C(n - c, k) / C(n, k): unbiased for the chance that one of k draws passes. Absent draws fail."""
-    samples = max(samples, k)
-    return 1 - math.comb(samples - passes, k) / math.comb(samples, k)
-
-
 def expected_best(values: Sequence[float], k: int) -> float:
-    """sum_i v_(i) C(i - 1, k - 1) / C(n, k), over the ascending values: unbiased for the best of k draws."""
+    """sum_i v_(i) C(i - 1, k - 1) / C(n, k), over the ascending values: unbiased for the best of k draws.
+
+    Of c passes among n, that is pass@k: 1 - C(n - c, k) / C(n, k).
+    """
     count = len(values)
     k = min(k, count)
-    return sum(value * (math.comb(below, k - 1) / math.comb(count, k)) for below, value in enumerate(sorted(values)))
+    weighted = (math.comb(i, k - 1) / math.comb(count, k) * value for i, value in enumerate(sorted(values)))
+    return math.fsum(weighted)
 
 
 def summarise(
@@ -132,8 +130,6 @@ def interval_of(levels: Sequence[float], scale: Scale) -> tuple[float, float]:
 
 def _best_of(outcomes: Sequence[Outcome], metric: str, k: int) -> float:
     levels = by_level(outcomes, metric).values()
-    if metric in RATES:
-        return sum(pass_at_k(len(values), int(sum(values)), k) for values in levels) / len(levels)
     return sum(expected_best(values, k) for values in levels) / len(levels)
 
 
@@ -158,16 +154,16 @@ def grouped(outcomes: Iterable[Outcome], fields: Sequence[str]) -> dict[str, lis
     return {"/".join(key): members[key] for key in order}
 
 
-def results_of(name: str, settings: dict[str, Any], outcomes: list[Outcome], ranks_rewards: bool = False) -> Results:
+def results_of(name: str, settings: dict[str, Any], outcomes: Iterable[Outcome], **fields: Any) -> Results:
     """Of a folder of videos, in all and by group."""
-    outcomes = as_failures(outcomes)
+    outcomes, ranks_rewards = as_failures(list(outcomes)), "reward" in settings
     samples = max(outcome.sample for outcome in outcomes) + 1
     best_of = sorted({samples, *(k for k in BEST_OF if k < samples)})
     groups = {
-        "/".join(fields): {
-            key: summarise(own, best_of, ranks_rewards, outcomes) for key, own in grouped(outcomes, fields).items()
+        "/".join(by): {
+            key: summarise(own, best_of, ranks_rewards, outcomes) for key, own in grouped(outcomes, by).items()
         }
-        for fields in GROUPINGS
+        for by in GROUPINGS
     }
-    summary = summarise(outcomes, best_of, ranks_rewards)
-    return Results(name=name, settings=settings, summary=summary, groups=groups, outcomes=outcomes)
+    counted = {"summary": summarise(outcomes, best_of, ranks_rewards), "groups": groups}
+    return Results(name=name, settings=settings, outcomes=outcomes, **fields | counted)

@@ -8,7 +8,7 @@ from typing import Any
 
 from framewalk.data import Task
 from framewalk.pictures.placing import open_typed
-from framewalk.puzzles import Level, load_level, parse_level
+from framewalk.puzzles import Puzzle, load_level, parse_level
 from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import RewardWeights, Tolerances, Verdict, Verifier
@@ -61,7 +61,7 @@ def verify_videos(
 def _verifier(state: Any, picture: Any, tolerances: Tolerances, weights: RewardWeights) -> Verifier:
     if isinstance(state, Task):
         state, picture = state.level, state.image if picture is None else picture
-    if isinstance(state, Level):
+    if isinstance(state, Puzzle):
         level = state
     elif isinstance(state, Mapping):
         level = parse_level(dict(state))

@@ -7,12 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
 
-from framewalk.data.readers.vbvr import DOMAINS, is_in_another_task
-from framewalk.data.readers.vrbench import game_name, walk
+from framewalk.data import Item
+from framewalk.data.readers.folders import walk
+from framewalk.data.readers.vbvr import is_in_another_task
+from framewalk.data.readers.vrbench import game_name
 from framewalk.runtime.errors import FramewalkError, suggest
-from framewalk.storage.table import column_key, read_table
+from framewalk.storage.files import find_named
+from framewalk.storage.table import Table, column_key
 from framewalk.video import IMAGE_SUFFIXES, is_video_file
 
 Words = tuple[str, ...]
@@ -21,29 +23,9 @@ NAMED_COUNTER = re.compile(r"(?<![^\W_])(seed|sample|take|try|attempt)[\W_]*\d+(
 LAST_NUMBER = re.compile(r"[-_/ (]+(\d+)\)?$")
 
 
-class Named(Protocol):
-    """A level, or any other task. Its `key` is its folders and its `name`; the rest may be empty."""
-
-    @property
-    def key(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def split(self) -> str: ...
-    @property
-    def game(self) -> str: ...
-    @property
-    def skin(self) -> str: ...
-    @property
-    def solutions(self) -> Sequence[Path]: ...
-
-
-Wanted = TypeVar("Wanted", bound=Named)
-
-
 @dataclass(frozen=True)
-class Matches(Generic[Wanted]):
-    videos: dict[Wanted, list[Path]]
+class Matches:
+    videos: dict[Item, list[Path]]
     """Every level that is to be scored, with its videos, if it has any."""
     unmatched: list[Path]
 
@@ -58,35 +40,36 @@ class Matches(Generic[Wanted]):
         VR-Bench's metadata.csv asks for a video for each ground-truth route, and some levels have fewer routes.
         """
         most = max(len({path.parent / "_".join(_stem(path)) for path in paths}) for paths in self.videos.values())
-        if all(set(map(_stem, paths)) <= set(map(_stem, entry.solutions)) for entry, paths in self.videos.items()):
-            return {entry.key: min(most, len(entry.solutions)) for entry in self.videos}
-        return {entry.key: most for entry in self.videos}
+        if all(
+            set(map(_stem, paths)) <= {_stem(clip.path) for clip in item.clips} for item, paths in self.videos.items()
+        ):
+            return {item.key: min(most, len(item.clips)) for item in self.videos}
+        return {item.key: most for item in self.videos}
 
 
-def match_videos(entries: Sequence[Wanted], root: Path, mapping: Path | None = None) -> Matches[Wanted]:
+def match_videos(items: Sequence[Item], root: Path, mapping: Path | None = None) -> Matches:
     """By the mapping file, or else by the level's name in the video's; where names repeat, its folders decide.
 
     Splits that no video belongs to are left out, so that a dataset's root can be scored without its `train`.
     """
     found = list(_find_videos(root))
-    pairs = list(_by_mapping(entries, root, mapping) if mapping else _by_name(entries, root, found))
-    videos: dict[Wanted, list[Path]] = {entry: [] for entry in entries}
-    for path, entry in pairs:
-        videos[entry].append(path)
-    if not (used := {_split(entry) for _, entry in pairs}):
+    pairs = list(_by_mapping(items, root, mapping) if mapping else _by_name(items, root, found))
+    videos: dict[Item, list[Path]] = {item: [] for item in items}
+    for path, item in pairs:
+        videos[item].append(path)
+    if not (used := {_split(item) for _, item in pairs}):
         raise FramewalkError(
-            f"{root}: no video in it is named after a level. Name them like {entries[0].name}.mp4, or pass --map."
+            f"{root}: no video in it is named after a level. Name them like {items[0].name}.mp4, or pass --map."
         )
     if not mapping:
         _check_one_model(videos, root)
     matched = {path.resolve() for path, _ in pairs}
     unmatched = [path for path in found if path.resolve() not in matched]
-    return Matches({entry: paths for entry, paths in videos.items() if _split(entry) in used}, unmatched)
+    return Matches({item: paths for item, paths in videos.items() if _split(item) in used}, unmatched)
 
 
-def _split(entry: Named) -> str:
-    """VBVR's two domains are halves of one test set."""
-    return "eval" if entry.split.lower() in DOMAINS else entry.split
+def _split(item: Item) -> str:
+    return (item.place.split or item.split).lower()
 
 
 def _find_videos(root: Path) -> Iterator[Path]:
@@ -112,16 +95,16 @@ def _stem(path: Path) -> Words:
     return _words(path.name if path.is_dir() else path.stem)
 
 
-def _by_name(entries: Sequence[Wanted], root: Path, found: Sequence[Path]) -> Iterator[tuple[Path, Wanted]]:
+def _by_name(items: Sequence[Item], root: Path, found: Sequence[Path]) -> Iterator[tuple[Path, Item]]:
     by_name = defaultdict(list)
-    for entry in entries:
-        by_name[_words(entry.name)].append(entry)
-    splits, skins = ({getattr(entry, field).lower() for entry in entries} for field in ("split", "skin"))
+    for item in items:
+        by_name[_words(item.name)].append(item)
+    splits, skins = set(map(_split, items)), {item.place.skin.lower() for item in items}
     for path in found:
         folders, stem = path.relative_to(root).parent.parts, _stem(path)
         start, stop = _find_name(stem, by_name, path)
         named = by_name.get(stem[start:stop] if stop else _words("".join(folders[-1:])), [])
-        named = [entry for entry in named if not is_in_another_task(path, entry.key)]
+        named = [item for item in named if not is_in_another_task(path, item.key)]
         before_name = ["_".join(stem[first:start]) for first in range(start)]
         prefix = next((words for words in before_name if "game" in _clues([words], splits, skins)), "")
         fitting = _narrow(named, _clues([*folders, prefix], splits, skins))
@@ -133,7 +116,7 @@ def _by_name(entries: Sequence[Wanted], root: Path, found: Sequence[Path]) -> It
                 f"{path}: it could be of {fitting[0].key} or of {fitting[1].key}. Name the one folder of the dataset "
                 "that the videos are of, put them in <split>/<game>/<skin>/ folders, or pass --map."
             )
-        yield from ((path, entry) for entry in fitting)
+        yield from ((path, item) for item in fitting)
 
 
 def _above(root: Path, splits: set[str]) -> list[str]:
@@ -143,7 +126,7 @@ def _above(root: Path, splits: set[str]) -> list[str]:
     return [*(name for name, inner in pairs if name.lower() not in splits or game_name(inner)), own]
 
 
-def _find_name(stem: Words, names: dict[Words, list[Wanted]], path: Path) -> tuple[int, int]:
+def _find_name(stem: Words, names: dict[Words, list[Item]], path: Path) -> tuple[int, int]:
     """Where in a file's words a level's name starts and stops; (0, 0) if none does."""
     spans = [(i, j) for i in range(len(stem)) for j in range(len(stem), i, -1) if stem[i:j] in names]
     spans = [(i, j) for i, j in spans if not any(a <= i and j <= b and (a, b) != (i, j) for a, b in spans)]
@@ -172,41 +155,42 @@ def _clues(folders: Sequence[str], splits: set[str], skins: set[str]) -> dict[st
     return clues
 
 
-def _narrow(entries: Sequence[Wanted], clues: dict[str, str]) -> list[Wanted]:
+def _narrow(items: Sequence[Item], clues: dict[str, str]) -> list[Item]:
     """A skin's name alone is a weak clue, since a folder called 1 may be a seed: it only settles ties."""
-    fitting = [
-        e for e in entries if all(getattr(e, f).lower() in ("", clues[f]) for f in clues if f != "skin" and e.game)
-    ]
-    in_skin = [entry for entry in fitting if entry.skin.lower() in ("", clues.get("skin", entry.skin.lower()))]
+
+    def agrees(item: Item, field: str) -> bool:
+        own = _split(item) if field == "split" else getattr(item.place, field).lower()
+        return own in ("", clues.get(field, own))
+
+    fitting = [item for item in items if not item.place.game or (agrees(item, "game") and agrees(item, "split"))]
+    in_skin = [item for item in fitting if agrees(item, "skin")]
     return in_skin if "game" in clues or in_skin else fitting
 
 
-def _nearest(entries: Sequence[Wanted], folders: Sequence[str]) -> list[Wanted]:
+def _nearest(items: Sequence[Item], folders: Sequence[str]) -> list[Item]:
     """Those whose keys share the most folders with the video."""
-    shared = [len(set(entry.key.lower().split("/")) & {name.lower() for name in folders}) for entry in entries]
-    return [entry for entry, count in zip(entries, shared, strict=True) if count == max(shared)]
+    shared = [len(set(item.key.lower().split("/")) & {name.lower() for name in folders}) for item in items]
+    return [item for item, count in zip(items, shared, strict=True) if count == max(shared)]
 
 
-def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterator[tuple[Path, Wanted]]:
-    table = read_table(mapping, ["video", "level"], "video,level")
-    columns = [column_key(column) for column in table.columns]
-    if missing := {"video", "level"} - set(columns):
+def _by_mapping(items: Sequence[Item], root: Path, mapping: Path) -> Iterator[tuple[Path, Item]]:
+    table = Table(mapping, ["video", "level"], "video,level")
+    if missing := {"video", "level"} - set(map(column_key, table.columns)):
         raise FramewalkError(f"{mapping}: the column '{missing.pop()}' is missing. Begin with `video,level`.")
     by_ending, lines = defaultdict(list), dict[Path, int]()
-    for entry in entries:
-        parts = folded(entry.key).split("/")
+    for item in items:
+        parts = folded(item.key).split("/")
         for first in range(len(parts)):
-            by_ending["/".join(parts[first:])].append(entry)
-    for line, cells in table.rows:
-        video, level = (cells[columns.index(column)].replace("\\", "/") for column in ("video", "level"))
-        spellings = (video, unicodedata.normalize("NFC", video), unicodedata.normalize("NFD", video))
-        if not video or not (path := next(filter(Path.exists, (root / name for name in spellings)), None)):
+            by_ending["/".join(parts[first:])].append(item)
+    for line, row in table.rows(column_key):
+        video, level = row["video"], row["level"].replace("\\", "/")
+        if not video or not (path := next(find_named([root], video), None)):
             raise FramewalkError(f"{mapping}: line {line}: there is no video {video!r} in {root}. Check its name.")
         if (earlier := lines.setdefault(path.resolve(), line)) != line:
             raise FramewalkError(f"{mapping}: lines {earlier} and {line} both name {video}. Remove one.")
         fitting = by_ending.get(folded(level).strip("/"), [])
         if not fitting:
-            choices = suggest(level, [entry.key for entry in entries[:1000]])
+            choices = suggest(level, [item.key for item in items[:1000]])
             raise FramewalkError(f"{mapping}: line {line}: there is no level {level!r}. {choices:.300}")
         if len(fitting) > 1:
             raise FramewalkError(
@@ -217,7 +201,7 @@ def _by_mapping(entries: Sequence[Wanted], root: Path, mapping: Path) -> Iterato
         raise FramewalkError(f"{mapping}: it has no rows. Add one for each video.")
 
 
-def _check_one_model(videos: dict[Wanted, list[Path]], root: Path) -> None:
+def _check_one_model(videos: dict[Item, list[Path]], root: Path) -> None:
     """One model's samples of a level differ only by a counter. A version, as in veo_2 and veo_3, is none."""
     names = {
         path: NAMED_COUNTER.sub(
@@ -227,14 +211,14 @@ def _check_one_model(videos: dict[Wanted, list[Path]], root: Path) -> None:
         for path in paths
     }
     counts_from_zero = any(not int(found[1]) for name in names.values() if (found := LAST_NUMBER.search(name)))
-    for entry, paths in videos.items():
-        origins = {_origin(names[path], _words(entry.name), counts_from_zero): path for path in paths}
+    for item, paths in videos.items():
+        origins = {_origin(names[path], _words(item.name), counts_from_zero): path for path in paths}
         if len(origins) > 1:
             first, second, *_ = (path.relative_to(root) for path in origins.values())
             raise FramewalkError(
                 f"{root}: {first} and {second} look like two models' videos of one level. Score each model's from a "
                 f"folder of its own, and then use `framewalk compare`. If they are samples of one model, name them "
-                f"{entry.name}_0, {entry.name}_1 and so on, or list them with --map."
+                f"{item.name}_0, {item.name}_1 and so on, or list them with --map."
             )
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import yaml
 
+from framewalk.data import DataConfig
 from framewalk.models.foreign import lora_settings
 from framewalk.models.store import find_model, has_model, is_lora
 from framewalk.runtime.errors import FramewalkError, suggest
@@ -77,7 +78,7 @@ def resolve(
         defaults = merge(defaults, {"model": fixed})
         data = _at_the_rank_of(fixed, data, init)
     elif init and (needs_init or has_model(init)):
-        defaults = _inherited(find_model(init).card.model_dump(exclude={"data": {"version"}}))
+        defaults = _inherited(find_model(init).card.model_dump(exclude={"data": set(DataConfig.OF_ONE_PATH)}))
         fixed = {key: value for key, value in defaults["model"].items() if key not in ("base", "parts")}
     if resumed and stored:
         defaults = merge(defaults, migrations.changed_defaults(stored, resumed.verifier()))

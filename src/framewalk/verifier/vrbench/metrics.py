@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from framewalk.puzzles import Level
+from framewalk.puzzles import Level, Puzzle
 from framewalk.puzzles.animation import along
 from framewalk.puzzles.board import Floats
+from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
 from framewalk.verifier.vrbench.trackers import Rect, TrackerName, start_tracker
 from framewalk.video import Pixels
@@ -35,7 +36,7 @@ class VrBenchSettings(Config):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class TrackComparison:
     """The names are those of VR-Bench's result file."""
 
     pr: float
@@ -53,6 +54,13 @@ class Comparison:
         return self.pr - (self.sd or 0.0)
 
 
+def walking_level(level: Puzzle | None) -> Level:
+    if not isinstance(level, Level):
+        game = level.game if level else "a task without a level"
+        raise FramewalkError(f"VR-Bench's protocol tracks an agent to a goal, and {game} has none. Use the verifier.")
+    return level
+
+
 class Evaluator:
     """Scores videos of one level. Ground-truth tracks are kept, since they depend only on a video's size."""
 
@@ -61,7 +69,7 @@ class Evaluator:
         self._player, *self._boxes, self._goal = level.bounding_boxes
         self._references: dict[tuple[int, int], list[Floats]] = {}
 
-    def __call__(self, frames: Iterable[Pixels]) -> Comparison:
+    def __call__(self, frames: Iterable[Pixels]) -> TrackComparison:
         height, width, _ = next(iter(frames)).shape
         size = width, height
         if size not in self._references:
@@ -94,18 +102,20 @@ class Evaluator:
         rects = np.array(seen, float)[:: protocol.frame_step]
         return rects[..., :2] + rects[..., 2:] / 2, len(seen)
 
-    def _compare(self, track: Floats, reference: Floats, touches: bool, fidelity: float, number: int) -> Comparison:
+    def _compare(
+        self, track: Floats, reference: Floats, touches: bool, fidelity: float, number: int
+    ) -> TrackComparison:
         if min(len(track), len(reference)) < 2:
-            return Comparison(0.0, None, 0.0, 0.0, 0.0, 0.0, 0.0, number)
+            return TrackComparison(0.0, None, 0.0, 0.0, 0.0, 0.0, 0.0, number)
         length, reference_length = (float(np.hypot(*np.diff(points, axis=0).T).sum()) for points in (track, reference))
         walked = np.linspace(0, reference_length, self._protocol.samples)
         gaps = np.linalg.norm(along(track[:, None], walked) - along(reference[:, None], walked), axis=2)[:, 0]
         pr = float(np.append(gaps > self._protocol.threshold, True).argmax() / len(walked))
         if not touches:
-            return Comparison(pr, None, 0.0, 0.0, fidelity, 0.0, 0.0, number)
+            return TrackComparison(pr, None, 0.0, 0.0, fidelity, 0.0, 0.0, number)
         excess = length / reference_length - 1 if reference_length >= 1e-10 else 0.0
         em = float(pr >= EXACT_PRECISION and excess <= EXACT_DEVIATION)
-        return Comparison(pr, excess if excess >= 0 else None, em, 1.0, fidelity, reference_length, length, number)
+        return TrackComparison(pr, excess if excess >= 0 else None, em, 1.0, fidelity, reference_length, length, number)
 
     def _fidelity(self, frames: Iterable[Pixels], track: Floats, count: int, size: tuple[int, int]) -> float:
         sampled = (cv2.cvtColor(f, cv2.COLOR_RGB2GRAY) for f in itertools.islice(frames, 0, None, FIDELITY_STRIDE))
