@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -158,6 +159,13 @@ def test_the_default_tracker_passes_a_true_video_that_ncc_fails(cli, levels):
         assert reward.parts["solved"] == solved
     with pytest.raises(FramewalkError, match="agent of 1x1 pixels"):
         RewardConfig(name="vrbench").build()([[frame[:8, :8] for frame in video]], entry.task())
+
+
+def test_vrbenchs_protocol_refuses_a_level_in_which_nothing_walks():
+    video = np.zeros((2, 8, 8, 3), np.uint8)
+    task = Task("lights", "Press.", video[0], SimpleNamespace(game="lights_out"), [video])
+    with pytest.raises(FramewalkError, match="tracks an agent to a goal, and lights_out has none"):
+        RewardConfig(name="vrbench").build()([video], task)
 
 
 @pytest.fixture

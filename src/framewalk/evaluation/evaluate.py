@@ -111,7 +111,8 @@ def _checked_draws(best_of: int | Iterable[int]) -> list[int]:
 def _own_tasks(model: VideoModel, split: str, levels: int, seed: int) -> _TestSet:
     trained, data = model.training_data, model.settings.data
     dataset = trained if trained and trained.config == data else Dataset(data)  # the same files are read once
-    source = dataset.test_source(name := parse_split(split), seed, trained)
+    find = partial(dataset.test_source, name := parse_split(split), seed, trained)
+    source = ranks.on_main(find) if data.path else find()  # comparing files reads them all
     tasks = source.distinct_tasks(check_number("levels", levels, 1, MAX_LEVELS))
     return _TestSet(name, tasks, source.fingerprint, ranks.on_main(source.digest))
 
