@@ -83,8 +83,12 @@ def _set_aside(train: Sequence[Item], count: int | None, content: Mapping[Item, 
     different: dict[int, Item] = {}
     for item in sorted(train, key=lambda item: hashlib.sha256(item.key.encode()).digest()):
         different.setdefault(content[item], item)
-    if count is None:
-        count = min(len(different) // 10, MOST_HELD_OUT)
-    if count >= len(different) > 0:
-        raise FramewalkError(f"data.held_out is {count}, of {len(different)} different training tasks. Lower it.")
-    return set(list(different.values())[:count])
+    return set(list(different.values())[: held_out_count(len(different), count)])
+
+
+def held_out_count(different: int, wanted: int | None) -> int:
+    if wanted is None:
+        return min(different // 10, MOST_HELD_OUT)
+    if wanted >= different > 0:
+        raise FramewalkError(f"data.held_out is {wanted}, of {different} different training tasks. Lower it.")
+    return wanted
