@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test lint bench gpu
+.PHONY: setup demo test lint pytest bench gpu
 
 setup: $(INSTALLED)
 
@@ -20,8 +20,11 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+pytest: setup
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test: setup
+	$(MAKE) --jobs 2 --no-print-directory lint pytest
 
 bench: setup
 	missed=0; for name in verify rl preferences scaling pictures; do \

@@ -9,14 +9,14 @@ import torch
 from plain_loop import PlainLoop
 from random_wan import random_model, random_parts
 
-from framewalk.data import Dataset
 from framewalk.plan.short_step import scale_up, shorten
 from framewalk.plan.work import step_work
 from framewalk.storage.runs import Run
+from framewalk.training.data import TrainingData
 from framewalk.training.footprint import fitted_memory, footprint
-from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.registry import load_recipe, set_up
+from framewalk.training.registry import load_recipe
 from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.setup import Setup
 
 # Random weights solve no puzzle, and the plain loop has no guidance.
 WORKLOAD = ["init=null", "data.path=null", "reward.name=helpers:redness", "update.min_spread=0", "sampler.guidance=1"]
@@ -72,14 +72,13 @@ class Steps:
         short, whole = self.recipes(name, *changes)
         model, phases = random_model(short, self.device), Phases(self.device)
         self.text = max(model.policy.text.embeddings.values(), key=len)
-        optimizer = Optimizer(model.trained, short.optimizer)
-        step = set_up(short, Dataset(short.data)).step(model, optimizer, Run(self.scratch))
+        step = Setup(TrainingData(short)).step(model, Run(self.scratch))
         decode = step.model.decoder or model.policy.codec.decode
         step.model = replace(step.model, decoder=phases.around(lambda x: list(decode(x)), "decoding", "sampling"))
         step._update = phases.around(step._update, "update", None)
         started = time.perf_counter()
         step(1)
-        first_seconds, state = time.perf_counter() - started, optimizer.state_dict()
+        first_seconds, state = time.perf_counter() - started, step.optimizer.state_dict()
         self.first_moments.append({key: state[key].cpu().clone() for key in state if key.startswith("exp_avg/")})
         metrics = phases.time(step)
         return self.describe(phases, short, whole) | {

@@ -18,12 +18,10 @@ import time
 from pathlib import Path
 from statistics import fmean
 
-from helpers import redness, rl_step
+from helpers import redness, rl_step, write_start
 from plain_loop import PlainLoop
 from tiny_wan import save_pipeline
 
-from framewalk.data import Dataset
-from framewalk.models.store import write_first_model
 from framewalk.training.registry import load_recipe
 from framewalk.training.rl.recipe import RlRecipe
 
@@ -49,7 +47,7 @@ def main(scratch):
         name: load_recipe(RlRecipe, recipe, [f"model.base={base}", *WORKLOAD, *more])
         for name, (recipe, *more) in CASES.items()
     }
-    write_first_model(scratch / "start", recipes[SAME].card, None, Dataset(recipes[SAME].data), 0)
+    write_start(scratch / "start", recipes[SAME])
     loops = {name: rl_step(scratch / "start", redness, recipe=recipe)[0] for name, recipe in recipes.items()}
     mismatch = max(take_step(1)["replay_mismatch"] for take_step in loops.values())
     [text] = loops[SAME].model.policy.text.embeddings.values()

@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 from dataclasses import dataclass
@@ -12,6 +13,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The libraries' million objects are here to stay, and every full collection would go through them again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

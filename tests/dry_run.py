@@ -12,20 +12,20 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
+from metering import Meter
 from random_wan import random_model
 from torch.utils.flop_counter import sdpa_backward_flop_count, sdpa_flop_count
 
-from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
-from framewalk.models.metering import Meter
 from framewalk.plan.estimate import plan
 from framewalk.plan.short_step import give_every_group_a_signal
 from framewalk.storage.runs import Run
+from framewalk.training.data import TrainingData
 from framewalk.training.footprint import fit_blocks
-from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.recipe.reading import read_recipe
-from framewalk.training.registry import load_recipe, schema_of, set_up
+from framewalk.training.registry import load_recipe, schema_of
 from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.setup import Setup
 from framewalk.training.sft import SftRecipe
 
 aten = torch.ops.aten
@@ -95,17 +95,16 @@ def dry_run(recipe):
                 if tensor.is_meta:
                     meter.hold(tensor)
         del tensor
-        optimizer, dataset = Optimizer(model.trained, recipe.optimizer), Dataset(recipe.data)
-        step = set_up(recipe, dataset).step(model, optimizer, Run(Path(folder)))
+        step = Setup(data := TrainingData(recipe)).step(model, Run(Path(folder)))
         if isinstance(recipe, RlRecipe):
             give_every_group_a_signal(step)
         for parameter in model.trained.values():  # an update first, so that Adam's moments are there
             parameter.grad = torch.zeros_like(parameter)
-        optimizer.step()
+        step.optimizer.step()
         meter.flops = meter.moved_bytes = 0
         step(1)
         found = {"flops": meter.flops, "moved_bytes": meter.moved_bytes, "step_peak": meter.peak_bytes}
-        list(generate(model, [(dataset.source("validation", 0).task(0), (0,))]))
+        list(generate(model, [(data.dataset.source("validation", 0).task(0), (0,))]))
     return found | {"peak": meter.peak_bytes}
 
 

@@ -10,14 +10,14 @@ import pytest
 import torch
 from hypothesis import strategies as st
 
-from framewalk.data import Dataset
 from framewalk.flow.grpo import FlowGrpo
-from framewalk.models.store import load_model
+from framewalk.models.store import load_model, write_first_model
 from framewalk.rewards import PuzzleReward, Score
 from framewalk.storage.runs import Run
-from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.registry import load_recipe, set_up
+from framewalk.training.data import TrainingData
+from framewalk.training.registry import load_recipe
 from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.setup import Setup
 from framewalk.training.sft import SftRecipe
 
 SCHEMAS = {"sft": SftRecipe, "rl": RlRecipe}
@@ -117,11 +117,15 @@ def rl_step(start, reward, *overrides, recipe=None):
     """The RL step on a stored model, with a reward function in place of the recipe's."""
     recipe = recipe or smoke("rl", *overrides)
     model = replace(load_model(start, "cpu", recipe.memory, is_trained=True), card=recipe.card)
-    setup = set_up(recipe, Dataset(recipe.data))
-    step = setup.step(model, Optimizer(model.trained, recipe.optimizer), Run(Path("unused")))
+    step = Setup(TrainingData(recipe)).step(model, Run(Path("unused")))
     judging = step.feedback.judging
     step.feedback = replace(step.feedback, reward=reward, judging=judging and replace(judging, folder=None))
     return step, model
+
+
+def write_start(folder, recipe):
+    """The model that a run of the recipe would start from."""
+    write_first_model(folder, recipe.card, None, TrainingData(recipe).examples, 0)
 
 
 def flat(network):

@@ -44,4 +44,4 @@ def test_a_larger_picture_gets_more_repeats_and_is_costed_so():
     assert [looped.repeats_for(side, side) for side in (7, 11, 15)] == [5, 9, 16]
     plain, repeated = (config.cost(7, 90, 90, MemoryConfig()) for config in (once, looped))
     assert repeated.parameters == plain.parameters
-    assert repeated.forward_flops == pytest.approx(16 * plain.forward_flops, rel=0.01)
+    assert repeated.forward.flops == pytest.approx(16 * plain.forward.flops, rel=0.01)

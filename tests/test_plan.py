@@ -2,9 +2,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from diffusers import WanTransformer3DModel
-from dry_run import dry_recipe, dry_run, planned
+from diffusers import AutoencoderKLWan, WanTransformer3DModel
+from dry_run import META, dry_recipe, dry_run, planned
 from helpers import TINY_ROLLOUT, tiny
+from metering import Meter
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -13,6 +14,8 @@ from framewalk.models.store import load_model
 from framewalk.models.transformer import shortcuts
 from framewalk.models.transformer.cost import Shape
 from framewalk.models.wan import adapter
+from framewalk.models.wan.architecture import PUBLISHED
+from framewalk.models.wan.frozen_cost import frozen_parts
 from framewalk.study.design import built_in_studies
 from framewalk.training.recipe.reading import BUILT_IN
 from framewalk.training.registry import load_recipe
@@ -76,11 +79,39 @@ TWO_VIDEOS = "rollout={levels: 1, group_size: 2, steps: 2, window: null, window_
     [("wan22-5b-rl",), ("wan22-5b-rl-lean", "objective.name=self-imitation")],
     ids=["the paper's", "self-imitation"],
 )
-def test_the_plan_agrees_with_a_dry_run_of_the_5b(settings):
-    recipe = dry_recipe(*settings, TWO_VIDEOS, "data.frames=49")
+def test_the_plan_agrees_with_a_dry_run_of_the_5b(settings, monkeypatch):
+    """With a third of its blocks, which are all alike. It has fewer frames too, to be quick."""
+    monkeypatch.setitem(PUBLISHED["Wan-AI/Wan2.2-TI2V-5B-Diffusers"].transformer, "num_layers", 10)
+    recipe = dry_recipe(*settings, TWO_VIDEOS, "data.frames=17")
     ours, real = planned(recipe), dry_run(recipe)
     assert ours["flops"] == pytest.approx(real["flops"], rel=0.02)
     assert ours == pytest.approx(real, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "tiling"), [("Wan2.2-TI2V-5B", False), ("Wan2.1-T2V-14B", False), ("Wan2.2-TI2V-5B", True)]
+)
+def test_a_vaes_rates_are_those_of_a_dry_run(name, tiling):
+    architecture, size = PUBLISHED[f"Wan-AI/{name}-Diffusers"], (9, 192, 416)
+    parts, shapes = (
+        frozen_parts(architecture, size, tiling, 2),
+        {"encode": (3, *size), "decode": architecture.latent_shape(*size)},
+    )
+    with META:
+        vae = AutoencoderKLWan.from_config(architecture.vae).requires_grad_(False)
+    vae.use_tiling = tiling
+    for use, method, dtype in (
+        (parts.encoding, "encode", torch.float32),
+        (parts.decoding, "decode", torch.float32),
+        (parts.bf16_decoding, "decode", torch.bfloat16),
+    )[tiling : 3 - tiling]:
+        held = torch.nn.Module.to(vae, dtype).decoder if use is parts.bf16_decoding else vae
+        with Meter() as meter:
+            getattr(vae, method)(torch.zeros(1, *shapes[method], dtype=dtype, device=META))
+        real = meter.flops, meter.moved_bytes, meter.peak_bytes, sum(weight.nbytes for weight in held.parameters())
+        assert (use.work.flops, use.work.moved_bytes, use.working_bytes, use.weight_bytes) == pytest.approx(
+            real, rel=0.03
+        )
 
 
 def test_a_lean_step_costs_a_twelfth_of_the_papers_at_its_size(cli):
@@ -144,31 +175,28 @@ def test_a_pools_updates_are_charged_in_place_of_the_rollouts(cli):
 
 
 @pytest.mark.parametrize("rank", [None, 8])
-@pytest.mark.parametrize("is_stock", [False, True])
-def test_the_arithmetic_agrees_with_torchs_counts(is_stock, rank):
+def test_the_arithmetic_agrees_with_torchs_counts(rank):
     network = WanTransformer3DModel((1, 2, 2), 2, 64, 4, 4, text_dim=32, ffn_dim=512, num_layers=6)
     if rank:
         attach(network, adapter.new_lora(network, rank, 0), 1)
-    if not is_stock:
-        shortcuts.install(network)
+    shortcuts.install(network)
     inputs = torch.zeros(1, 4, 4, 16, 16), torch.ones(1, 4), shortcuts.Text.of([torch.zeros(30, 32)], 512, "cpu")
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         output = shortcuts.predict(network, *inputs)
         forward = counter.get_total_flops()
         output.sum().backward()
-    cost = Shape(network, 256, 512, rank, is_stock, prompt_tokens=32).cost(value_bytes=4, is_recomputed=False)
-    assert cost.forward_flops == pytest.approx(forward, rel=0.02)
-    scores_again = 2 * 6 * 256 * (256 + (512 if is_stock else 32)) * 128  # which the plain kernel has kept
-    assert cost.backward_flops == pytest.approx(counter.get_total_flops() - forward + scores_again, rel=0.15)
-    if not is_stock:
-        kept = {}
-        with torch.autograd.graph.saved_tensors_hooks(
-            lambda t: kept.setdefault(t.untyped_storage().data_ptr(), t), lambda t: t
-        ):
-            shortcuts.predict(network, *inputs)
-        weights = {parameter.untyped_storage().data_ptr() for parameter in network.parameters()}
-        size = sum(tensor.untyped_storage().nbytes() for place, tensor in kept.items() if place not in weights)
-        assert cost.activation_bytes == pytest.approx(size, rel=0.3)
+    cost = Shape(network, 256, 32, rank).cost(value_bytes=4, is_recomputed=False)
+    assert cost.forward.flops == pytest.approx(forward, rel=0.02)
+    scores_again = 2 * 6 * 256 * (256 + 32) * 128  # which the plain kernel has kept
+    assert cost.backward.flops == pytest.approx(counter.get_total_flops() - forward + scores_again, rel=0.15)
+    kept = {}
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda t: kept.setdefault(t.untyped_storage().data_ptr(), t), lambda t: t
+    ):
+        shortcuts.predict(network, *inputs)
+    weights = {parameter.untyped_storage().data_ptr() for parameter in network.parameters()}
+    size = sum(tensor.untyped_storage().nbytes() for place, tensor in kept.items() if place not in weights)
+    assert cost.activation_bytes == pytest.approx(size, rel=0.3)
 
 
 def test_the_probe_passes_a_sound_codec(cli, sft_run):

@@ -18,7 +18,7 @@ def test_only_successes_are_kept_and_the_oldest_leave(sft_run):
     assert [step(number)["pool"] for number in range(1, 5)] == [2, 4, 6, 6]
     tasks = [step.curriculum.sources[0].task(10**8 + index) for index in range(4, 16, 2)]
     assert torch.allclose(
-        torch.cat([kept.condition.given for kept in step.selection.kept]), model.condition(tasks).given, atol=1e-4
+        torch.cat([kept.condition.given for kept in step.replay.kept]), model.condition(tasks).given, atol=1e-4
     )
     assert step.optimizer.updates == 8
 

@@ -3,17 +3,19 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import forked
 import pytest
 import torch
+from forked import free_port, on_two_ranks
 from helpers import tiny, untimed_metrics
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from two_ranks import run_all
 
 from framewalk.models.store import load_model
 from framewalk.storage.checkpoints import load_checkpoint
@@ -103,26 +105,9 @@ def two(sft_run, ti2v, a14b, tmp_path_factory):
     jobs += [["study", "cold-start", *SMALL_STUDY, "--out", "study", "--resume"]]
     jobs += [["plan", "smoke-sft", "--probe", "--levels", "2"]]
     jobs += [["rl", "smoke-rl", "reward.name=helpers:nan_on_the_sixth_level", "checkpoint_every=100", "out=refused"]]
-    (folder / "jobs.json").write_text(json.dumps(jobs))
-    tests = Path(__file__).parent
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
-    done = subprocess.run(
-        [*launch, tests / "two_ranks.py", "jobs.json"],
-        cwd=folder,
-        env=environment(),
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
-    assert done.returncode == 0, done.stderr[-6000:]
-    assert done.stdout.count('"videos": 9') == 1
+    (first, its_log), (second, other_log) = on_two_ranks(folder, run_all, jobs)
+    assert (first, second) == (0, 0), its_log[-3000:] + other_log[-3000:]
+    assert (its_log + other_log).count('"videos": 9') == 1
     return folder
 
 
@@ -211,16 +196,13 @@ def run_on_two_nodes(arguments):
     )
     for program in Path("slurm").iterdir():
         program.chmod(0o755)
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
     launch = Path(__file__).parents[1] / "launch"
     variables = {
         "PATH": os.pathsep.join([str(Path("slurm").resolve()), str(Path(sys.executable).parent), os.environ["PATH"]]),
         "SLURM_JOB_NODELIST": "here",
         "SLURM_NNODES": "2",
         "SLURM_GPUS_ON_NODE": "1",
-        "MASTER_PORT": str(port),
+        "MASTER_PORT": free_port(),
         "LAUNCH_FILE": str(launch / "ddp.yaml"),
         "GLOO_SOCKET_IFNAME": "lo",
         "CUDA_VISIBLE_DEVICES": "",
@@ -230,9 +212,9 @@ def run_on_two_nodes(arguments):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback interface")
-def test_two_nodes_end_when_a_rank_is_killed_and_resume_to_the_updates_of_one_process(cli, sft_run):
+def test_a_job_ends_when_a_rank_is_killed_and_two_nodes_resume_it_to_the_updates_of_one_process(cli, sft_run):
     command = ["rl", "smoke-rl", f"init={sft_run}", "steps=4", "reward.name=helpers:redness_until_killed", *LINEAR]
-    (survivor, its_log), (killed, _) = run_on_two_nodes([*command, "out=nodes"])
+    (survivor, its_log), (killed, _) = on_two_ranks(".", forked.command, *command, "out=nodes")
     assert survivor != 0 != killed
     assert "Error: Rank 0 has lost another rank" in its_log
     assert [path.name for path in Path("nodes/checkpoints").iterdir()] == ["step-00000002"]

@@ -6,14 +6,12 @@ import numpy as np
 import pytest
 import torch
 from dry_run import META, DryMeter, dry_recipe, kernels_of_a_gpu
-from helpers import TINY_ROLLOUT, redness, rl_step, tiny
+from helpers import TINY_ROLLOUT, redness, rl_step, tiny, write_start
 from random_wan import random_model
 from torch._dynamo.testing import CompileCounterWithBackend
 
 from framewalk import FramewalkError
-from framewalk.data import Dataset
 from framewalk.models.policy import Condition
-from framewalk.models.store import write_first_model
 from framewalk.training.registry import load_recipe
 from framewalk.training.rl.recipe import RlRecipe
 
@@ -21,7 +19,7 @@ from framewalk.training.rl.recipe import RlRecipe
 def wan_step(base, folder, *overrides, reward=redness):
     """Away from its first weights, where half of a LoRA has no gradient."""
     recipe = load_recipe(RlRecipe, "wan22-5b-rl", tiny(base, *TINY_ROLLOUT, "init=null", *overrides))
-    write_first_model(folder / "start", recipe.card, None, Dataset(recipe.data), 0)
+    write_start(folder / "start", recipe)
     step, model = rl_step(folder / "start", reward, recipe=recipe)
     generator = torch.Generator().manual_seed(0)
     for parameter in model.trained.values():

@@ -3,11 +3,10 @@ import json
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 
+import forked
 import numpy as np
 import pytest
 import torch
@@ -149,13 +148,14 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(sft_run, tmp_p
 
 def test_sigterm_saves_before_it_stops(tmp_path):
     run = Run(tmp_path / "run")
-    command = [sys.executable, "-m", "framewalk", "sft", "smoke-sft", f"out={run.path}"]
-    process = subprocess.Popen([*command, "steps=20000", "checkpoint_every=20000"], stderr=subprocess.PIPE, text=True)
-    while not run.metrics() and process.poll() is None:
-        time.sleep(0.05)
-    process.send_signal(signal.SIGTERM)
-    assert "--resume" in process.communicate()[1]
-    assert process.returncode == 128 + signal.SIGTERM
+    words = "sft", "smoke-sft", f"out={run.path}", "steps=20000", "checkpoint_every=20000"
+    process = forked.start(tmp_path / "log", forked.command, *words)
+    while not run.metrics() and process.is_alive():
+        time.sleep(0.01)
+    process.terminate()
+    process.join(60)
+    assert "--resume" in (tmp_path / "log").read_text()
+    assert process.exitcode == 128 + signal.SIGTERM
     assert [path.name for path in run.checkpoints.iterdir()] == [f"step-{len(run.metrics()):08d}"]
 
 
@@ -212,16 +212,18 @@ def test_muon_evens_out_singular_values(shape):
 @pytest.mark.parametrize(("kind", "steps"), [("sft", 40), ("rl", 10)])
 def test_a_run_that_is_killed_at_a_random_moment_ends_the_same(tmp_path, kind, steps):
     whole, run, rng = tmp_path / "whole", Run(tmp_path / "killed"), random.Random(0)
-    train(smoke(kind, f"steps={steps}"), whole)
-    command = [sys.executable, "-m", "framewalk", kind, f"smoke-{kind}", f"steps={steps}", f"out={run.path}"]
-    process, moment = subprocess.Popen(command), rng.randint(3, steps // 2)
-    while len(run.metrics()) < moment and process.poll() is None:
+    settings = f"steps={steps}", "device=cpu", "validation.levels=1"
+    train(smoke(kind, *settings), whole)
+    process = forked.start(tmp_path / "log", forked.command, kind, f"smoke-{kind}", *settings, f"out={run.path}")
+    moment = rng.randint(3, steps // 2)
+    while len(run.metrics()) < moment and process.is_alive():
         time.sleep(0.002)
     time.sleep(rng.random() * 0.02)
     process.kill()
-    assert process.wait() == -signal.SIGKILL
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
     assert not run.model.exists()
-    train(smoke(kind, f"steps={steps}"), run.path, resume=True)
+    train(smoke(kind, *settings), run.path, resume=True)
     assert weights(run.path) == weights(whole)
     assert untimed_metrics(run.path) == untimed_metrics(whole)
 

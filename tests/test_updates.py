@@ -6,17 +6,18 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import flat, redness, rl_step, smoke, tiny
+from helpers import flat, redness, rl_step, smoke, tiny, write_start
 from plain_loop import PlainLoop
 
 from framewalk import LossTerm, Score
-from framewalk.data import Dataset
-from framewalk.models.store import load_model, write_first_model
+from framewalk.models.store import load_model
 from framewalk.storage.runs import Run
+from framewalk.training.data import TrainingData
 from framewalk.training.optimizer.optimizer import Optimizer, OptimizerConfig
-from framewalk.training.registry import load_recipe, set_up
+from framewalk.training.registry import load_recipe
 from framewalk.training.rl.curriculum import STRETCH
 from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.setup import Setup
 
 
 def spy_on(step):
@@ -30,7 +31,7 @@ def wan_step(base, start, *overrides):
     rollout = "rollout={levels: 2, group_size: 3, steps: 4, batch_size: 4, overlap: false}"
     settings = tiny(base, rollout, "init=null", "update={batch_size: 4, min_spread: 0}", *overrides)
     recipe = load_recipe(RlRecipe, "wan22-5b-rl", settings)
-    write_first_model(start, recipe.card, None, Dataset(recipe.data), 0)
+    write_start(start, recipe)
     return rl_step(start, redness, recipe=recipe)[0]
 
 
@@ -113,8 +114,7 @@ def test_every_step_and_every_video_or_group_starts_from_its_own_noise(sft_run, 
 def sft_step(start, *overrides):
     recipe = smoke("sft", *overrides)
     model = replace(load_model(start, "cpu", is_trained=True), card=recipe.card)
-    optimizer = Optimizer(model.trained, recipe.optimizer)
-    return set_up(recipe, Dataset(recipe.data)).step(model, optimizer, Run(Path("unused"))), model
+    return Setup(TrainingData(recipe)).step(model, Run(Path("unused"))), model
 
 
 @pytest.mark.parametrize("shift", [1, 5])

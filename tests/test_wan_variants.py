@@ -8,15 +8,14 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 from diffusers.loaders.single_file_utils import convert_wan_transformer_to_diffusers
-from helpers import TINY_ROLLOUT, rl_step, tiny
+from helpers import TINY_ROLLOUT, rl_step, tiny, write_start
 from safetensors.torch import load_file, save_file
 from stock_wan import PICTURE, compare_with_stock
 
 from framewalk import FramewalkError, Score
-from framewalk.data import Dataset
 from framewalk.models.lora import deltas_of
 from framewalk.models.policy import Condition, MemoryConfig
-from framewalk.models.store import find_model, load_model, write_first_model
+from framewalk.models.store import find_model, load_model
 from framewalk.models.wan import architecture, names
 from framewalk.models.wan.family import WanConfig
 from framewalk.models.wan.lora_files import read_lora
@@ -68,13 +67,13 @@ def always_exact(videos, task):
 def test_a_pool_keeps_an_i2v_models_picture_through_a_checkpoint(i2v, tmp_path):
     settings = "init=null", "objective.name=self-imitation", "pool={size: 4, updates: 1}", "sampler.guidance=1"
     recipe = load_recipe(RlRecipe, "wan22-5b-rl", tiny(i2v, *settings, "rollout={levels: 2, group_size: 1, steps: 2}"))
-    write_first_model(tmp_path / "start", recipe.card, None, Dataset(recipe.data), 0)
+    write_start(tmp_path / "start", recipe)
     step, _ = rl_step(tmp_path / "start", always_exact, recipe=recipe)
     assert step(1)["grad_norm"] > 0
-    before = step.selection.kept[1].condition.features
+    before = step.replay.kept[1].condition.features
     step.load_state_dict(step.state_dict())
     assert before.keys() == {"start", "clip"}
-    torch.testing.assert_close(step.selection.kept[1].condition.features, before)
+    torch.testing.assert_close(step.replay.kept[1].condition.features, before)
 
 
 def test_each_video_of_a_batch_gets_the_expert_of_its_time(a14b):

@@ -125,16 +125,17 @@ def sample(
             written = sample_dataset(chosen, samples, best_of, seed, out, screen)
         else:
             check_output(out, [image, state, lora, chosen.settings.data.path])
-            best = sample_one(chosen, make_task(chosen, image, prompt, state, seed), best_of, seed, out, screen)
+            task = make_task(chosen, image, prompt, state, seed)
+            verdict, tries = sample_one(chosen, task, best_of, seed, out, screen)
     if dataset:
         print_result(written, f"{out} holds {written['videos']} videos, {written['new']} of them new.", as_json)
     elif as_json:
-        choice = {"tries": best.tries, "best_of": best_of, "screen": screen}
-        print_json({"video": str(out), **choice, "verdict": best.verdict and best.verdict.to_dict()})
+        choice = {"tries": tries, "best_of": best_of, "screen": screen}
+        print_json({"video": str(out), **choice, "verdict": verdict and verdict.to_dict()})
     else:
-        print(f"Wrote {out}" + (f" after {best.tries} tries, chosen by their scores." if best.tries > 1 else "."))
-        if best.verdict:
-            print_verdict(best.verdict)
+        print(f"Wrote {out}" + (f" after {tries} tries, chosen by their scores." if tries > 1 else "."))
+        if verdict:
+            print_verdict(verdict)
 
 
 def export(
@@ -151,9 +152,8 @@ def export(
     """
     with working():
         from framewalk.models import export
-        from framewalk.models.foreign import LORA_FORMATS
 
-        files = [str(file) for file in export.export(run, choose("format", spelling, LORA_FORMATS), out)]
+        files = [str(file) for file in export.export(run, choose("format", spelling, export.FORMATS), out)]
     print_result(
         {"file": files[0], "files": files, "format": spelling.lower()}, f"Wrote {' and '.join(files)}", as_json
     )

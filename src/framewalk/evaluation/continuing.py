@@ -1,7 +1,7 @@
 """Folders of `eval` and `sample`, which the same job can continue."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +16,18 @@ from framewalk.storage.runs import Run, claim
 @contextmanager
 def continuing(out: Path, kind: str, identity: dict[str, Any], resume: bool = True) -> Iterator[Run]:
     """Claim a folder for all ranks: a new one, or one that a job with the same identity began."""
-    with ExitStack() as held:
+    with ranks.entered_on_main(claim(out, resume)) as run:
+        ranks.on_main(lambda: _open(run, kind, identity))
+        yield run
 
-        def open_folder() -> Run:
-            run = held.enter_context(claim(out, resume))
-            record = out / "settings.json"
-            run.check_kind(kind)
-            if record.is_file():
-                _check_same(record, identity)
-            else:
-                run.begin(kind)
-            write_json(record, identity)
-            return run
 
-        yield ranks.on_main(open_folder)
+def _open(run: Run, kind: str, identity: dict[str, Any]) -> None:
+    run.check_kind(kind)
+    if (record := run.path / "settings.json").is_file():
+        _check_same(record, identity)
+    else:
+        run.begin(kind)
+    write_json(record, identity)
 
 
 def _check_same(record: Path, identity: dict[str, Any]) -> None:

@@ -1,8 +1,7 @@
 """`sample`: one video, or a whole benchmark's, as files."""
 
 import zlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from framewalk.data import Dataset, Item, Task, read_items
@@ -21,19 +20,6 @@ from framewalk.runtime.progress import progress
 from framewalk.verifier import Verdict
 from framewalk.verifier.verify import first_picture
 from framewalk.video import check_writable, read_image
-
-
-@dataclass(frozen=True)
-class Sampled:
-    verdict: Verdict | None
-    tries: int
-
-
-@dataclass(frozen=True)
-class _Wanted:
-    item: Item
-    number: int
-    path: Path
 
 
 def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: Path | None, seed: int) -> Task:
@@ -60,14 +46,14 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
     return task if prompt is None else replace(task, prompt=prompt)
 
 
-def sample_one(model: VideoModel, task: Task, best_of: int, seed: int, out: Path, screen: int | None = None) -> Sampled:
-    check_screening(screen, best_of, model.settings.sampler.steps)
+def sample_one(
+    model: VideoModel, task: Task, best_of: int, seed: int, out: Path, screen: int | None = None
+) -> tuple[Verdict | None, int]:
+    """Write its video. Returns the verdict, if it has a level, and the number of tries."""
     check_writable(out)
-    reward = model.settings.reward
-    scorer = scorer_to_choose_by(reward, [task] if best_of > 1 else [])
-    [best] = best_videos(model.load([task]), [(task, (seed, 0))], scorer, best_of, screen)
+    best = model.best_video(task, seed, best_of, screen)
     ranks.on_main(lambda: save_sample(out, best.video))
-    return Sampled(reward.verifier.verifier(task)(best.video) if task.level else None, best.tries)
+    return model.settings.reward.verifier.verifier(task)(best.video) if task.level else None, best.tries
 
 
 def sample_dataset(
@@ -81,28 +67,23 @@ def sample_dataset(
     model.warn_if_trained_on(items, str(model.settings.data.path))
     scorer = scorer_to_choose_by(model.settings.reward, map(Item.task, items) if best_of > 1 else [])
     source = ItemList(items, 0)
-    identity = (
-        model.identity | {"seed": seed, "best_of": best_of, "samples": samples} | ({"screen": screen} if screen else {})
-    )
+    identity = model.identity | {"seed": seed, "best_of": best_of, "samples": samples}
+    identity |= {"screen": screen} if screen else {}
     with continuing(out, "sample", identity | {"files": source.fingerprint, "contents": ranks.on_main(source.digest)}):
-        wanted = list(_wanted(items, samples, out))
-        missing = ranks.on_main(lambda: [place for place, video in enumerate(wanted) if not video.path.is_file()])
-        if own := [wanted[place] for place in ranks.share(missing)]:
-            model.load([video.item for video in own])
+        wanted = {
+            out / (f"{item.key}_{number}.mp4" if samples > 1 else f"{item.key}.mp4"): (item, number)
+            for item in items
+            for number in range(samples)
+        }
+        missing = ranks.on_main(lambda: [file for file in wanted if not file.is_file()])
+        if own := ranks.share(missing):
+            model.load([wanted[file][0] for file in own])
         with progress("Sampling", len(own)) as advance:
-            for batch, _ in ranks.batches(own, model.settings.sampler.batch_size):
-                jobs = [
-                    (video.item.task(), (seed, zlib.crc32(video.item.key.encode()), video.number)) for video in batch
-                ]
-                for video, best in zip(batch, best_videos(model.load(), jobs, scorer, best_of, screen), strict=True):
-                    save_sample(video.path, best.video)
-                advance(len(batch))
+            for files, _ in ranks.batches(own, model.settings.sampler.batch_size):
+                videos = (wanted[file] for file in files)
+                jobs = [(item.task(), (seed, zlib.crc32(item.key.encode()), number)) for item, number in videos]
+                for file, best in zip(files, best_videos(model.load(), jobs, scorer, best_of, screen), strict=True):
+                    save_sample(file, best.video)
+                advance(len(files))
         ranks.gather([])
     return {"out": str(out), "videos": len(wanted), "new": len(missing)}
-
-
-def _wanted(items: Sequence[Item], samples: int, out: Path) -> Iterator[_Wanted]:
-    for item in items:
-        for number in range(samples):
-            suffix = f"_{number}" if samples > 1 else ""
-            yield _Wanted(item, number, out / f"{item.key}{suffix}.mp4")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.data import DataConfig, Dataset, Item, Task
-from framewalk.evaluation.best_of import best_videos, scorer_to_choose_by
+from framewalk.evaluation.best_of import Best, best_videos, scorer_to_choose_by
 from framewalk.evaluation.screening import check_screening
 from framewalk.models import foreign
 from framewalk.models.model import Card, Model
@@ -45,13 +45,14 @@ class VideoModel:
         With `best_of`, it is the first of that many that is verified as solved, or else the best. With `screen` too,
         they are tried in the order of their scores after that many denoising steps. `data.chain` joins several clips.
         """
-        task = self.checked_task(task)
+        return self.best_video(self.checked_task(task), seed, best_of, screen).video
+
+    def best_video(self, task: Task, seed: int, best_of: int, screen: int | None) -> Best:
         seed, best_of = check_number("seed", seed, 0, MAX_SEED), check_number("best_of", best_of, 1, MAX_BEST_OF)
         check_screening(screen, best_of, self.settings.sampler.steps)
         self.settings.check_start(has_picture=task.image is not None)
         scorer = scorer_to_choose_by(self.settings.reward, [task] if best_of > 1 else [])
-        [best] = best_videos(self.load([task]), [(task, (seed, 0))], scorer, best_of, screen)
-        return best.video
+        return best_videos(self.load([task]), [(task, (seed, 0))], scorer, best_of, screen)[0]
 
     def load(self, tasks: Sequence[Task | Item] = ()) -> Model:
         """The first call loads the weights, and takes less memory if it is told of the tasks to come."""

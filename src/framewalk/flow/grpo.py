@@ -70,7 +70,10 @@ class FlowGrpo(Config):
             if frozen is not None:
                 statistics["kl"] = reduce(new.kl(frozen), self.log_prob)
                 loss = loss + self.kl_weight * statistics["kl"]
-            yield LossTerm(loss / len(transitions), statistics)
+            maxima = {}
+            if batch.is_first_update:  # the ratio should still be 1
+                maxima["replay_mismatch"], statistics["replay_far_share"] = excess.abs(), statistics["far_from_one"]
+            yield LossTerm(loss / len(transitions), statistics, maxima)
 
     def _log_ratio(self, new: Gaussian, transition: Transition) -> Tensor:
         """(B,). GRPO-Guard's is mean (mean_new - mean_old) e, with e the standard noise that the step drew."""

@@ -41,6 +41,8 @@ class Batch:
     policy: Velocity
     reference: Velocity | None = None
     old: Velocity | None = None
+    is_first_update: bool = False
+    """No weight has changed since the step's rollout."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class LossTerm:
     """Per video, (B,). A video's loss is the sum of its terms."""
     statistics: dict[str, Tensor] = field(default_factory=dict)
     """Per video, (B,). The loop logs their means."""
+    maxima: dict[str, Tensor] = field(default_factory=dict)
+    """The same, of which it logs the largest."""
 
 
 class Objective(Protocol):

@@ -67,15 +67,13 @@ class Cost:
     latent_values: int
     parameters: int
     trained_parameters: int
-    forward_flops: int
-    backward_flops: int
+    forward: Work
+    backward: Work
     activation_bytes: int
     """What the pass keeps for its way back."""
     frozen_bytes: int = 0
     """Of the weights under an adapter. 0 if every weight is trained."""
     value_bytes: int = 4
-    forward_moved_bytes: int = 0
-    backward_moved_bytes: int = 0
     sampling_bytes: int = 0
     """The most that a pass without a gradient holds."""
     backward_bytes: int = 0
@@ -83,14 +81,6 @@ class Cost:
     blocks: int = 0
     """How many could be checkpointed."""
     parts: FrozenParts = field(default_factory=FrozenParts)
-
-    @property
-    def forward(self) -> Work:
-        return Work.of_products(self.forward_flops, self.value_bytes, self.forward_moved_bytes)
-
-    @property
-    def backward(self) -> Work:
-        return Work.of_products(self.backward_flops, self.value_bytes, self.backward_moved_bytes)
 
     @classmethod
     def count(cls, network: nn.Module, forward: Callable[[], Tensor]) -> Self:
@@ -113,8 +103,8 @@ class Cost:
             latent_values=velocity.numel(),
             parameters=sum(parameter.numel() for parameter in parameters),
             trained_parameters=sum(parameter.numel() for parameter in parameters if parameter.requires_grad),
-            forward_flops=forward_flops,
-            backward_flops=counter.get_total_flops() - forward_flops,
+            forward=Work(fp32_flops=forward_flops),
+            backward=Work(fp32_flops=counter.get_total_flops() - forward_flops),
             activation_bytes=sum(kept),
             frozen_bytes=sum(parameter.nbytes for parameter in parameters if not parameter.requires_grad),
         )

@@ -2,28 +2,28 @@
 
 from pathlib import Path
 
-from framewalk.models.foreign import LORA_FILE, export_file, files_at
 from framewalk.models.store import find_model, is_lora
+from framewalk.models.wan.lora_files import FILE, FORMATS, export_lora, files_of_experts, read_lora
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.checkpoints import read_weights
 from framewalk.storage.outputs import check_output
 from framewalk.storage.runs import Run, free_path
 
+__all__ = ["FORMATS", "export"]
+
 
 def export(source: Path, spelling: str, out: Path | None) -> list[Path]:
     """`source` is a run, a model folder, a checkpoint or a LoRA file. Returns a file for each expert."""
     if out and out.suffix.lower() != ".safetensors":
-        out = out / (LORA_FILE if spelling == "diffusers" else f"{spelling}.safetensors")
+        out = out / (FILE if spelling == "diffusers" else f"{spelling}.safetensors")
+    if is_lora(source):
+        out = out or free_path(Path(f"{source.stem}-{spelling}"), ".safetensors")
     if out:
         check_output(out, [source])
-    if out and (taken := files_at(out)):
-        raise FramewalkError(f"{taken[0]}: it exists, and is never overwritten. Name another --out.")
-    if is_lora(source):
-        file = out or free_path(Path(f"{source.stem}-{spelling}"), ".safetensors")
-        if taken := files_at(file):
+        if taken := _files_at(out):
             raise FramewalkError(f"{taken[0]}: it exists, and is never overwritten. Name another --out.")
-        export_file(source, spelling, file)
-        return files_at(file)
+        if is_lora(source):
+            return export_lora(out, read_lora(source), spelling)
     stored = find_model(source)
     folder, checkpoint = stored.folder, stored.checkpoint
     assert folder is not None
@@ -31,4 +31,8 @@ def export(source: Path, spelling: str, out: Path | None) -> list[Path]:
     home = folder.parent if Run(folder.parent).info_file.is_file() else folder
     file = out or home / "export" / f"{(checkpoint or folder).resolve().name}-{spelling}.safetensors"
     stored.card.model.export(folder, read_weights(checkpoint) if checkpoint else None, spelling, file)
-    return files_at(file) or [file]
+    return _files_at(file) or [file]
+
+
+def _files_at(file: Path) -> list[Path]:
+    return [path for path in (file, *files_of_experts(file).values()) if path.exists()]

@@ -9,16 +9,11 @@ from framewalk.models.model import Card
 from framewalk.models.wan.adapter import check_fit
 from framewalk.models.wan.architecture import is_hub_id
 from framewalk.models.wan.family import WanConfig
-from framewalk.models.wan.lora_files import FILE, FORMATS, export_lora, read_lora, write_lora
-from framewalk.models.wan.names import EXPERTS
+from framewalk.models.wan.lora_files import FILE, read_lora, write_lora
 from framewalk.models.wan.native import is_native
 from framewalk.models.wan.own_settings import own_settings
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
-
-LORA_FILE = FILE
-"""The name that diffusers looks for in a folder."""
-LORA_FORMATS = FORMATS
 
 
 def is_published(name: str) -> bool:
@@ -53,14 +48,6 @@ def check_lora(family: Family, lora: Path) -> None:
     check_fit(family.architecture.skeleton(), changes, lora)
 
 
-def convert_lora(lora: Path, spelling: str, file: Path) -> None:
-    write_lora(file, read_lora(lora), spelling)
-
-
-def export_file(lora: Path, spelling: str, file: Path) -> None:
-    export_lora(file, read_lora(lora), spelling)
-
-
-def files_at(file: Path) -> list[Path]:
-    """Those that exist of the files that a LoRA is written to under this name: itself, or one for each expert."""
-    return [path for path in (file, *(file.with_stem(f"{file.stem}-{name}") for name in EXPERTS)) if path.exists()]
+def copy_lora(lora: Path, folder: Path) -> None:
+    """As a model folder holds it."""
+    write_lora(folder / FILE, read_lora(lora), "diffusers")

@@ -8,7 +8,7 @@ import torch
 from safetensors import safe_open
 
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.hub import loading
+from framewalk.runtime.hub import loading, local_copy
 
 TIED_EMBEDDING = "encoder.embed_tokens.weight"
 
@@ -35,11 +35,7 @@ def part_folder(source: str, subfolder: str) -> Path:
 
     Given a hub id, the libraries ask for files that no pipeline has, and offline they take that for a failure.
     """
-    from huggingface_hub import snapshot_download
-
-    files = [f"{subfolder}/*.{suffix}" for suffix in ("json", "model", "safetensors")]
-    with loading(source):
-        folder = Path(source if Path(source).is_dir() else snapshot_download(source, allow_patterns=files), subfolder)
+    folder = local_copy(source, *(f"{subfolder}/*.{suffix}" for suffix in ("json", "model", "safetensors"))) / subfolder
     if not folder.is_dir():
         raise FramewalkError(f"{source}: the model cannot be loaded, as it has no {subfolder}. Download it again.")
     return folder

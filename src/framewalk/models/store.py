@@ -1,31 +1,24 @@
 """The folder that stores a model: its weights, and its card."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
-from safetensors import SafetensorError
 
-from framewalk.data import Dataset
 from framewalk.models import foreign, sharding
+from framewalk.models.family import Examples
 from framewalk.models.model import Card, Model
 from framewalk.models.policy import MemoryConfig
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
 from framewalk.storage import migrations
-from framewalk.storage.checkpoints import find_checkpoint, is_checkpoint, newest_first, read_weights
+from framewalk.storage.checkpoints import find_checkpoint, is_checkpoint, newest_first, read_weights, writing
 from framewalk.storage.files import atomic_folder, check_version, link_or_copy, read_json, write_json
 from framewalk.storage.runs import Run
-from framewalk.video import Pixels
 
 CARD = "framewalk.json"
-CODEC_VIDEOS = 512
-CODEC_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -113,29 +106,24 @@ def save_model(model: Model, folder: Path, **records: object) -> None:
     weights = {name: sharding.join_parts(sharding.own_part(p), p) for name, p in model.trained.items()}
 
     def write() -> None:
-        try:
-            with atomic_folder(folder) as unfinished:
-                model.policy.save(unfinished, weights)
-                for name, record in records.items():
-                    write_json(unfinished / f"{name}.json", record)
-                _write_card(unfinished, model.card, is_base=False)
-        except (OSError, SafetensorError) as error:
-            raise FramewalkError(
-                f"{folder}: it cannot be written ({error}). Free some space and add --resume."
-            ) from None
+        with writing(folder), atomic_folder(folder) as unfinished:
+            model.policy.save(unfinished, weights)
+            for name, record in records.items():
+                write_json(unfinished / f"{name}.json", record)
+            _write_card(unfinished, model.card, is_base=False)
 
     ranks.on_main(write)
 
 
-def write_first_model(folder: Path, card: Card, init: Path | None, dataset: Dataset, seed: int) -> None:
+def write_first_model(folder: Path, card: Card, init: Path | None, examples: Examples, seed: int) -> None:
     """What a run starts from. It keeps its own copy, so that resuming does not depend on `init`."""
     with atomic_folder(folder) as unfinished:
         if init is None:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(seed)
-                card.model.create(unfinished, partial(_examples, card, dataset), seed)
+                card.model.create(unfinished, examples, seed)
         elif is_lora(init):
-            foreign.convert_lora(init, "diffusers", unfinished / foreign.LORA_FILE)
+            foreign.copy_lora(init, unfinished)
         else:
             _copy_weights(find_model(init), card, unfinished)
         _write_card(unfinished, card, is_base=not any(unfinished.iterdir()))
@@ -149,17 +137,6 @@ def _copy_weights(source: StoredModel, card: Card, folder: Path) -> None:
         for file in source.weights.rglob("*"):
             if file.is_file() and file != source.weights / CARD:
                 link_or_copy(file, folder / file.relative_to(source.weights))
-
-
-def _examples(card: Card, dataset: Dataset, more_skins: Sequence[str] = ()) -> Pixels:
-    datasets = [dataset, *(Dataset(card.data.model_copy(update={"skin": skin})) for skin in more_skins)]
-    wanted = min(CODEC_VIDEOS, CODEC_BYTES // (3 * math.prod(card.data.video_size)))
-    of_each = max(wanted // len(datasets), 1)
-    videos = []
-    for own in datasets:
-        demonstrations = own.demonstrations(card.demonstrations)
-        videos += [demonstrations[index][1] for index in range(min(len(demonstrations), of_each))]
-    return np.stack(videos)
 
 
 def _write_card(folder: Path, card: Card, is_base: bool) -> None:

@@ -32,10 +32,8 @@ class Agreement:
     def add_true_videos(self, tasks: Sequence[Task]) -> None:
         """A weak model's videos fail under any decoder. These show whether a solution is still seen."""
         for task in ranks.share([task for task in tasks if self._model.decoder and task.solutions]):
-            truth, condition = (
-                retime(task.solutions[0], *self._model.card.data.video_size),
-                self._model.condition([task]),
-            )
+            truth = retime(task.solutions[0], *self._model.card.data.video_size)
+            condition = self._model.condition([task])
             self.add(self._model.encode(truth[None], condition), condition, task)
 
     def findings(self) -> dict[str, Any]:

@@ -4,15 +4,15 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from framewalk.data import Dataset
 from framewalk.models.cost import Cost, Work
 from framewalk.models.store import has_model, is_lora
 from framewalk.plan.gpus import DEFAULT, Gpu
 from framewalk.plan.published import published_size
 from framewalk.plan.work import other_work, step_work
+from framewalk.training.data import TrainingData
 from framewalk.training.footprint import FP32_BYTES, USABLE_SHARE, Footprint, fit_blocks, footprint
 from framewalk.training.latents import MAX_BYTES_IN_MEMORY
-from framewalk.training.preflight import check_data, check_demonstrations, check_settings, steps_of
+from framewalk.training.preflight import check_data, check_demonstrations, check_settings
 from framewalk.training.recipe.base import Recipe
 from framewalk.training.recipe.workload import Workload
 
@@ -61,7 +61,7 @@ def plan(recipe: Recipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | No
         "tasks": extent.tasks,
         "steps": extent.steps,
         "videos_per_step": recipe.videos_per_step,
-        "flops": {"forward": cost.forward_flops, "iteration": whole_step.flops},
+        "flops": {"forward": cost.forward.flops, "iteration": whole_step.flops},
         "moved_bytes": whole_step.moved_bytes,
         "card": gpu.name,
         "ranks": ranks,
@@ -90,13 +90,12 @@ def _extent(recipe: Recipe) -> Extent:
             return Extent(None if recipe.epochs else recipe.steps, None, 0, 1, is_checked=False)
         demonstrations = min(tasks, recipe.demonstrations.count or tasks)
         tasks = demonstrations if recipe.task_needs is None else tasks
-        return Extent(steps_of(recipe, tasks), tasks, recipe.imitates * demonstrations, 1, is_checked=False)
-    dataset = Dataset(recipe.data)
-    steps = check_data(recipe, dataset, "plan")
-    check_demonstrations(recipe, dataset)
-    demonstrations = len(dataset.demonstrations(recipe.card.demonstrations)) if recipe.imitates else 0
-    prompts = dataset.source("train", recipe.seed).prompts(steps * recipe.tasks_per_step)
-    return Extent(steps, recipe.epoch_size(dataset), demonstrations, len(prompts))
+        return Extent(recipe.steps_over(tasks), tasks, recipe.imitates * demonstrations, 1, is_checked=False)
+    data = TrainingData(recipe)
+    check_data(data, "plan")
+    check_demonstrations(data)
+    demonstrations = len(data.demonstrations) if recipe.imitates else 0
+    return Extent(data.steps, data.epoch_size, demonstrations, len(data.prompts(data.steps)))
 
 
 def _fits(memory: Footprint, gpu: Gpu) -> bool:

@@ -28,14 +28,11 @@ def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probe
                 trial.recipe.model.check_video_size(*tested.video_size)
         return {"arms": _plan_trials(planned, study.cpu_seconds, ranks, gpu)}
     data = apply_overrides(data, overrides)
-    needs_init = probed_levels is not None
-    recipe = resolve(schema_of(data) or SftRecipe, data, name, needs_init)
+    recipe = resolve(schema_of(data) or SftRecipe, data, name, needs_init=probed_levels is not None)
     found = plan(recipe, ranks, gpu)
-    return (
-        found | {"probe": probe(recipe, probed_levels, ranks, found["steps"] or recipe.steps)}
-        if probed_levels
-        else found
-    )
+    if probed_levels:
+        found["probe"] = probe(recipe, probed_levels, ranks, found["steps"] or recipe.steps)
+    return found
 
 
 def _plan_trials(planned: Sequence[Trial], budget: float | None, ranks: int, gpu: Gpu) -> dict[str, Any]:

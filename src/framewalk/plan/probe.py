@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from framewalk.data import Dataset, Task
+from framewalk.data import Task
 from framewalk.evaluation.ceiling import round_trip
 from framewalk.models.store import find_model, write_first_model
 from framewalk.plan.agreement import Agreement
@@ -21,13 +21,13 @@ from framewalk.runtime import ranks
 from framewalk.scoring.results.statistics import summarise
 from framewalk.storage.results import Outcome
 from framewalk.storage.runs import Run
+from framewalk.training.data import TrainingData
 from framewalk.training.footprint import fitted_memory
-from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.preflight import check_init, check_settings
 from framewalk.training.recipe.base import Recipe
-from framewalk.training.registry import set_up
 from framewalk.training.rl.recipe import RlRecipe
 from framewalk.training.rl.rollout import collect
+from framewalk.training.setup import Setup
 
 LOW_SHARE = 0.5
 LOW_AGREEMENT = 0.95
@@ -38,21 +38,21 @@ SECONDS = 480
 def probe(recipe: Recipe, levels: int, planned_ranks: int, steps: int) -> dict[str, Any]:
     """Time a short step, and then sample real groups of `levels` tasks. All is in a folder that is then removed."""
     deadline = time.monotonic() + SECONDS
-    device, dataset = ranks.start(recipe.device), Dataset(recipe.data)
-    short = shorten(recipe)
+    device, short = ranks.start(recipe.device), shorten(recipe)
     check_settings(short)
     check_init(short)
-    setup = set_up(short, dataset)
-    recipe = recipe.model_copy(update={"memory": fitted_memory(recipe, device)})
+    setup = Setup(TrainingData(short))
     with ExitStack() as held:
         shared = "." if ranks.count() > 1 else None  # other nodes cannot see this one's temporary folder
         run = Run(Path(ranks.on_main(lambda: held.enter_context(tempfile.TemporaryDirectory(dir=shared)))))
-        ranks.on_main(lambda: write_first_model(run.start, recipe.card, recipe.init, dataset, recipe.seed))
-        tasks = [dataset.source("train", recipe.seed).task(index) for index in range(levels)]
-        prompts = setup.prompts(2) | short.card.prompts_for(tasks)
+        data = TrainingData(recipe)
+        ranks.on_main(lambda: write_first_model(run.start, recipe.card, recipe.init, data.examples, recipe.seed))
+        tasks = [data.source.task(index) for index in range(levels)]
+        recipe = recipe.model_copy(update={"memory": fitted_memory(recipe, device)})
+        prompts = setup.data.prompts(2) | short.card.prompts_for(tasks)
         model = replace(find_model(run.start), card=short.card).load(recipe.device, recipe.memory, True, prompts)
         findings = _ceiling(round_trip(model, tasks, setup.scorer))
-        step: Any = setup.step(model, Optimizer(model.trained, short.optimizer), run, "probe")
+        step: Any = setup.step(model, run, "probe")
         seconds, findings["replay_mismatch"] = time_phases(step, shorten(recipe), recipe, planned_ranks)
         findings |= {"levels": levels, "groups_with_spread": None, "reward": None}
         if isinstance(recipe, RlRecipe):
@@ -61,7 +61,7 @@ def probe(recipe: Recipe, levels: int, planned_ranks: int, steps: int) -> dict[s
             agreement.add_true_videos(tasks)
             findings |= _sample_groups(step, recipe, tasks, agreement, per_video, deadline) | agreement.findings()
             seconds["decoding"] = findings.pop("scoring_seconds") * math.ceil(recipe.videos_per_step / planned_ranks)
-    per_step, size = sum(seconds.values()), recipe.epoch_size(dataset)
+    per_step, size = sum(seconds.values()), data.epoch_size
     findings |= {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
         "seconds_per_step": per_step,

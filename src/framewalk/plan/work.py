@@ -22,7 +22,7 @@ def other_work(
     recipe: Recipe, cost: Cost, ranks: int, steps: int, demonstrations: int, prompts: int
 ) -> dict[str, Work]:
     """Of the whole run, on the busiest of `ranks`. Each rank encodes every prompt, and no chain ends early."""
-    validations = 1 + bool(recipe.init or recipe.model.is_pretrained)
+    validations = 1 + recipe.starts_trained
     validations += steps // recipe.validation.every if recipe.validation.every else 0
     one_video = _picture(recipe, cost) + recipe.sampler.steps * _denoising_step(recipe, cost) + cost.parts.decoding.work
     return {

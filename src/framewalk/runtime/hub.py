@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from framewalk.runtime.errors import FramewalkError, describe_os_error, is_out_of_memory, is_system_fault
 
@@ -28,3 +29,11 @@ def loading(name: str) -> Iterator[None]:
             f"{name}: the model cannot be loaded ({reason:.300}). Check the name and the network, or download it "
             "elsewhere and name its folder. Its weights must be safetensors."
         ) from None
+
+
+def local_copy(name: str, *patterns: str) -> Path:
+    """A path as it is, or else the folder to which those files of a hub id are downloaded."""
+    from huggingface_hub import snapshot_download
+
+    with loading(name):
+        return Path(name if Path(name).exists() else snapshot_download(name, allow_patterns=list(patterns)))

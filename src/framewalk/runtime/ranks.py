@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -117,16 +117,14 @@ def noticing_a_lost_rank(advice: str) -> Iterator[None]:
 
 def on_main(work: Callable[[], Item]) -> Item:
     """Do the work on the first rank alone. Its result, or its refusal, reaches all."""
-    if count() == 1:
-        return work()
-    try:
-        outcome: list[Any] = [work()] if is_main() else []
-    except FramewalkError as error:
-        outcome = [error]
-    [result] = gather(outcome)
-    if isinstance(result, FramewalkError):
-        raise result
-    return result
+    return work() if count() == 1 else together(lambda: [work()] if is_main() else [])[0]
+
+
+@contextmanager
+def entered_on_main(context: AbstractContextManager[Item]) -> Iterator[Item]:
+    """The first rank holds it for all, such as a folder's lock."""
+    with ExitStack() as held:
+        yield on_main(lambda: held.enter_context(context))
 
 
 def together(work: Callable[[], Sequence[Item]]) -> list[Item]:

@@ -43,15 +43,15 @@ def save_checkpoint(folder: Path, step: int, state: State, keep: int) -> None:
     whole = {key: tensor for key, tensor in state.tensors.items() if key not in own_rows}
     with ExitStack() as unfinished:
 
-        @_writing(path)
+        @writing(path)
         def begin() -> Path:
             return unfinished.enter_context(atomic_folder(path))
 
-        @_writing(path)
+        @writing(path)
         def write_rows() -> list[str]:
             return [_write(partial / _rows_file(ranks.index()), own_rows)] if own_rows else []
 
-        @_writing(path)
+        @writing(path)
         def finish() -> None:
             digest = _write(partial / STATE, whole, {"values": json.dumps(state.values)})
             write_json(partial / RECORD, {"version": VERSION, "step": step, "sha256": digest, "rows": digests})
@@ -65,13 +65,13 @@ def save_checkpoint(folder: Path, step: int, state: State, keep: int) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """A run's weights or latents. As a refusal, a full disk reaches every rank."""
     try:
         yield
     except (OSError, SafetensorError) as error:
         raise FramewalkError(
-            f"{path}: the checkpoint could not be written ({error}). Earlier ones are intact: free some "
-            "space and add --resume."
+            f"{path}: it cannot be written ({error}). Earlier ones are intact: free some space and add --resume."
         ) from None
 
 

@@ -55,6 +55,7 @@ class Run:
             )
 
     def begin(self, kind: str, **facts: int) -> None:
+        self.check_kind(kind)
         versions = {"python": platform.python_version()}
         for library in LIBRARIES:
             with suppress(metadata.PackageNotFoundError):
@@ -62,13 +63,13 @@ class Run:
         write_json(self.info_file, {"version": VERSION, "kind": kind, **facts, "libraries": versions})
 
     def kind(self) -> str:
-        return str(self._info().get("kind"))
+        return str(self.info().get("kind"))
 
     def verifier(self) -> int:
         """The version of the verifier under which a training run began. The first did not record itself."""
-        return int(self._info().get("verifier", 1))
+        return int(self.info().get("verifier", 1))
 
-    def _info(self) -> dict[str, Any]:
+    def info(self) -> dict[str, Any]:
         if not self.info_file.is_file():
             raise FramewalkError(f"{self.path}: not a run folder, as it has no run.json. Check the path.")
         info = read_json(self.info_file)

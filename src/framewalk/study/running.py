@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -58,8 +57,8 @@ def run_study(study: Study, name: str, out: Path, reuse: Sequence[Path], workers
         check_settings(trial.recipe)
     device = ranks.start(planned[0].recipe.device)
     workers = 1 if ranks.count() > 1 else workers or (cores() if device.type == "cpu" else 1)
-    with ExitStack() as held:
-        ranks.on_main(lambda: _begin(held.enter_context(claim(out, resume=True))))
+    with ranks.entered_on_main(claim(out, resume=True)) as run:
+        ranks.on_main(lambda: run.begin("study"))
         roles = ("pretraining", "sft", "arm", "control")
         pretraining, starts, arms, controls = ([trial for trial in planned if trial.role == role] for role in roles)
         phases = [pretraining, starts, *([arms + controls] if study.cpu_seconds else [arms, controls])]
@@ -68,12 +67,7 @@ def run_study(study: Study, name: str, out: Path, reuse: Sequence[Path], workers
                 work = partial(_run_trial, study, planned, reuse, workers == 1)
                 for trial in parallel_map(work, phase, min(workers, len(phase) or 1)):
                     advance(status=f"finished {trial.name}, seed {trial.seed}")
-        return ranks.on_main(lambda: write_summary(study, planned, Run(out)))
-
-
-def _begin(run: Run) -> None:
-    run.check_kind("study")
-    run.begin("study")
+        return ranks.on_main(lambda: write_summary(study, planned, run))
 
 
 def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is_alone: bool, trial: Trial) -> Trial:
@@ -89,13 +83,8 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
     if not ranks.on_main(lambda: _prepare(trial, terms, reuse)):
         earlier = own_seconds(sft) if trial.arm == "sft-control" else 0
         keep_going = None if budget is None else lambda spent: spent < earlier + budget
-        train(
-            recipe,
-            trial.folder,
-            resume=True,
-            label=trial.name if is_alone and budget is None else None,
-            keep_going=keep_going,
-        )
+        label = trial.name if is_alone and budget is None else None
+        train(recipe, trial.folder, resume=True, label=label, keep_going=keep_going)
         ranks.on_main(lambda: write_json(trial.folder / RECORD, terms.model_dump(mode="json")))
     with ranks.threads(recipe.threads):
         _test(study, trial, sft)

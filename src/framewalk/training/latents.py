@@ -15,6 +15,7 @@ from framewalk.models.policy import Condition, PictureReader
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import progress
+from framewalk.storage.checkpoints import writing
 from framewalk.storage.files import atomic
 from framewalk.video import Pixels
 
@@ -65,13 +66,8 @@ class Latents:
             for name, tensor in tensors.items():
                 self._memory[name][index] = tensor
             return
-        try:
-            with atomic(self._file(index)) as partial:
-                save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial)
-        except SafetensorError as error:
-            raise FramewalkError(
-                f"{self._folder}: it cannot be written ({error}). Free space and add --resume."
-            ) from None
+        with writing(self._folder), atomic(self._file(index)) as partial:
+            save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, partial)
 
     def _read(self, index: int) -> dict[str, Tensor]:
         try:

@@ -1,7 +1,7 @@
 """All that can be refused before a run's folder is made or a weight is loaded."""
 
-import math
 from collections.abc import Iterator
+from itertools import islice
 
 from framewalk.data import Dataset, Task, kind_of
 from framewalk.evaluation.scorer import check_held_out
@@ -11,11 +11,14 @@ from framewalk.rewards.needs import check_needs
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, progress, warn
+from framewalk.training.data import TrainingData
 from framewalk.training.recipe.base import Recipe
 from framewalk.training.session.trackers import check_trackers
-from framewalk.video import Pixels
+from framewalk.video import Pixels, retime
 
 CHECKED_DEMONSTRATIONS = 6
+SEARCHED_TASKS = 100
+"""For those that have a true video."""
 
 
 def check_settings(recipe: Recipe) -> None:
@@ -34,35 +37,32 @@ def check_init(recipe: Recipe) -> None:
         find_model(recipe.init)
 
 
-def check_data(recipe: Recipe, dataset: Dataset, label: str | None = None) -> int:
-    """Read every task that RL will draw, so that a broken one stops the run now. Returns the steps to train."""
-    source = dataset.source("train", recipe.seed)
-    recipe.card.check_start(has_picture=source.task(0).image is not None)
-    steps = steps_of(recipe, recipe.epoch_size(dataset))
+def check_data(data: TrainingData, label: str | None = None) -> None:
+    """Read every task that RL will draw, so that a broken one stops the run now."""
+    recipe = data.recipe
+    recipe.card.check_start(has_picture=data.source.task(0).image is not None)
+    most_drawn = data.steps * recipe.tasks_per_step
     if (needs := recipe.task_needs) is None:
-        return steps
-    for stage, own in enumerate(recipe.stage_datasets(dataset)):
+        return
+    for stage, dataset in enumerate(data.stages):
         try:
-            _check_stage(recipe, own, needs, steps * recipe.tasks_per_step, label)
+            _check_stage(recipe, dataset, needs, most_drawn, label)
         except FramewalkError as error:
-            where = f"curriculum.stages.{stage - 1}" if stage else own.config.path or "data"
+            where = f"curriculum.stages.{stage - 1}" if stage else dataset.config.path or "data"
             raise FramewalkError(f"{where}: {error}") from None
-    fits_a_codec = not (recipe.init or recipe.model.is_pretrained)
-    if recipe.imitates or fits_a_codec:
-        dataset.demonstrations(recipe.card.demonstrations)
-    return steps
 
 
-def check_demonstrations(recipe: Recipe, dataset: Dataset) -> None:
+def check_demonstrations(data: TrainingData) -> None:
     """If the verifier rejects the true videos, SFT would learn what is never paid for, and RL could not succeed."""
-    if not (recipe.uses_reward and recipe.reward.is_verifier):
+    recipe, config, videos = data.recipe, data.recipe.demonstrations, _true_videos(data)
+    if not (recipe.uses_reward and recipe.reward.is_verifier and data.source.task(0).level):
         return
-    verifier, source = recipe.reward.verifier, dataset.source("train", recipe.seed)
-    if source.task(0).level is None:
-        return
-    config = recipe.card.demonstrations
     may_be_partial = recipe.data.chain > 1 or config.stop_short or config.routes != "solved"
-    verdicts = {task.key: verifier.verifier(task)(video) for task, video in _some_demonstrations(recipe, dataset)}
+    verdicts = {
+        task.key: recipe.reward.verifier.verifier(task)(video)
+        for task, video in islice(videos, CHECKED_DEMONSTRATIONS)
+        if task.level and task.image is not None
+    }
     rejected = [key for key, own in verdicts.items() if own.violations or not (own.solved or may_be_partial)]
     if 2 * len(rejected) > len(verdicts):
         raise FramewalkError(
@@ -73,16 +73,13 @@ def check_demonstrations(recipe: Recipe, dataset: Dataset) -> None:
         )
 
 
-def _some_demonstrations(recipe: Recipe, dataset: Dataset) -> Iterator[tuple[Task, Pixels]]:
-    """RL may have tasks without videos."""
-    try:
-        demonstrations = dataset.demonstrations(recipe.card.demonstrations)
-    except FramewalkError:
-        return
-    for index in range(min(len(demonstrations), CHECKED_DEMONSTRATIONS)):
-        task, video = demonstrations[index]
-        if task.level and task.image is not None:
-            yield task, video
+def _true_videos(data: TrainingData) -> Iterator[tuple[Task, Pixels]]:
+    """The demonstrations, if the run imitates them or fits a codec to them. Otherwise its tasks need have none."""
+    if data.recipe.imitates or not data.recipe.starts_trained:
+        return map(data.demonstrations.__getitem__, range(len(data.demonstrations)))
+    size, source = data.recipe.data.video_size, data.source
+    tasks = map(source.task, range(min(source.count or SEARCHED_TASKS, SEARCHED_TASKS)))
+    return ((t, retime(t.solutions[0], *size)) for t in tasks if t.solutions and kind_of(t).fits(t, size[0]))
 
 
 def validation_tasks(recipe: Recipe, dataset: Dataset) -> list[Task]:
@@ -92,12 +89,6 @@ def validation_tasks(recipe: Recipe, dataset: Dataset) -> list[Task]:
     tasks = dataset.source("validation", recipe.seed).distinct_tasks(recipe.validation.levels)
     ranks.on_main(lambda: check_held_out(tasks, recipe.card, recipe.reward))
     return tasks
-
-
-def steps_of(recipe: Recipe, epoch_size: int | None) -> int:
-    if not (recipe.epochs and epoch_size):
-        return recipe.steps
-    return min(recipe.steps, math.ceil(recipe.epochs * (epoch_size / recipe.tasks_per_step)))
 
 
 def _check_stage(recipe: Recipe, dataset: Dataset, needs: frozenset[str], most_drawn: int, label: str | None) -> None:

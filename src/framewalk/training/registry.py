@@ -1,23 +1,15 @@
-"""Whether a recipe is for SFT or for RL, and what trains by it."""
+"""Whether a recipe is for SFT or for RL."""
 
 from typing import Any
 
-from framewalk.data import Dataset
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.overrides import Overrides, apply_overrides
 from framewalk.training.recipe.base import Recipe
 from framewalk.training.recipe.reading import AnyRecipe, read_recipe, resolve
 from framewalk.training.rl.recipe import RlRecipe
-from framewalk.training.rl.setup import RlSetup
-from framewalk.training.setup import Setup
-from framewalk.training.sft import SftRecipe, SftSetup
+from framewalk.training.sft import SftRecipe
 
 SCHEMAS: dict[str, type[Recipe]] = {"sft": SftRecipe, "rl": RlRecipe}
-_SETUPS: dict[str, type[Setup[Any]]] = {"sft": SftSetup, "rl": RlSetup}
-
-
-def set_up(recipe: Recipe, dataset: Dataset) -> Setup[Any]:
-    return _SETUPS[recipe.kind](recipe, dataset)
 
 
 def schema_of(data: dict[str, Any]) -> type[Recipe] | None:

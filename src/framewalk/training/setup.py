@@ -1,45 +1,58 @@
 """Putting a recipe's parts together into the step that a session repeats."""
 
-from abc import ABC, abstractmethod
-from functools import cached_property
-from typing import Generic
+from dataclasses import replace
 
-from framewalk.data import Dataset, Demonstrations
 from framewalk.evaluation.scorer import Scorer
 from framewalk.models.model import Model
-from framewalk.runtime import ranks
+from framewalk.rewards.judges import build_judge
 from framewalk.storage.runs import Run
+from framewalk.training.data import TrainingData
 from framewalk.training.latents import Latents
 from framewalk.training.optimizer.optimizer import Optimizer
-from framewalk.training.recipe.reading import AnyRecipe
-from framewalk.training.session.loop import Step
+from framewalk.training.rl.curriculum import Curriculum
+from framewalk.training.rl.feedback import Feedback
+from framewalk.training.rl.judging import Judging
+from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.rl.replay import ReplayBuffer
+from framewalk.training.rl.step import RlStep
 from framewalk.training.session.videos import RolloutLogger
+from framewalk.training.sft import Imitation, SftRecipe, SftStep
 
 
-class Setup(ABC, Generic[AnyRecipe]):
-    """The parts that need no model, which are made first so that their mistakes show first."""
+class Setup:
+    """The parts that need no model are made at once, so that their mistakes show first."""
 
-    def __init__(self, recipe: AnyRecipe, dataset: Dataset) -> None:
-        self.recipe, self.datasets = recipe, recipe.stage_datasets(dataset)
-        self.scorer = Scorer(recipe.reward)
-        self.rollout_logger = RolloutLogger(self.scorer)
+    def __init__(self, data: TrainingData) -> None:
+        self.data, self.recipe, self.scorer = data, data.recipe, Scorer(data.recipe.reward)
+        self.rollout_logger = RolloutLogger(self.recipe.reward)
+        if isinstance(self.recipe, RlRecipe):
+            self._objective = self.recipe.build_objective()
+            self._judge = build_judge(self.recipe.judge) if self.recipe.judge else None
 
-    @abstractmethod
-    def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> Step: ...
+    def step(self, model: Model, run: Run, label: str | None = None) -> SftStep | RlStep:
+        recipe, optimizer = self.recipe, Optimizer(model.trained, self.recipe.optimizer)
+        if isinstance(recipe, SftRecipe):
+            sizes = recipe.batch_size, recipe.micro_batch or recipe.batch_size
+            latents = self._latents(model, run, label)
+            return SftStep(Imitation(model, latents, recipe.seed, *sizes, recipe.target), optimizer)
 
-    def prompts(self, steps: int) -> set[str]:
-        """Those that so many steps will meet."""
-        return set(self._demonstrations.prompts() if self.recipe.imitates else ())
+        assert isinstance(recipe, RlRecipe)
+        model = replace(model, decoder=recipe.rollout.decoder.build(model.policy))
+        curriculum = Curriculum(recipe.curriculum, self.data.stages, recipe.seed)
+        feedback = Feedback(
+            reward=self.scorer.reward if recipe.uses_reward else None,
+            judging=None if self._judge is None else Judging(self._judge, recipe.preferences, run.graphs),
+            min_spread=recipe.update.min_spread,
+            schedule=recipe.reward_schedule,
+            successes=self._objective.needs.successes,
+            logger=self.rollout_logger,
+        )
+        replay, anchor = ReplayBuffer(recipe.pool, recipe.seed) if recipe.pool.size else None, None
+        if recipe.imitates:
+            sizes, latents = (recipe.anchor.batch_size, recipe.update.batch_size), self._latents(model, run, label)
+            anchor = Imitation(model, latents, recipe.seed, *sizes, recipe.anchor.target, recipe.anchor.max_time)
+        return RlStep(recipe, model, optimizer, curriculum, feedback, self._objective, replay, anchor)
 
-    @cached_property
-    def data_digests(self) -> list[str]:
-        """Of each stage's training files. The first rank reads them for all."""
-        return ranks.on_main(lambda: [dataset.source("train", 0).digest() for dataset in self.datasets])
-
-    @cached_property
-    def _demonstrations(self) -> Demonstrations:
-        return self.datasets[0].demonstrations(self.recipe.card.demonstrations)
-
-    def _encode_demonstrations(self, model: Model, run: Run, label: str | None) -> Latents:
+    def _latents(self, model: Model, run: Run, label: str | None) -> Latents:
         # Files are numbered, and changed data would give the numbers to other videos.
-        return Latents(model, self._demonstrations, run.cache / self.data_digests[0][:16], label)
+        return Latents(model, self.data.demonstrations, run.cache / self.data.digests[0][:16], label)

@@ -1,6 +1,7 @@
 """Supervised fine-tuning by flow matching."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from framewalk.data import Dataset
 from framewalk.data.items import shuffled
 from framewalk.flow.matching import Target, flow_matching_loss
 from framewalk.flow.schedule import shift_time
@@ -16,14 +16,12 @@ from framewalk.models.model import Model
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.storage.checkpoints import State
-from framewalk.storage.runs import Run
 from framewalk.training.latents import Latents
 from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.recipe.base import Recipe
 from framewalk.training.recipe.workload import Workload
 from framewalk.training.seeds import Purpose
 from framewalk.training.session.loop import Metrics
-from framewalk.training.setup import Setup
 
 BACKWARD_ADVICE = "Lower {}, or set memory.gradient_checkpointing=true, memory.dtype=bf16 or memory.shard=true."
 
@@ -50,9 +48,6 @@ class SftRecipe(Recipe):
     def imitates(self) -> bool:
         return True
 
-    def epoch_size(self, dataset: Dataset) -> int:
-        return len(dataset.demonstrations(self.card.demonstrations))
-
     def workload(self, rank_count: int = 1) -> Workload:
         videos = math.ceil(self.batch_size / rank_count)
         return Workload(trained_passes=videos, backward_batches=[(min(self.micro_batch or videos, videos), 1)])
@@ -61,21 +56,17 @@ class SftRecipe(Recipe):
         return {"batch_size": min(self.batch_size, rank_count * (self.micro_batch or self.batch_size))}
 
 
+@dataclass
 class Imitation:
     """The SFT loss on an endless series of shuffled epochs. Batch n does not depend on the number of ranks."""
 
-    def __init__(
-        self,
-        model: Model,
-        latents: Latents,
-        seed: int,
-        batch_size: int,
-        micro_batch: int,
-        target: Target,
-        max_time: float = 1.0,
-    ) -> None:
-        self.model, self.latents, self.seed, self.target = model, latents, seed, target
-        self.batch_size, self.micro_batch, self.max_time = batch_size, micro_batch, max_time
+    model: Model
+    latents: Latents
+    seed: int
+    batch_size: int
+    micro_batch: int
+    target: Target
+    max_time: float = 1.0
 
     def backward(self, number: int, weight: float = 1.0) -> float:
         """Add the gradient of batch `number`, counted from 1, and return its loss."""
@@ -118,10 +109,3 @@ class SftStep:
 
     def load_state_dict(self, state: State) -> None:
         pass
-
-
-class SftSetup(Setup[SftRecipe]):
-    def step(self, model: Model, optimizer: Optimizer, run: Run, label: str | None = None) -> SftStep:
-        recipe, latents = self.recipe, self._encode_demonstrations(model, run, label)
-        micro_batch = recipe.micro_batch or recipe.batch_size
-        return SftStep(Imitation(model, latents, recipe.seed, recipe.batch_size, micro_batch, recipe.target), optimizer)

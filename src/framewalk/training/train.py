@@ -1,12 +1,9 @@
 """A training run from start to finish."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from framewalk.data import Dataset
 from framewalk.models.store import find_model, save_model, write_first_model
 from framewalk.report import write_run_report
 from framewalk.rewards import VERIFIER_VERSION
@@ -19,14 +16,14 @@ from framewalk.storage import migrations
 from framewalk.storage.checkpoints import newest_first
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run, claim
+from framewalk.training.data import TrainingData
 from framewalk.training.footprint import fitted_memory
-from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.preflight import check_data, check_demonstrations, check_init, check_settings, validation_tasks
 from framewalk.training.recipe.base import Recipe
 from framewalk.training.recipe.reading import save_recipe
-from framewalk.training.registry import set_up
-from framewalk.training.session.loop import DataIdentity, KeepGoing, Session
+from framewalk.training.session.loop import KeepGoing, Session
 from framewalk.training.session.validation import Validation
+from framewalk.training.setup import Setup
 
 FREE_ON_RESUME: dict[str, Any] = {
     **dict.fromkeys(("out", "init", "steps", "epochs", "checkpoint_every", "keep_checkpoints"), True),
@@ -57,72 +54,63 @@ def _train(recipe: Recipe, out: Path, resume: bool, label: str | None, keep_goin
     is_new = ranks.on_main(lambda: not (resume and Run(out).start.is_dir()))
     if is_new:
         check_init(recipe)
-    dataset = Dataset(recipe.data)
-    steps = ranks.on_main(lambda: check_data(recipe, dataset, label))
-    tasks = validation_tasks(recipe, dataset)
+    data = TrainingData(recipe)
+    ranks.on_main(lambda: check_data(data, label))
+    tasks, steps = validation_tasks(recipe, data.dataset), data.steps
     if is_new:
-        ranks.on_main(lambda: check_demonstrations(recipe, dataset))
-    setup = set_up(recipe, dataset)
+        ranks.on_main(lambda: check_demonstrations(data))
+    setup = Setup(data)
     for text in recipe.idle_settings():
         warn(text)
 
-    with _own_folder(recipe, out, resume, dataset, steps) as run:
+    with ranks.entered_on_main(claim(out, resume)) as run:
+        ranks.on_main(lambda: _open(run, data))
+        if not run.start.is_dir():
+            raise FramewalkError(f"{run.path}: rank {ranks.index()} cannot see it. Use a folder that all nodes share.")
         if run.verifier() != VERIFIER_VERSION and any(task.level for task in tasks):
             warn(
                 f"the verifier has changed since {run.path} began, from version {run.verifier()} to "
                 f"{VERIFIER_VERSION}. The run keeps its reward's weights, but a video may now get another verdict."
             )
         memory = fitted_memory(recipe, ranks.start(recipe.device))
-        prompts = setup.prompts(steps) | recipe.card.prompts_for(tasks)
+        prompts = data.prompts(steps) | recipe.card.prompts_for(tasks)
         model = replace(find_model(run.start), card=recipe.card).load(recipe.device, memory, True, prompts)
-        optimizer = Optimizer(model.trained, recipe.optimizer)
-        take_step = setup.step(model, optimizer, run, label)
+        take_step = setup.step(model, run, label)
         validation = Validation(run, model, tasks, setup.scorer, recipe.seed)
-        starts_trained = recipe.init or recipe.model.is_pretrained
-        if starts_trained and not ranks.on_main(run.results_file("start").is_file):
+        if recipe.starts_trained and not ranks.on_main(run.results_file("start").is_file):
             validation.record("start", 0)
 
-        data = DataIdentity(dataset.source("train", 0).fingerprint, setup.data_digests)
-        session = Session(run, recipe, optimizer, take_step, validation, data, setup.rollout_logger)
+        identity = {"data": data.dataset.source("train", 0).fingerprint, "digests": data.digests}
+        session = Session(run, recipe, take_step, validation, identity, setup.rollout_logger)
         session.restore()
         if session.step > steps:
             raise FramewalkError(f"{run.path}: the run is already at step {session.step}. Set steps to at least that.")
         if session.step and label:
             note(f"Continuing {run.path} after step {session.step}.")
-        ranks.on_main(lambda: save_recipe(run.recipe_file, recipe.model_copy(update={"out": run.path})))
+        ranks.on_main(lambda: save_recipe(run, recipe))
         session.train(steps, label, keep_going)
 
-        with optimizer.averaged():
+        with take_step.optimizer.averaged():
             save_model(model, run.model)
             results, _ = validation.record("final", session.step)
         if ranks.is_main():
             if session.step < steps:
-                save_recipe(run.recipe_file, recipe.model_copy(update={"out": run.path, "steps": session.step or 1}))
+                save_recipe(run, recipe.model_copy(update={"steps": session.step or 1}))
             write_run_report(run)
         return results
 
 
-@contextmanager
-def _own_folder(recipe: Recipe, out: Path, resume: bool, dataset: Dataset, steps: int) -> Iterator[Run]:
-    """The first rank claims the folder for all, and puts the recipe and the first model in it."""
-    with ExitStack() as held:
-
-        def open_folder() -> Run:
-            run = held.enter_context(claim(out, resume))
-            if run.recipe_file.is_file():
-                _check_same_recipe(run, recipe)
-                _check_nothing_is_lost(run, steps)
-            else:
-                run.begin(recipe.kind, verifier=VERIFIER_VERSION)
-                save_recipe(run.recipe_file, recipe.model_copy(update={"out": out}))
-            if not run.start.is_dir():
-                write_first_model(run.start, recipe.card, recipe.init, dataset, recipe.seed)
-            return run
-
-        run = ranks.on_main(open_folder)
-        if not run.start.is_dir():
-            raise FramewalkError(f"{run.path}: rank {ranks.index()} cannot see it. Use a folder that all nodes share.")
-        yield run
+def _open(run: Run, data: TrainingData) -> None:
+    """Put the recipe and the first model in the folder, or check those that are there."""
+    recipe = data.recipe
+    if run.recipe_file.is_file():
+        _check_same_recipe(run, recipe)
+        _check_nothing_is_lost(run, data.steps)
+    else:
+        run.begin(recipe.kind, verifier=VERIFIER_VERSION)
+        save_recipe(run, recipe)
+    if not run.start.is_dir():
+        write_first_model(run.start, recipe.card, recipe.init, data.examples, recipe.seed)
 
 
 def _check_same_recipe(run: Run, recipe: Recipe) -> None:

@@ -13,10 +13,11 @@ from diffusers import WanTransformer3DModel
 from framewalk.models.wan.experts import Experts
 from framewalk.models.wan.names import EXPERTS
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.hub import loading
+from framewalk.runtime.hub import local_copy
 from framewalk.storage.files import read_json
 
 TEXT_LENGTH = 512
+CONFIGS = ("transformer/config.json", "vae/config.json")
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,7 @@ def read_architecture(base: str) -> Architecture:
             raise FramewalkError(
                 f"{base}: it has neither diffusers' model_index.json nor a transformer in Wan's own layout. {SUPPORTED}"
             )
-        return _describe(
-            base, *(read_json(Path(base) / name) for name in _configs(read_json(Path(base, "model_index.json"))))
-        )
+        return _describe(base, Path(base))
     if known := published_name(base):
         return PUBLISHED[known]
     if base.lower().startswith("wan-ai/"):
@@ -132,19 +131,13 @@ def read_architecture(base: str) -> Architecture:
 
 @cache
 def _download_architecture(base: str) -> Architecture:
-    from huggingface_hub import hf_hub_download
-
-    with loading(base):
-        index = read_json(Path(hf_hub_download(base, "model_index.json")))
-        return _describe(base, *(read_json(Path(hf_hub_download(base, name))) for name in _configs(index)))
+    return _describe(base, local_copy(base, "model_index.json", *CONFIGS))
 
 
-def _configs(index: Any) -> list[str]:
+def _describe(base: str, folder: Path) -> Architecture:
+    index = read_json(folder / "model_index.json")
     is_wan = isinstance(index, dict) and "Wan" in str(index.get("transformer"))
-    return ["model_index.json", *["transformer/config.json", "vae/config.json"] * is_wan]
-
-
-def _describe(base: str, index: Any, transformer: Any = None, vae: Any = None) -> Architecture:
+    transformer, vae = (read_json(folder / name) if is_wan else None for name in CONFIGS)
     if not (isinstance(transformer, dict) and isinstance(vae, dict) and "in_channels" in transformer):
         raise FramewalkError(f"{base} is not a Wan pipeline. {SUPPORTED}")
     latent, inputs = vae.get("z_dim", 16), transformer["in_channels"]
@@ -159,7 +152,5 @@ def _describe(base: str, index: Any, transformer: Any = None, vae: Any = None) -
     }
     if cause := next((cause for cause, applies in unsupported.items() if applies), None):
         raise FramewalkError(f"{base} {cause}, which is not supported. {SUPPORTED}")
-    if has_more_channels:
-        return Architecture(transformer, vae, "channels", boundary if has_experts else None)
-    picture: Literal["frame"] | None = "frame" if index.get("expand_timesteps") else None
+    picture: Any = "channels" if has_more_channels else "frame" if index.get("expand_timesteps") else None
     return Architecture(transformer, vae, picture, boundary if has_experts else None)

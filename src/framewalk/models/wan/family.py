@@ -17,9 +17,9 @@ from framewalk.models.family import Examples, Family
 from framewalk.models.lora import Lora, LoraConfig, attach, deltas_of, extract
 from framewalk.models.policy import MemoryConfig
 from framewalk.models.pretrained import load_part
-from framewalk.models.transformer.cost import Shape
+from framewalk.models.transformer.cost import FOLDED_TEXT, Shape
 from framewalk.models.wan import adapter, native
-from framewalk.models.wan.architecture import TEXT_LENGTH, Architecture, read_architecture
+from framewalk.models.wan.architecture import Architecture, read_architecture
 from framewalk.models.wan.experts import SUBFOLDERS
 from framewalk.models.wan.frozen_cost import frozen_parts
 from framewalk.models.wan.lora_files import FILE, export_lora, read_lora, write_lora
@@ -111,23 +111,19 @@ class WanConfig(Family):
     def check_video_size(self, frames: int, height: int, width: int) -> None:
         self.architecture.latent_shape(frames, height, width)
 
-    def shape(self, frames: int, height: int, width: int) -> Shape:
-        architecture = self.architecture
-        network, (_, *sides) = architecture.transformer_skeleton(), architecture.latent_shape(frames, height, width)
-        tokens = math.prod(sides) // math.prod(network.config.patch_size)
-        return Shape(network, tokens, TEXT_LENGTH, self.lora.rank if self.lora else None)
-
     def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
-        value_bytes = pick_dtype(memory, is_gpu=True).itemsize
+        architecture, value_bytes = self.architecture, pick_dtype(memory, is_gpu=True).itemsize
+        network, (_, *sides) = architecture.transformer_skeleton(), architecture.latent_shape(frames, height, width)
+        tokens, experts = math.prod(sides) // math.prod(network.config.patch_size), len(architecture.experts)
+        shape = Shape(network, tokens, FOLDED_TEXT, self.lora.rank if self.lora else None)
         kept_blocks = 0 if memory.kept_blocks == "auto" else memory.kept_blocks
-        shape, experts = self.shape(frames, height, width), len(self.architecture.experts)
         one = shape.cost(value_bytes, memory.gradient_checkpointing, kept_blocks, memory.compile)
         return replace(
             one,
             parameters=experts * one.parameters,
             trained_parameters=experts * one.trained_parameters,
             frozen_bytes=experts * one.frozen_bytes,
-            parts=frozen_parts(self.architecture, (frames, height, width), memory.tiling, value_bytes),
+            parts=frozen_parts(architecture, (frames, height, width), memory.tiling, value_bytes),
         )
 
     def export(self, folder: Path, trained: Mapping[str, Tensor] | None, spelling: str, file: Path) -> None:

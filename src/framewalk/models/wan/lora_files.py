@@ -126,12 +126,16 @@ def _scale(name: str, rank: int, stored: dict[str, Any]) -> float:
     return 1.0 if alpha is None else float(alpha) / (rank**0.5 if settings.get("use_rslora") else rank)
 
 
+def files_of_experts(path: Path) -> dict[str, Path]:
+    return {expert: path.with_stem(f"{path.stem}-{expert}") for expert in names.EXPERTS}
+
+
 def write_lora(path: Path, lora: Lora, spelling: str) -> list[Path]:
     """With the scale folded in and no alpha, which every tool reads as a scale of 1.
 
     Returns the files written: `path`, or for two experts one each beside it.
     """
-    by_file = {path.with_stem(f"{path.stem}-{expert}"): of_expert(expert, lora) for expert in names.EXPERTS}
+    by_file = {file: of_expert(expert, lora) for expert, file in files_of_experts(path).items()}
     by_file = by_file if any(by_file.values()) else {path: lora}
     for file, own in by_file.items():
         with atomic(file) as partial:

@@ -3,20 +3,18 @@
 Only the transformer is read from there. Wan's own VAE and encoders are pickles, which are never opened.
 """
 
-import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
-from diffusers import WanTransformer3DModel
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 
 from framewalk.models.wan import names
 from framewalk.models.wan.architecture import PUBLISHED, Architecture, published_name
 from framewalk.runtime.errors import FramewalkError
-from framewalk.runtime.hub import loading
+from framewalk.runtime.hub import loading, local_copy
 
 PREFIX = "model.diffusion_model."
 TELLING_KEY = "head.modulation"
@@ -52,29 +50,20 @@ def _is_like(shapes: Shapes, architecture: Architecture) -> bool:
 
 
 def load_transformer(base: str, expert: str, architecture: Architecture, dtype: torch.dtype) -> Any:
-    """diffusers' loader would only warn of a weight that is missing or left over, so those are refused first."""
-    files = _files(Path(base) if Path(base).exists() else _download(base)).get(expert)
+    files = _files(local_copy(base, "*.safetensors")).get(expert)
     if not files:
         raise FramewalkError(f"{base} and model.parts differ in their number of experts. Name parts of its own kind.")
-    skeleton = architecture.transformer_skeleton()
-    _check_shapes(_shapes(files), _wanted_shapes(skeleton), base)
-    with loading(base), tempfile.TemporaryDirectory() as folder:
-        skeleton.save_config(folder)
-        tensors = {key: tensor for file in files for key, tensor in load_file(file).items()}
-        network = WanTransformer3DModel.from_single_file(dict(tensors), config=folder, dtype=dtype)
-    # Unlike from_pretrained, that loader rounds the parts that are meant to stay fp32.
-    for key, tensor in tensors.items():
-        if set((name := _our_key(key)).split(".")) & set(network._keep_in_fp32_modules):
-            network.get_parameter(name).data = tensor.float()
+    network = architecture.transformer_skeleton()
+    _check_shapes(_shapes(files), _wanted_shapes(network), base)
+    with loading(base):
+        tensors = {_our_key(key): tensor for file in files for key, tensor in load_file(file).items()}
+    for name, tensor in tensors.items():
+        stays_fp32 = set(name.split(".")) & set(network._keep_in_fp32_modules)
+        tensors[name] = tensor.to(torch.float32 if stays_fp32 else dtype)
+    network.load_state_dict(tensors, assign=True)
+    # The positions' table is computed, and no file holds it.
     network.rope = type(rope := network.rope)(rope.attention_head_dim, rope.patch_size, rope.max_seq_len)
     return network.eval().requires_grad_(False)
-
-
-def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
-
-    with loading(name):
-        return Path(snapshot_download(name, allow_patterns=["*.safetensors"]))
 
 
 def _files(path: Path) -> dict[str, list[Path]]:

@@ -1,12 +1,13 @@
 """What every recipe holds, and what is asked of it. Each part's settings stand beside that part."""
 
+import math
 from abc import abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.data import DataConfig, Dataset
+from framewalk.data import DataConfig
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.flow.sampler import SamplerConfig
 from framewalk.models.families import DEFAULT_FAMILY, ModelConfig
@@ -73,10 +74,6 @@ class Recipe(SessionConfig):
         """Whether it trains on the demonstrations."""
 
     @abstractmethod
-    def epoch_size(self, dataset: Dataset) -> int | None:
-        """None if the tasks never run out."""
-
-    @abstractmethod
     def workload(self, rank_count: int = 1) -> Workload: ...
 
     @abstractmethod
@@ -97,8 +94,14 @@ class Recipe(SessionConfig):
     def stages(self) -> list[DataConfig]:
         return [self.data]
 
-    def stage_datasets(self, first: Dataset) -> list[Dataset]:
-        return [first, *(Dataset(data, first) for data in self.stages[1:])]
+    @property
+    def starts_trained(self) -> bool:
+        return bool(self.init or self.model.is_pretrained)
+
+    def steps_over(self, epoch_size: int | None) -> int:
+        if not (self.epochs and epoch_size):
+            return self.steps
+        return min(self.steps, math.ceil(self.epochs * (epoch_size / self.tasks_per_step)))
 
     def with_defaults(self) -> Self:
         """With those that depend on the data."""

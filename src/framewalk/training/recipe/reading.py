@@ -117,5 +117,6 @@ def folders_in(data: dict[str, Any], name: str) -> Folders:
     return validate(Folders, {key: data.get(key) for key in Folders.model_fields}, name)
 
 
-def save_recipe(path: Path, recipe: Recipe) -> None:
-    write_text(path, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, allow_unicode=True))
+def save_recipe(run: Run, recipe: Recipe) -> None:
+    keys = recipe.model_dump(mode="json") | {"out": str(run.path)}
+    write_text(run.recipe_file, yaml.safe_dump(keys, sort_keys=False, allow_unicode=True))

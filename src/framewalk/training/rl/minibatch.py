@@ -3,25 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from framewalk.data import Task
 from framewalk.flow.sampler import Trajectory
 from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
 from framewalk.settings.config import Config
-from framewalk.storage.checkpoints import State
 from framewalk.training.rl.feedback import Assessment
 from framewalk.training.rl.rollout import Rollout
-from framewalk.training.session.loop import Metrics
 
 Videos = tuple[Condition, Trajectory]
-Retry = Callable[[Sequence[Task], int], tuple[Rollout, Assessment]]
-"""Samples so many more videos of each task, from the model that the run started from."""
 
 
 class UpdateConfig(Config):
@@ -53,36 +47,10 @@ class Minibatch:
     """One that `videos` has even if this rank trains on none."""
 
 
-class Selection(Protocol):
-    """All ranks make the same calls."""
-
-    def choose(
-        self, rollout: Rollout, assessment: Assessment, retry: Retry, step: int
-    ) -> tuple[list[Minibatch], Metrics]:
-        """A minibatch for each update."""
-
-    def state_dict(self) -> State: ...
-
-    def load_state_dict(self, state: State) -> None: ...
-
-
-@dataclass(frozen=True)
-class OnPolicy:
-    """The step's own videos, without the groups that have no signal."""
-
-    config: UpdateConfig
-
-    def choose(
-        self, rollout: Rollout, assessment: Assessment, retry: Retry, step: int
-    ) -> tuple[list[Minibatch], Metrics]:
-        parts, advantages = _parts(assessment.is_trained, self.config.per_rollout), assessment.advantages.flatten()
-        return [_balanced(rollout, part, advantages) for part in parts] * self.config.passes, {}
-
-    def state_dict(self) -> State:
-        return State({}, {})
-
-    def load_state_dict(self, state: State) -> None:
-        pass
+def on_policy(rollout: Rollout, assessment: Assessment, config: UpdateConfig) -> list[Minibatch]:
+    """One for each update, of the step's own videos, without the groups that have no signal."""
+    parts, advantages = _parts(assessment.is_trained, config.per_rollout), assessment.advantages.flatten()
+    return [_balanced(rollout, part, advantages) for part in parts] * config.passes
 
 
 def _parts(is_trained: Tensor, count: int) -> list[list[int]]:

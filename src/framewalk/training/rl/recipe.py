@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from framewalk.data import DataConfig, Dataset, kind_of_data
+from framewalk.data import DataConfig, kind_of_data
 from framewalk.flow.grpo import FlowGrpo
 from framewalk.flow.matching import Target
 from framewalk.flow.nft import DiffusionNft
@@ -30,12 +30,9 @@ from framewalk.training.rl.shared_start import is_worth_sharing
 SHORTEST_ROLLOUT = 3
 """Denoising steps."""
 
-if TYPE_CHECKING:
-    ObjectiveConfig = FlowGrpo | DiffusionNft | SelfImitation | Plugin
-else:
-    ObjectiveConfig = by_name(
-        "flow-grpo", flow_grpo=FlowGrpo, diffusion_nft=DiffusionNft, self_imitation=SelfImitation, plugin=Plugin
-    )
+ObjectiveConfig: Any = by_name(
+    "flow-grpo", flow_grpo=FlowGrpo, diffusion_nft=DiffusionNft, self_imitation=SelfImitation, plugin=Plugin
+)
 
 
 class AnchorConfig(Config):
@@ -122,9 +119,6 @@ class RlRecipe(Recipe):
             )
         return objective
 
-    def epoch_size(self, dataset: Dataset) -> int | None:
-        return dataset.source("train", self.seed).count
-
     def with_defaults(self) -> Self:
         """With no reward named, it is that of the kind of task."""
         if not self.uses_reward or "name" in self.reward.model_fields_set:
@@ -207,15 +201,9 @@ class RlRecipe(Recipe):
     def shortest_step(self, rank_count: int) -> dict[str, Any]:
         size, batch = min(self.rollout.group_size, 2), max(self.rollout.batch_size, self.update.batch_size)
         levels = rank_count * math.ceil(min(batch, self.videos_per_step / rank_count) / size)
-        whole_window = {"window": None, "window_latest": None}
+        rollout = {"levels": levels, "group_size": size, "steps": SHORTEST_ROLLOUT}
         return {
-            "rollout": {
-                "levels": levels,
-                "group_size": size,
-                "steps": SHORTEST_ROLLOUT,
-                "overlap": False,
-                **whole_window,
-            },
+            "rollout": rollout | {"overlap": False, "window": None, "window_latest": None},
             "update": {"per_rollout": 1, "passes": 1},
             "pool": {"updates": 1, "batch_size": levels} if self.pool.size else {},
         }

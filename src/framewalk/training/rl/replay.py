@@ -1,7 +1,7 @@
 """A replay buffer: verified successes are kept and trained on again, and failed levels get a second try."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,16 +9,20 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from framewalk.data import Task
 from framewalk.flow.sampler import Trajectory
 from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
 from framewalk.settings.config import Config
 from framewalk.storage.checkpoints import State
 from framewalk.training.rl.feedback import Assessment
-from framewalk.training.rl.minibatch import Minibatch, Retry, Videos
+from framewalk.training.rl.minibatch import Minibatch, Videos
 from framewalk.training.rl.rollout import Rollout
 from framewalk.training.seeds import Purpose
 from framewalk.training.session.loop import Metrics
+
+Retry = Callable[[Sequence[Task], int], tuple[Rollout, Assessment]]
+"""Samples so many more videos of each task, from the model that the run started from."""
 
 
 class PoolConfig(Config):
@@ -54,6 +58,7 @@ class ReplayBuffer:
     def choose(
         self, rollout: Rollout, assessment: Assessment, retry: Retry, step: int
     ) -> tuple[list[Minibatch], Metrics]:
+        """Keep the rollout's successes, and draw a minibatch for each update."""
         config, metrics = self._config, Metrics()
         self.kept.extend(_successes(rollout, assessment))
         failed = [task for task, row in zip(rollout.tasks, assessment.is_trained, strict=True) if not row.any()]

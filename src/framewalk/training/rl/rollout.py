@@ -148,10 +148,8 @@ def _worker(in_thread: bool, device: torch.device) -> Iterator[Callable[[Callabl
     if not in_thread:
         yield lambda job: job()
         return
-    thread, pending = (
-        ThreadPoolExecutor(1, initializer=_work_beside_sampling, initargs=(device,)),
-        deque[Future[None]](),
-    )
+    thread = ThreadPoolExecutor(1, initializer=_work_beside_sampling, initargs=(device,))
+    pending: deque[Future[None]] = deque()
 
     def hand_over(job: Callable[[], None]) -> None:
         while pending and pending[0].done():

@@ -2,10 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,16 +22,17 @@ from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.optimizer.weights import Weights
 from framewalk.training.rl.curriculum import Curriculum
 from framewalk.training.rl.feedback import Assessment, Feedback
-from framewalk.training.rl.minibatch import Minibatch, Selection
+from framewalk.training.rl.minibatch import Minibatch, on_policy
 from framewalk.training.rl.recipe import RlRecipe
+from framewalk.training.rl.replay import ReplayBuffer
 from framewalk.training.rl.rollout import Rollout, collect
 from framewalk.training.rl.shared_start import SharedStart, is_worth_sharing
 from framewalk.training.seeds import Purpose
 from framewalk.training.session.loop import Metrics
 from framewalk.training.sft import BACKWARD_ADVICE, Imitation
 
-Statistics = list[tuple[str, list[float]]]
-"""Names, each with some videos' values. A name may come again."""
+Statistics = list[tuple[tuple[str, Callable[..., Any]], list[float]]]
+"""Some videos' values, each under its name and the function that sums it up. A name may come again."""
 
 
 @dataclass
@@ -44,10 +46,10 @@ class RlStep:
     """Draws the tasks."""
     feedback: Feedback
     """Turns videos into advantages, by a reward or a judge."""
-    selection: Selection
-    """Chooses what to learn from: the step's own videos, or those of a replay buffer."""
     objective: Objective
     """The loss, such as Flow-GRPO's."""
+    replay: ReplayBuffer | None = None
+    """Old successes, which are then learned from in place of the step's own videos."""
     anchor: Imitation | None = None
     """An SFT term that joins every update."""
 
@@ -73,7 +75,10 @@ class RlStep:
         assessment = self.feedback.assess(drawn.tasks, ranks.gather(rollout.scored), step)
         assessed = time.perf_counter()
 
-        minibatches, of_selection = self.selection.choose(rollout, assessment, partial(self._retry, model, step), step)
+        if self.replay:
+            minibatches, of_replay = self.replay.choose(rollout, assessment, partial(self._retry, model, step), step)
+        else:
+            minibatches, of_replay = on_policy(rollout, assessment, recipe.update), {}
         chosen = time.perf_counter()
 
         with memory_advice("training", BACKWARD_ADVICE.format("update.batch_size")):
@@ -86,7 +91,7 @@ class RlStep:
             **assessment.metrics,
             **({"stage": drawn.stage} if recipe.curriculum.stages else {}),
             **of_updates,
-            **of_selection,
+            **of_replay,
             "seconds/sample": sampled - started - rollout.scoring_seconds + chosen - assessed,
             "seconds/score": assessed - sampled + rollout.scoring_seconds,
             "seconds/update": time.perf_counter() - chosen,
@@ -102,19 +107,17 @@ class RlStep:
         return rollout, self.feedback.assess(tasks, ranks.gather(rollout.scored), step, is_retry=True)
 
     def _update(self, minibatches: Sequence[Minibatch], step: int) -> Metrics:
-        """One step of the optimizer for each. Returns the means of the objective's statistics."""
-        seen: dict[str, list[float]] = defaultdict(list)
+        """One step of the optimizer for each. Returns the objective's statistics."""
+        seen: dict[Any, list[float]] = defaultdict(list)
         for number, minibatch in enumerate(minibatches):
-            for name, values in ranks.gather(self._backward(minibatch, (step, number))):
-                seen[name] += values
-            if number == 0 and "ratio_drift" in seen:  # no weight has changed yet, so there should be none
-                seen["replay_mismatch"] = [max(seen["ratio_drift"])]
-                seen["replay_far_share"] = list(seen.get("far_from_one", [0]))
+            for statistic, values in ranks.gather(self._backward(minibatch, (step, number))):
+                seen[statistic] += values
             if self.anchor:
-                seen["anchor_loss"].append(self.anchor.backward(self.optimizer.attempts + 1, self.recipe.anchor.weight))
+                loss = self.anchor.backward(self.optimizer.attempts + 1, self.recipe.anchor.weight)
+                seen["anchor_loss", np.mean].append(loss)
             if (norm := self.optimizer.step()) is not None:
-                seen["grad_norm"].append(norm)
-        return {name: sum(values) / len(values) for name, values in seen.items()}
+                seen["grad_norm", np.mean].append(norm)
+        return {name: float(summary(values)) for (name, summary), values in seen.items()}
 
     def _backward(self, minibatch: Minibatch, key: tuple[int, int]) -> Statistics:
         """Add this rank's part of the gradient of the mean loss. A batch that only keeps ranks in step adds 0."""
@@ -124,7 +127,8 @@ class RlStep:
             batch = self._batch(minibatch, rows, key)
             for term in self.objective.terms(shared.serve(batch, rows) if shared else batch):
                 (term.loss.sum() * is_real * ranks.count() / minibatch.total).backward()
-                seen += [(name, values.float().tolist()) for name, values in term.statistics.items() if is_real]
+                for summary, named in ((np.mean, term.statistics), (np.max, term.maxima)) if is_real else ():
+                    seen += [((name, summary), values.float().tolist()) for name, values in named.items()]
         if shared:
             shared.backward()
         return seen
@@ -140,6 +144,7 @@ class RlStep:
             self._velocity(condition),
             self.reference.frozen(self._velocity(condition)) if self.reference else None,
             self.old.frozen(self._velocity(condition)) if self.old else None,
+            is_first_update=key[1] == 0,
         )
 
     def _velocity(self, condition: Condition) -> Velocity:
@@ -159,11 +164,13 @@ class RlStep:
         )
 
     def state_dict(self) -> State:
-        chosen, old = self.selection.state_dict(), self.old.state_dict("old") if self.old else {}
-        return State(old | chosen.tensors, {"curriculum": self.curriculum.state_dict()} | chosen.values)
+        kept = self.replay.state_dict() if self.replay else State({}, {})
+        old = self.old.state_dict("old") if self.old else {}
+        return State(old | kept.tensors, {"curriculum": self.curriculum.state_dict()} | kept.values)
 
     def load_state_dict(self, state: State) -> None:
         self.curriculum.load_state_dict(state.values["curriculum"])
-        self.selection.load_state_dict(state)
+        if self.replay:
+            self.replay.load_state_dict(state)
         if self.old:
             self.old.load_state_dict(state.tensors, "old")

@@ -45,6 +45,8 @@ class SessionConfig(Config):
 
 
 class Step(Protocol):
+    optimizer: Optimizer
+
     def __call__(self, step: int) -> Metrics: ...
 
     def state_dict(self) -> State: ...
@@ -52,40 +54,26 @@ class Step(Protocol):
     def load_state_dict(self, state: State) -> None: ...
 
 
-@dataclass(frozen=True)
-class DataIdentity:
-    """What a checkpoint remembers of the training data."""
-
-    fingerprint: str
-    digests: list[str]
-    """Of each stage's files."""
-
-    def to_values(self) -> dict[str, Any]:
-        return {"data": self.fingerprint, "digests": self.digests}
-
-
+@dataclass
 class Session:
     """All randomness is drawn from (seed, step), so there is no random state to store."""
 
-    def __init__(
-        self,
-        run: Run,
-        config: SessionConfig,
-        optimizer: Optimizer,
-        take_step: Step,
-        validation: Validation,
-        data: DataIdentity,
-        rollout_logger: RolloutLogger,
-    ) -> None:
-        self.run, self.config, self.optimizer, self.take_step = run, config, optimizer, take_step
-        self.validation, self.data, self.rollout_logger = validation, data, rollout_logger
-        self.step = self._saved_step = 0
+    run: Run
+    config: SessionConfig
+    take_step: Step
+    validation: Validation
+    data: dict[str, Any]
+    """What a checkpoint remembers of the training data."""
+    rollout_logger: RolloutLogger
+
+    def __post_init__(self) -> None:
+        self.optimizer, self.step, self._saved_step = self.take_step.optimizer, 0, 0
 
     def restore(self) -> None:
         if checkpoint := load_checkpoint(self.run.checkpoints):
             self.step, stored = checkpoint
-            state = State(stored.tensors, migrations.checkpoint(stored.values, self.data.digests))
-            if not self.data.to_values().items() <= state.values.items():
+            state = State(stored.tensors, migrations.checkpoint(stored.values, self.data["digests"]))
+            if not self.data.items() <= state.values.items():
                 raise FramewalkError(
                     f"{self.run.path}: its data has changed since it began. Restore it, or start anew."
                 )
@@ -166,6 +154,6 @@ class Session:
     def _save(self) -> None:
         if self.step != self._saved_step:
             own = self.take_step.state_dict()
-            state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data.to_values())
+            state = State(self.optimizer.state_dict() | own.tensors, own.values | self.data)
             save_checkpoint(self.run.checkpoints, self.step, state, self.config.keep_checkpoints)
             self._saved_step = self.step

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -43,13 +42,11 @@ class Validation:
     scorer: Scorer
     seed: int
 
-    def results(self, name: str, out: Path | None = None) -> Results:
-        return evaluate(self.model, self.tasks, self.scorer, name=name, seed=self.seed, out=out)
-
     def record(self, name: str, step: int) -> tuple[Results, Videos]:
         """Score the model into the results `start`, `latest` or `final`, and keep what is worth keeping."""
         file = self.run.results_file(name)
-        results = self.results(f"step {step}" if name == "latest" else name, file)
+        title = f"step {step}" if name == "latest" else name
+        results = evaluate(self.model, self.tasks, self.scorer, name=title, seed=self.seed, out=file)
         self.keep_if_best(results, step)
         return results, ranks.on_main(lambda: keep_validation(self.run, step, results, file.parent))
 

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from framewalk.data import Task, kind_of
 from framewalk.evaluation.policy import save_sample
-from framewalk.evaluation.scorer import Scorer
-from framewalk.rewards import Score
+from framewalk.rewards import RewardConfig, Score
 from framewalk.runtime import ranks
 from framewalk.storage.results import Results
 from framewalk.storage.runs import Run
@@ -27,8 +26,8 @@ Videos = dict[str, Path]
 class RolloutLogger:
     """A callback. On some steps it holds the first rank's first groups, and keeps the extremes of the most varied."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self._config = scorer.config
+    def __init__(self, config: RewardConfig) -> None:
+        self._config = config
         self._is_looking = False
         self._groups: list[tuple[Task, Sequence[Pixels], Sequence[Score | None]]] = []
         self._merits: Tensor | None = None
