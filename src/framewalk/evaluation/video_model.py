@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +66,7 @@ class VideoModel:
             self._loaded.prepare(tasks)
         return self._loaded
 
-    @property
+    @cached_property
     def training_data(self) -> Dataset | None:
         """That of its last run."""
         card = self.stored.card

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import torch
 from torch import Tensor
@@ -25,6 +25,13 @@ class Family(PluginConfig):
 
     name: str
     """package.module:Name, a subclass of framewalk.Family."""
+
+    is_pretrained: ClassVar[bool] = False
+    """It is scored before it is trained, needs no demonstrations for RL, and its videos are costly."""
+    takes_memory_settings: ClassVar[bool] = False
+    """Whether `load` heeds `memory`. If not, a recipe that sets it is refused."""
+    decodes_in_bf16: ClassVar[bool] = False
+    """Whether its codec has a method `in_bf16`, which returns a cheaper codec that need only decode."""
 
     @abstractmethod
     def create(self, folder: Path, examples: Examples, seed: int) -> None:
@@ -65,11 +72,6 @@ class Family(PluginConfig):
         return self.name
 
     @property
-    def is_pretrained(self) -> bool:
-        """It is scored before it is trained, needs no demonstrations for RL, and its videos are costly."""
-        return False
-
-    @property
     def takes_picture(self) -> bool:
         return True
 
@@ -78,16 +80,6 @@ class Family(PluginConfig):
         return False
 
     @property
-    def takes_memory_settings(self) -> bool:
-        """Whether `load` heeds `memory`. If not, a recipe that sets it is refused."""
-        return False
-
-    @property
     def expert_boundary(self) -> float | None:
         """If it has two experts, the time under which the one for low noise is used."""
         return None
-
-    @property
-    def decodes_in_bf16(self) -> bool:
-        """Whether its codec has a method `in_bf16`, which returns a cheaper codec that need only decode."""
-        return False

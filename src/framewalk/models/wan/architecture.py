@@ -1,5 +1,7 @@
 """What a Wan model is, from its configuration alone: whether it is supported, and which sizes it takes."""
 
+import copy
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -65,12 +67,17 @@ class Architecture:
         return make("") if self.boundary is None else Experts({name: make(name) for name in EXPERTS}, self.boundary)
 
     def transformer_skeleton(self) -> Any:
-        """One transformer, with shapes and no weights."""
-        with torch.device("meta"):
-            return WanTransformer3DModel.from_config(self.transformer)
+        """One transformer, with shapes and no weights. It is shared, so change only a copy."""
+        return _skeleton(json.dumps(self.transformer))
 
     def skeleton(self) -> Any:
-        return self.network(lambda _: self.transformer_skeleton())
+        return self.network(lambda _: copy.deepcopy(self.transformer_skeleton()))
+
+
+@cache
+def _skeleton(config: str) -> Any:
+    with torch.device("meta"):
+        return WanTransformer3DModel.from_config(json.loads(config))
 
 
 def _sizes(layers: int, heads: int, feed_forward: int, inputs: int, outputs: int) -> dict[str, Any]:

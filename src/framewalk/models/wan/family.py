@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,6 +40,8 @@ class WanConfig(Family):
     lora: LoraConfig | None = LoraConfig()
     """null trains every weight."""
 
+    is_pretrained = takes_memory_settings = decodes_in_bf16 = True
+
     @field_validator("base", "parts")
     @classmethod
     def _anchor(cls, name: str | None) -> str | None:
@@ -58,7 +61,7 @@ class WanConfig(Family):
             raise FramewalkError(f"{self.base} is not in Wan's own layout, so model.parts has no effect. Remove it.")
         return self.base
 
-    @property
+    @cached_property
     def architecture(self) -> Architecture:
         return read_architecture(self.pipeline)
 
@@ -141,10 +144,6 @@ class WanConfig(Family):
         return self.base
 
     @property
-    def is_pretrained(self) -> bool:
-        return True
-
-    @property
     def takes_picture(self) -> bool:
         return self.architecture.picture is not None
 
@@ -153,16 +152,8 @@ class WanConfig(Family):
         return self.architecture.picture != "channels"
 
     @property
-    def takes_memory_settings(self) -> bool:
-        return True
-
-    @property
     def expert_boundary(self) -> float | None:
         return self.architecture.boundary
-
-    @property
-    def decodes_in_bf16(self) -> bool:
-        return True
 
 
 def _lora_in(folder: Path) -> Path:

@@ -3,6 +3,7 @@
 Only the transformer is read from there. Wan's own VAE and encoders are pickles, which are never opened.
 """
 
+import copy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,7 @@ def load_transformer(base: str, expert: str, architecture: Architecture, dtype: 
     files = _files(local_copy(base, "*.safetensors")).get(expert)
     if not files:
         raise FramewalkError(f"{base} and model.parts differ in their number of experts. Name parts of its own kind.")
-    network = architecture.transformer_skeleton()
+    network = copy.deepcopy(architecture.transformer_skeleton())
     _check_shapes(_shapes(files), _wanted_shapes(network), base)
     with loading(base):
         tensors = {_our_key(key): tensor for file in files for key, tensor in load_file(file).items()}

@@ -43,6 +43,7 @@ class AnchorConfig(Config):
     batch_size: int = Field(8, ge=1, le=65536)
     """Demonstrations in each update."""
     target: Target = "velocity"
+    """What the squared error is taken of, as in SFT."""
     max_time: float = Field(1.0, gt=0, le=1)
     """Train only below this noise, before the time shift. Low noise holds the look, and leaves the route to RL."""
 
