@@ -3,10 +3,10 @@
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Any
 
 from framewalk.models.model import Card
 from framewalk.runtime.progress import warn
+from framewalk.storage import migrations
 from framewalk.storage.files import check_version, file_digest, read_json, write_json
 from framewalk.storage.runs import Run, free_path, remove_own
 from framewalk.verifier.settings import VERSION as VERIFIER_VERSION
@@ -19,8 +19,7 @@ def drop_stale_scores(run: Run, settings: Card) -> None:
     evaluation that was stopped, and a finished one is done anew.
     """
     record, sources = run.path / "verifier.json", _plug_in_sources(settings)
-    stored: dict[str, Any] = read_json(record) if record.is_file() else {"version": 1}
-    check_version(stored, VERIFIER_VERSION, record)
+    check_version(stored := migrations.scored_by(record), VERIFIER_VERSION, record)
     is_edited = any(sources.get(module, digest) != digest for module, digest in stored.get("sources", {}).items())
     if run.journal.is_dir() and stored["version"] != VERIFIER_VERSION:
         _set_aside(run, f"verifier-{stored['version']}", "an earlier verifier")

@@ -1,7 +1,7 @@
 """How many tasks the public benchmarks hold, so that a run can be planned before they are downloaded."""
 
 from framewalk.data import DataConfig
-from framewalk.data.holding_out.by_content import held_out_count
+from framewalk.data.holding_out.by_content import MOST_HELD_OUT
 from framewalk.puzzles import get_game
 
 VR_BENCH_SKINS = {"maze": 5, "irregular_maze": 4, "maze3d": 4, "trapfield": 4, "sokoban": 5}
@@ -20,4 +20,5 @@ def published_size(data: DataConfig) -> int | None:
         tasks = skins * (1 if data.difficulty else VR_BENCH_DIFFICULTIES) * VR_BENCH_LEVELS
     else:
         tasks = TARGET_BENCH_CLIPS.get(name, 0)
-    return tasks - held_out_count(tasks, data.held_out) if tasks else None
+    held_out = min(tasks // 10, MOST_HELD_OUT) if data.held_out is None else data.held_out
+    return tasks - held_out if tasks > held_out else None

@@ -48,7 +48,17 @@ def recipe_of(run: Run) -> Keys:
     stored = parse_yaml(read_text(run.recipe_file), run.recipe_file)
     if not isinstance(stored, dict):
         return {}
-    return recipe(_with_its_defaults(stored), run.verifier() if run.info_file.is_file() else None)
+    return recipe(_with_its_defaults(stored), verifier_of(run) if run.info_file.is_file() else None)
+
+
+def verifier_of(run: Run) -> int:
+    """The version of the verifier under which a training run began. The first did not record itself."""
+    return int(run.info().get("verifier", 1))
+
+
+def scored_by(record: Path) -> Keys:
+    """An evaluation's record of its verifier and plug-ins. The first release kept none."""
+    return read_json(record) if record.is_file() else {"version": 1}
 
 
 def card(keys: Keys, run: Run) -> Keys:

@@ -65,10 +65,6 @@ class Run:
     def kind(self) -> str:
         return str(self.info().get("kind"))
 
-    def verifier(self) -> int:
-        """The version of the verifier under which a training run began. The first did not record itself."""
-        return int(self.info().get("verifier", 1))
-
     def info(self) -> dict[str, Any]:
         if not self.info_file.is_file():
             raise FramewalkError(f"{self.path}: not a run folder, as it has no run.json. Check the path.")

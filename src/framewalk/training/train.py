@@ -67,9 +67,9 @@ def _train(recipe: Recipe, out: Path, resume: bool, label: str | None, keep_goin
         ranks.on_main(lambda: _open(run, data))
         if not run.start.is_dir():
             raise FramewalkError(f"{run.path}: rank {ranks.index()} cannot see it. Use a folder that all nodes share.")
-        if run.verifier() != VERIFIER_VERSION and any(task.level for task in tasks):
+        if (earlier := migrations.verifier_of(run)) != VERIFIER_VERSION and any(task.level for task in tasks):
             warn(
-                f"the verifier has changed since {run.path} began, from version {run.verifier()} to "
+                f"the verifier has changed since {run.path} began, from version {earlier} to "
                 f"{VERIFIER_VERSION}. The run keeps its reward's weights, but a video may now get another verdict."
             )
         memory = fitted_memory(recipe, ranks.start(recipe.device))

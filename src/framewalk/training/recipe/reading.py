@@ -81,7 +81,7 @@ def resolve(
         defaults = _inherited(find_model(init).card.model_dump(exclude={"data": set(DataConfig.OF_ONE_PATH)}))
         fixed = {key: value for key, value in defaults["model"].items() if key not in ("base", "parts")}
     if resumed and stored:
-        defaults = merge(defaults, migrations.changed_defaults(stored, resumed.verifier()))
+        defaults = merge(defaults, migrations.changed_defaults(stored, migrations.verifier_of(resumed)))
     recipe = validate(schema, merge(defaults, data), name)
     model = recipe.model.model_dump()
     if changed := differences(merge(model, fixed), model, "model."):
