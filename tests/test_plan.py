@@ -92,7 +92,7 @@ def test_the_plan_agrees_with_a_dry_run_of_the_5b(settings, monkeypatch):
     ("name", "tiling"), [("Wan2.2-TI2V-5B", False), ("Wan2.1-T2V-14B", False), ("Wan2.2-TI2V-5B", True)]
 )
 def test_a_vaes_rates_are_those_of_a_dry_run(name, tiling):
-    architecture, size = PUBLISHED[f"Wan-AI/{name}-Diffusers"], (9, 192, 416)
+    architecture, size = PUBLISHED[f"Wan-AI/{name}-Diffusers"], (9, 192, 512)
     parts, shapes = (
         frozen_parts(architecture, size, tiling, 2),
         {"encode": (3, *size), "decode": architecture.latent_shape(*size)},
