@@ -115,6 +115,12 @@ def world(tmp_path_factory):
     return root
 
 
+@pytest.fixture
+def small_videos(monkeypatch):
+    """A run's videos are written at their own size. Enlarged for watching, they take a fifth of a smoke run's time."""
+    monkeypatch.setattr("framewalk.evaluation.policy.SMALLEST_SIDE", 1)
+
+
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     from huggingface_hub import constants

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from framewalk.cli import main
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["framewalk.api", "diffusers.pipelines.wan.pipeline_wan", "pytest"])
+CONTEXT.set_forkserver_preload(["framewalk.api", "diffusers.pipelines.wan.pipeline_wan", "hypothesis", "pytest"])
 ON_ONE_CPU = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
 
 
@@ -31,7 +31,8 @@ def _run(log, function, arguments, variables):
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    function(*arguments)
+    with patch("framewalk.evaluation.policy.SMALLEST_SIDE", 1):  # as the fixture small_videos does
+        function(*arguments)
 
 
 def command(*words):

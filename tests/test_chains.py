@@ -20,6 +20,8 @@ from framewalk.rewards.puzzle import PuzzleReward
 from framewalk.storage.results import load_results
 from framewalk.video import open_video
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 DATA = DataConfig(size=11, width=66, height=66, frames=7, frames_per_cell=1, chain=8)
 STREAM = LevelStream(DATA.levels, "validation", 0)
 LONG = next(task for task in map(STREAM.task, range(99)) if 18 < task.level.shortest < 24)

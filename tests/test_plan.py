@@ -134,7 +134,7 @@ def test_a_recipe_fits_24_gb_and_keeps_more_blocks_on_a_larger_card(cli, kind):
 
 
 def test_hours_add_up_over_steps_validation_and_ranks(cli):
-    settings = "wan22-5b-rl", "data.path=null", "steps=20", "epochs=null"
+    settings = "wan22-5b-rl", "data.path=null", "steps=20", "epochs=null", "reward.name=helpers:redness"
     one, eight, many = (cli("plan", *settings, "--ranks", count, "--json").json() for count in (1, 8, 48))
     parts = one["gpu_hours_of_parts"]
     assert one["gpu_hours"] == pytest.approx(sum(parts.values()))

@@ -10,6 +10,8 @@ from framewalk.rewards import Score
 from framewalk.training import sft
 from framewalk.training.train import train
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 POOLED = ("objective.name=self-imitation", "rollout.group_size=1", "rollout.levels=4", "pool.size=6", "pool.updates=2")
 
 

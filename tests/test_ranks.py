@@ -23,6 +23,8 @@ from framewalk.storage.results import load_results
 from framewalk.storage.runs import Run
 from framewalk.training.rl.minibatch import moves
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 # Adam's first steps have the same size whatever the gradient, which would magnify rounding and hide a wrong scale.
 LINEAR = ("optimizer.epsilon=1", "optimizer.learning_rate=0.1", "optimizer.max_grad_norm=100")
 SMALL_STUDY = (
@@ -36,7 +38,7 @@ def environment():
 
 
 def commands(sft_run, ti2v, a14b):
-    nano = ["rl", "smoke-rl", f"init={sft_run}", "steps=2", *LINEAR]
+    nano = ["rl", "smoke-rl", f"init={sft_run}", "steps=2", "validation.levels=1", *LINEAR]
     rollout = ["rollout.group_size=3", "rollout.steps=4", "update.min_spread=0", "init=null", "epochs=null"]
     wan = [
         "rl",
@@ -45,7 +47,7 @@ def commands(sft_run, ti2v, a14b):
     ]
     silent = ["rollout.levels=2", "reward.name=helpers:redness_of_odd_levels"]
     return {
-        "sft": ["sft", "smoke-sft", "steps=3", "batch_size=5", "optimizer.name=adamw", *LINEAR],
+        "sft": ["sft", "smoke-sft", "steps=3", "batch_size=5", "optimizer.name=adamw", "validation.levels=1", *LINEAR],
         "one rank without signal": [*nano, *silent, "rollout.group_size=5", "objective.name=helpers:CountedGrpo"],
         "a group that spans ranks": [
             *nano,

@@ -21,6 +21,8 @@ from framewalk.training.session.health import Health
 from framewalk.training.train import train
 from framewalk.video import write_image
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 TASK = Task("task", "")
 MAZES = Dataset(DataConfig(width=42, height=42, frames=25))
 

@@ -26,6 +26,8 @@ from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 from framewalk.video import VideoFile, write_image
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 
 def test_rl_draws_other_levels_than_the_demonstrations(cli):
     drawn = []
@@ -44,7 +46,7 @@ def test_rl_draws_other_levels_than_the_demonstrations(cli):
 @pytest.mark.parametrize("start", ["", "best", "checkpoints/step-15"])
 def test_a_run_resumes_after_its_init_is_deleted(cli, sft_run, start):
     shutil.copytree(sft_run, "sft")
-    command = "rl", "nano-rl", f"init={Path('sft', start)}", "rollout.levels=2", "validation.levels=1", "--json"
+    command = "rl", "nano-rl", f"init={Path('sft', start)}", "rollout.levels=1", "validation.levels=1", "--json"
     command += ("threads=1", "reward.name=helpers:redness")
     cli(*command, "steps=3", "out=whole").json()
     cli(*command, "steps=1", "out=run").json()
@@ -55,9 +57,17 @@ def test_a_run_resumes_after_its_init_is_deleted(cli, sft_run, start):
 
 
 def test_a_wan_run_resumes_after_the_lora_that_it_began_from_is_deleted(cli, ti2v):
-    cli("sft", "wan22-5b-sft", *tiny(ti2v, "steps=1"), "out=first", "--json").json()
+    cli("sft", "wan22-5b-sft", *tiny(ti2v, "steps=1", "batch_size=1"), "out=first", "--json").json()
     cli("export", "first", "--out", "lora.safetensors", "--json").json()
-    command = "sft", "wan22-5b-sft", *tiny(ti2v), "init=lora.safetensors", "epochs=null", "out=run", "--json"
+    command = (
+        "sft",
+        "wan22-5b-sft",
+        *tiny(ti2v, "batch_size=1"),
+        "init=lora.safetensors",
+        "epochs=null",
+        "out=run",
+        "--json",
+    )
     cli(*command, "steps=1").json()
     Path("lora.safetensors").unlink()
     cli(*command, "steps=2", "--resume").json()
@@ -100,7 +110,7 @@ def test_a_checkpoint_that_is_damaged_or_alone_is_refused(cli, sft_run):
 
 
 def test_a_checkpoint_exports_the_lora_of_its_step(cli, ti2v):
-    command = "sft", "wan22-5b-sft", *tiny(ti2v, "checkpoint_every=1", "epochs=null"), "--json"
+    command = "sft", "wan22-5b-sft", *tiny(ti2v, "checkpoint_every=1", "epochs=null", "batch_size=1"), "--json"
     cli(*command, "steps=2", "out=long").json()
     cli(*command, "steps=1", "out=short").json()
     names = "long/checkpoints/step-1", "short", "long"
@@ -210,7 +220,7 @@ def test_parts_of_any_type_are_logged_or_left_out(cli, sft_run, capsys):
     ids=["nan", "crash", "in validation"],
 )
 def test_a_reward_that_fails_loses_no_finished_step(cli, sound_calls, failure, error):
-    settings, calls = {"steps": 5, "checkpoint_every": 100}, iter(range(1000))
+    settings, calls = {"steps": 5, "checkpoint_every": 100, "validation.levels": 1}, iter(range(1000))
 
     def reward(videos, task):
         return redness(videos) if next(calls) < sound_calls else [failure() for _ in videos]

@@ -15,6 +15,8 @@ from framewalk.models.policy import Condition
 from framewalk.training.registry import load_recipe
 from framewalk.training.rl.recipe import RlRecipe
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 
 def wan_step(base, folder, *overrides, reward=redness):
     """Away from its first weights, where half of a LoRA has no gradient."""

@@ -11,6 +11,8 @@ from framewalk.runtime.parallel import parallel_map
 from framewalk.storage.runs import Run
 from framewalk.study.design import load_study, trials
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 STUDY = """
 title: A <small> study
 seeds: [0, 1]

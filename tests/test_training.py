@@ -25,6 +25,8 @@ from framewalk.training.rl import feedback
 from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 
 def test_sft_lowers_its_loss_and_fills_the_run_folder(sft_run):
     losses = [row["loss"] for row in Run(sft_run).metrics()]
@@ -123,6 +125,7 @@ EVERYTHING = (
 
 @pytest.mark.parametrize(("kind", "settings"), [("sft", ()), ("rl", ()), ("rl", EVERYTHING)])
 def test_the_same_seed_gives_the_same_run_even_when_resumed(tmp_path, kind, settings):
+    settings = *settings, "reward.name=helpers:redness", "validation.levels=1", "demonstrations.count=16"
     whole, resumed, other = (tmp_path / name for name in "abc")
     train(smoke(kind, "steps=6", *settings), whole)
     train(smoke(kind, "steps=3", *settings), resumed)
@@ -212,7 +215,7 @@ def test_muon_evens_out_singular_values(shape):
 @pytest.mark.parametrize(("kind", "steps"), [("sft", 40), ("rl", 10)])
 def test_a_run_that_is_killed_at_a_random_moment_ends_the_same(tmp_path, kind, steps):
     whole, run, rng = tmp_path / "whole", Run(tmp_path / "killed"), random.Random(0)
-    settings = f"steps={steps}", "device=cpu", "validation.levels=1"
+    settings = f"steps={steps}", "device=cpu", "validation.levels=1", *["rollout.levels=1"] * (kind == "rl")
     train(smoke(kind, *settings), whole)
     process = forked.start(tmp_path / "log", forked.command, kind, f"smoke-{kind}", *settings, f"out={run.path}")
     moment = rng.randint(3, steps // 2)

@@ -26,6 +26,8 @@ from framewalk.training.sft import SftRecipe
 from framewalk.training.train import train
 from framewalk.video import VideoFile
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 
 @pytest.mark.parametrize("guidance", [1, 5])
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ from framewalk.training.registry import load_recipe
 from framewalk.training.rl import decoding
 from framewalk.training.rl.recipe import RlRecipe
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 TASK = Task("task", PROMPT, PICTURE)
 
 

@@ -24,6 +24,8 @@ from framewalk.training import latents
 from framewalk.training.registry import load_recipe
 from framewalk.training.rl.recipe import RlRecipe
 
+pytestmark = pytest.mark.usefixtures("small_videos")
+
 CPU = torch.device("cpu")
 
 

@@ -58,18 +58,19 @@ def check_demonstrations(data: TrainingData) -> None:
     if not (recipe.uses_reward and recipe.reward.is_verifier and data.source.task(0).level):
         return
     may_be_partial = recipe.data.chain > 1 or config.stop_short or config.routes != "solved"
-    verdicts = {
-        task.key: recipe.reward.verifier.verifier(task)(video)
-        for task, video in islice(videos, CHECKED_DEMONSTRATIONS)
-        if task.level and task.image is not None
-    }
-    rejected = [key for key, own in verdicts.items() if own.violations or not (own.solved or may_be_partial)]
-    if 2 * len(rejected) > len(verdicts):
+    accepted, rejected = 0, []
+    for task, video in islice(videos, CHECKED_DEMONSTRATIONS):
+        if task.level and task.image is not None:
+            verdict = recipe.reward.verifier.verifier(task)(video)
+            if verdict.violations or not (verdict.solved or may_be_partial):
+                rejected.append(f"{task.key}: {verdict.describe()}")
+            elif 2 * (accepted := accepted + 1) >= CHECKED_DEMONSTRATIONS:
+                return
+    if len(rejected) > accepted:
         raise FramewalkError(
-            f"The verifier rejects {len(rejected)} of {len(verdicts)} demonstrations at this size, so training could "
-            f"not succeed. {rejected[0]}: {verdicts[rejected[0]].describe()} Check the videos and their levels, or "
-            "raise data.width, data.height and data.frames. For answers that are drawn, set "
-            "reward.tolerances.answer=line."
+            f"The verifier rejects {len(rejected)} of {len(rejected) + accepted} demonstrations at this size, so "
+            f"training could not succeed. {rejected[0]} Check the videos and their levels, or raise data.width, "
+            "data.height and data.frames. For answers that are drawn, set reward.tolerances.answer=line."
         )
 
 

@@ -23,7 +23,7 @@ from framewalk.models.nano import loop as nano_loop
 from framewalk.models.nano.codec import PatchCodec
 from framewalk.models.policy import Condition, MemoryConfig
 from framewalk.models.transformer import shortcuts
-from framewalk.models.transformer.cost import Shape
+from framewalk.models.transformer.cost import Shape, skeleton_of
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
@@ -117,12 +117,10 @@ class NanoConfig(Family):
         return nano
 
     def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
-        with torch.device("meta"):
-            network = WanTransformer3DModel(**self.transformer(self.channels))
         rows, columns = height // self.patch, width // self.patch
-        network.register_to_config(num_layers=self.layers * self.repeats_for(rows, columns))
-        tokens = (frames - 1) // self.stride * rows * columns
-        return Shape(network, tokens, text=1, lora_rank=None).cost(value_bytes=4, is_recomputed=False)
+        network, tokens = skeleton_of(self.transformer(self.channels)), (frames - 1) // self.stride * rows * columns
+        shape = Shape(network, tokens, text=1, lora_rank=None, repeats=self.repeats_for(rows, columns))
+        return shape.cost(value_bytes=4, is_recomputed=False)
 
 
 class Nano:

@@ -1,8 +1,13 @@
 """What a pass through Wan's transformer costs, by arithmetic on its configuration."""
 
+import json
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
+
+import torch
+from diffusers import WanTransformer3DModel
 
 from framewalk.models.cost import Cost, Work
 
@@ -17,6 +22,17 @@ MOVED_BACKWARD = 1.7
 """As a multiple of the way there."""
 
 
+def skeleton_of(config: dict[str, Any]) -> Any:
+    """A transformer with shapes and no weights. It is shared, so change only a copy."""
+    return _skeleton(json.dumps(config))
+
+
+@cache
+def _skeleton(config: str) -> Any:
+    with torch.device("meta"):
+        return WanTransformer3DModel.from_config(json.loads(config))
+
+
 @dataclass(frozen=True)
 class Shape:
     """One video's pass."""
@@ -28,13 +44,15 @@ class Shape:
     """The prompt's keys."""
     lora_rank: int | None
     """None if every weight is trained."""
+    repeats: int = 1
+    """How often the blocks are run."""
 
     def cost(self, value_bytes: int, is_recomputed: bool, kept_blocks: int = 0, is_compiled: bool = False) -> Cost:
         """On the way back a frozen matrix needs one product, and a trained one two.
 
         Attention needs five for its two, since it computes its scores again.
         """
-        config, layers = self.network.config, self.network.config.num_layers
+        config, layers = self.network.config, self._layers
         recomputed = max(layers - kept_blocks, 0) if is_recomputed else 0
         matrices, attention = self._matrix_flops(), self._attention_flops()
         forward, moved = matrices + attention, self._moved_bytes(value_bytes, is_compiled)
@@ -59,6 +77,10 @@ class Shape:
         )
 
     @property
+    def _layers(self) -> int:
+        return self.repeats * self.network.config.num_layers
+
+    @property
     def _width(self) -> int:
         return self.network.config.num_attention_heads * self.network.config.attention_head_dim
 
@@ -70,7 +92,7 @@ class Shape:
 
     def _attention_flops(self) -> int:
         keys = self.tokens + self.text + (CLIP_TOKENS if self.network.config.image_dim else 0)
-        return 4 * self.network.config.num_layers * self.tokens * keys * self._width
+        return 4 * self._layers * self.tokens * keys * self._width
 
     def _matrix_flops(self) -> int:
         config, width, rank = self.network.config, self._width, self.lora_rank or 0
@@ -78,7 +100,7 @@ class Shape:
         wide = width * config.ffn_dim + rank * (width + config.ffn_dim)
         block = self.tokens * (6 * square + 2 * wide) + 2 * self.text * square
         text_embedding = self.text * width * (config.text_dim + width)
-        return 2 * (config.num_layers * block + text_embedding)
+        return 2 * (self._layers * block + text_embedding)
 
     def _moved_bytes(self, value_bytes: int, is_compiled: bool) -> int:
         """Of one block. A LoRA reads each matrix's input, and reads and writes its output."""

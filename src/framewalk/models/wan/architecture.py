@@ -1,7 +1,6 @@
 """What a Wan model is, from its configuration alone: whether it is supported, and which sizes it takes."""
 
 import copy
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
-from diffusers import WanTransformer3DModel
-
+from framewalk.models.transformer.cost import skeleton_of
 from framewalk.models.wan.experts import Experts
 from framewalk.models.wan.names import EXPERTS
 from framewalk.runtime.errors import FramewalkError
@@ -67,17 +64,10 @@ class Architecture:
         return make("") if self.boundary is None else Experts({name: make(name) for name in EXPERTS}, self.boundary)
 
     def transformer_skeleton(self) -> Any:
-        """One transformer, with shapes and no weights. It is shared, so change only a copy."""
-        return _skeleton(json.dumps(self.transformer))
+        return skeleton_of(self.transformer)
 
     def skeleton(self) -> Any:
         return self.network(lambda _: copy.deepcopy(self.transformer_skeleton()))
-
-
-@cache
-def _skeleton(config: str) -> Any:
-    with torch.device("meta"):
-        return WanTransformer3DModel.from_config(json.loads(config))
 
 
 def _sizes(layers: int, heads: int, feed_forward: int, inputs: int, outputs: int) -> dict[str, Any]:

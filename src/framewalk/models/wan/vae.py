@@ -89,7 +89,7 @@ def speed_up_norms(vae: Any) -> None:
     """
     for norm in vae.modules():
         if type(norm).__name__ == "WanRMS_norm":
-            sample = torch.arange(3.0 * len(norm.gamma), device=vae.device).sin().view(3, *norm.gamma.shape)
+            sample = torch.arange(3.0 * len(norm.gamma), device=norm.gamma.device).sin().view(3, *norm.gamma.shape)
             with suppress(AttributeError, RuntimeError, TypeError):
                 if torch.allclose(_normalise_channels(norm, sample), norm(sample), rtol=PARITY_TOLERANCE):
                     norm.forward = MethodType(_normalise_channels, norm)

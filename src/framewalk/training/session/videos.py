@@ -57,12 +57,13 @@ class RolloutLogger:
         group = max(range(len(self._groups)), key=spread)
         (task, videos, scores), history = self._groups[group], VideoHistory(run, "rollouts")
         order = self._merits[group, : len(videos)].argsort(stable=True).tolist()
-        clips = {}
-        for caption, member in {"best": order[-1], "worst": order[0]}.items() if len(order) > 1 else [("only", 0)]:
-            video, score = videos[member], scores[member]
-            [outcome] = kind_of(task).outcomes([video], task, self._config.tolerances, self._config.weights)
-            save_sample(history.folder(step) / f"{caption}.webm", video)
-            clips[caption] = outcome.model_copy(update={"video": f"{caption}.webm", "reward": score and score.value})
+        members = {"best": order[-1], "worst": order[0]} if len(order) > 1 else {"only": 0}
+        shown, config, clips = [videos[member] for member in members.values()], self._config, {}
+        outcomes = kind_of(task).outcomes(shown, task, config.tolerances, config.weights)
+        for (caption, member), outcome in zip(members.items(), outcomes, strict=True):
+            save_sample(history.folder(step) / f"{caption}.webm", videos[member])
+            reward = (score := scores[member]) and score.value
+            clips[caption] = outcome.model_copy(update={"video": f"{caption}.webm", "reward": reward})
         self._groups = []
         return _add(history, Snapshot(step=step, clips=clips))
 
