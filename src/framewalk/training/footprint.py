@@ -38,14 +38,16 @@ class Footprint:
         return max(self.step, sum(self.resident.values()) + max(self.between_steps.values()), self.text_encoder)
 
 
-def costs(recipe: Recipe) -> list[Cost]:
+def _costs(recipe: Recipe, memory: MemoryConfig) -> list[Cost]:
     """Of each stage of the curriculum."""
-    return [recipe.model.cost(*data.video_size, recipe.memory) for data in recipe.stages]
+    return [recipe.model.cost(*data.video_size, memory) for data in recipe.stages]
 
 
 def footprint(recipe: Recipe, rank_count: int) -> Footprint:
     """Of the stage that needs most."""
-    return max((_footprint(recipe, cost, rank_count) for cost in costs(recipe)), key=lambda found: found.peak)
+    load = recipe.workload(rank_count)
+    stages = (_footprint(recipe, load, cost, rank_count) for cost in _costs(recipe, recipe.memory))
+    return max(stages, key=lambda found: found.peak)
 
 
 def reward_decoding(load: Workload, cost: Cost) -> Use:
@@ -53,9 +55,8 @@ def reward_decoding(load: Workload, cost: Cost) -> Use:
     return cost.parts.bf16_decoding if load.decodes_in_bf16 else cost.parts.decoding
 
 
-def _footprint(recipe: Recipe, cost: Cost, rank_count: int) -> Footprint:
-    load, parts, offload = recipe.workload(rank_count), cost.parts, recipe.memory.offload
-    decoder = reward_decoding(load, cost)
+def _footprint(recipe: Recipe, load: Workload, cost: Cost, rank_count: int) -> Footprint:
+    parts, offload, decoder = cost.parts, recipe.memory.offload, reward_decoding(load, cost)
 
     def at_work(use: Use, weights: Use) -> int:
         return use.working_bytes + (weights.weight_bytes if offload else 0)
@@ -101,11 +102,10 @@ def fit_blocks(recipe: Recipe, gpu_bytes: float, rank_count: int) -> MemoryConfi
         return recipe.memory.model_copy(update={"kept_blocks": blocks})
 
     def bytes_of_the_update(blocks: int) -> int:
-        tried = recipe.model_copy(update={"memory": keeping(blocks)})
-        stages = [_footprint(tried, cost, rank_count) for cost in costs(tried)]
+        stages = [_footprint(recipe, load, cost, rank_count) for cost in _costs(recipe, keeping(blocks))]
         return max(sum(stage.resident.values()) + stage.in_a_step["activations"] for stage in stages)
 
-    choices = range(1, costs(recipe)[0].blocks + 1)
+    load, choices = recipe.workload(rank_count), range(1, _costs(recipe, recipe.memory)[0].blocks + 1)
     return keeping(bisect_right(choices, USABLE_SHARE * gpu_bytes, key=bytes_of_the_update))
 
 
