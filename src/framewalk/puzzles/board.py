@@ -14,6 +14,8 @@ Floats = NDArray[np.float64]
 
 WAYPOINT_SPACING = 0.6
 """In cells. A game without a grid splits its roads at least this finely, so that turning back shows."""
+FEW_NODES = 32
+"""Searching from all of so few costs little more than from one."""
 
 
 class Board:
@@ -64,7 +66,8 @@ class Board:
     def distances(self, node: int) -> list[float]:
         """The length of the shortest walk from `node` to every node; infinite where there is none."""
         if node not in self._distances:
-            self._distances[node] = csgraph.dijkstra(self._matrix, indices=node).tolist()
+            sources = range(len(self.nodes)) if len(self.nodes) <= FEW_NODES else [node]
+            self._distances.update(zip(sources, csgraph.dijkstra(self._matrix, indices=sources).tolist(), strict=True))
         return self._distances[node]
 
     def toward(self, node: int, target: int) -> int:

@@ -94,7 +94,7 @@ def difference(frames: Pixels, picture: Pixels) -> Pixels:
     gaps = np.empty((count, height, width), np.uint8)
     # A few frames at a time: enough to spread the calls' cost when they are tiny, few enough for the cache.
     step = min(max(2**17 // picture.size, 1), count)
-    repeated = np.tile(picture, (step, 1, 1))
+    repeated = np.concatenate([picture] * step)
     for start in range(0, count, step):
         block = frames[start : start + step].reshape(-1, width, 3)
         red, green, blue = cv2.split(cv2.absdiff(block, repeated[: len(block)]))

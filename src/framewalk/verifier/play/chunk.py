@@ -9,7 +9,7 @@ from framewalk.verifier.camera.view import HIDDEN
 from framewalk.verifier.pixels import Ints, Mask, difference
 from framewalk.verifier.play.search import Search, noise_of
 from framewalk.verifier.scene import fidelity
-from framewalk.verifier.scene.changes import Inspection, mark_level
+from framewalk.verifier.scene.changes import Inspection
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
@@ -23,6 +23,7 @@ class Chunk:
     def __init__(self, scene: Scene, steadied: Steadied, search: Search, is_obstructed: Mask) -> None:
         self._scene, self.steadied = scene, steadied
         self._is_obstructed = is_obstructed
+        self._unknown_goals = [unknown.box for unknown in scene.unknowns if unknown.hides_goal]
         self.corners = search.corners[0]
         self.places, self.copies = search.corners + np.array([piece.anchor for piece in scene.pieces])
         self.changes = search.unexplained
@@ -30,20 +31,22 @@ class Chunk:
         for index, watermark in steadied.watermarks.items():
             cv2.subtract(self.changes[index], 255, dst=self.changes[index], mask=watermark)
         self.noise = noise_of(self.changes)
-        self.least = np.minimum(mark_level(scene, self.noise), min(scene.threshold, scene.faintest) + self.noise)
+        self.least = np.minimum(scene.mark_level(self.noise), min(scene.threshold, scene.faintest) + self.noise)
         """The least change of a pixel that could matter, (N,)."""
         self.has_changes = self.changes.reshape(len(self.noise), -1).max(axis=1) > self.least
+        is_miscounted = (np.isnan(self.places) | ~np.isnan(self.copies)).any(axis=(1, 2))
+        self.is_odd = self.has_changes | steadied.has_left | is_miscounted
+        """Whether a frame needs a closer look, (N,)."""
         self.traces = scene.traces.find(steadied, self.noise, self.places / scene.view.cell)
 
     def _blank(self, changes: Pixels, frames: Ints) -> Floats:
         """Zero the pieces in changes (n, H, W) of those frames. Returns how many pixels that took, (n,)."""
-        for unknown in self._scene.unknowns:
-            if unknown.hides_goal:
-                changes[:, *unknown.box.area] = 0
+        for box in self._unknown_goals:
+            changes[:, *box.area] = 0
         covered, corners = np.zeros(len(frames)), self.corners[frames]
         for number, piece in enumerate(self._scene.pieces):
             which = np.flatnonzero(~np.isnan(corners[:, number, 0]))
-            covered[which] += piece.blank(changes, which, corners[which, number].astype(int))
+            covered[which] += piece.blank(changes, which, corners[which, number].astype(int), piece.margin)
         return covered
 
     def _share_kept(self) -> Floats:
@@ -78,9 +81,13 @@ class Chunk:
     def is_open(self, index: int) -> Mask:
         """Where changes are judged in a frame, (H, W)."""
         watermark = self.steadied.watermarks.get(index)
-        is_open = np.ones(self.changes.shape[1:], np.uint8) if watermark is None else (watermark == 0).view(np.uint8)
-        self._blank(is_open[None], np.array([index]))
-        return is_open.view(bool)
+        is_open = np.ones(self.changes.shape[1:], bool) if watermark is None else watermark == 0
+        for box in self._unknown_goals:
+            is_open[box.area] = False
+        for piece, corner in zip(self._scene.pieces, self.corners[index], strict=True):
+            if not np.isnan(corner[0]):
+                is_open[piece.box_at(corner).grown(piece.margin).area] = False
+        return is_open
 
     def inspect(self, index: int) -> Inspection:
         frame, changes = self.steadied.frames[index], self.changes[index]

@@ -7,9 +7,8 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around, largest_channel
-from framewalk.verifier.scene.changes import NOISE_ALLOWANCE, mark_level
 from framewalk.verifier.scene.piece import Piece
-from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.scene.scene import NOISE_ALLOWANCE, Scene
 from framewalk.video import Pixels
 
 LEAST_SHOWN, SLIVER, MOSTLY = 0.03, 0.15, 0.7
@@ -93,5 +92,5 @@ class GoalMark:
     def _strength(self, change: Singles, noise: float) -> Singles:
         """Each pixel's change (h, w), as a share of what the piece would make."""
         size, contrast = largest_channel(np.abs(change)), self._piece.sprite.contrast
-        least = min(mark_level(self._scene, noise), contrast / 3 + NOISE_ALLOWANCE * noise)
+        least = min(self._scene.mark_level(noise), contrast / 3 + NOISE_ALLOWANCE * noise)
         return np.minimum(size / max(contrast, 1), 1) * (size > least)

@@ -44,40 +44,40 @@ class Spot(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Reading:
+class _Hypothesis:
     """One way to explain the track so far."""
 
     cost: float
     frame: int
     spot: Spot
-    previous: "_Reading | None"
+    previous: "_Hypothesis | None"
 
 
 def match(level: Level, track: Floats, tolerances: Tolerances) -> tuple[list[tuple[int, Spot]], Violation | None]:
     """The agent's spot in each frame of track (T, 2) in which it moves, up to the first violation.
 
     Only edges that the agent is on are candidates, and only steps within `max_step` that sweep no forbidden
-    ground join them. Cost picks among such readings; it never bridges a gap between them.
+    ground join them. Cost picks among such hypotheses; it never bridges a gap between them.
     """
     board, start, max_step = level.board, level.start[0], tolerances.max_step
-    readings = [_Reading(0.0, 0, Spot(start, start, 0.0, 0.0), None)]
+    hypotheses = [_Hypothesis(0.0, 0, Spot(start, start, 0.0, 0.0), None)]
     violation, points, last_gap = None, track.tolist(), 0.0
     for frame, candidates in _candidates(board, track):
         stride = math.dist(points[frame], points[frame - 1])
         least_gap, following = min(candidates.values(), default=math.inf), []
         strays = max(least_gap, last_gap) > ON_EDGE and _furthest_off(board, track[frame - 1 : frame + 1]) is not None
         for spot, gap in candidates.items() if stride <= max_step and not strays else ():
-            travels = [(reading.spot.distance(board, spot), reading) for reading in readings]
-            options = [(reading.cost + travel, reading) for travel, reading in travels if travel <= max_step]
+            travels = [(hypothesis.spot.distance(board, spot), hypothesis) for hypothesis in hypotheses]
+            options = [(hypothesis.cost + travel, hypothesis) for travel, hypothesis in travels if travel <= max_step]
             if options:
                 cost, previous = min(options, key=lambda option: option[0])
-                following.append(_Reading(cost + GAP_COST * gap**2, frame, spot, previous))
+                following.append(_Hypothesis(cost + GAP_COST * gap**2, frame, spot, previous))
         if not following:
             violation = _explain(level, track, frame, MOVERS[tolerances.answer], is_far=stride > max_step)
             break
-        readings, last_gap = following, least_gap
+        hypotheses, last_gap = following, least_gap
     spots = []
-    best: _Reading | None = min(readings, key=lambda reading: reading.cost)
+    best: _Hypothesis | None = min(hypotheses, key=lambda hypothesis: hypothesis.cost)
     while best is not None:
         spots.append((best.frame, best.spot))
         best = best.previous

@@ -67,8 +67,7 @@ class Search:
         which, limits = which[may_exceed], limits[may_exceed]
         if not len(which):
             return which, np.zeros((0, 2), np.intp)
-        excess = self._scene.patch_means(changes if len(which) == len(changes) else changes[which])
-        excess -= self._scene.allowance
+        excess = self._scene.excess(changes if len(which) == len(changes) else changes[which])
         best = excess.reshape(len(which), -1).argmax(axis=1)
         rows, columns = np.divmod(best, excess.shape[2])
         exceeds = excess[np.arange(len(which)), rows, columns] > limits
@@ -93,9 +92,10 @@ class Search:
             qualities = np.array([np.where(seen.is_there, seen.quality, -np.inf) for seen in found])
             best = np.where(np.isfinite(qualities.max(axis=0)), qualities.argmax(axis=0), -1)
             for number, seen in enumerate(found):
-                rows = best == number
+                if not (rows := best == number).any():
+                    continue
                 self._record(number, which[rows], seen.corners[rows], seen.quality[rows])
-                pieces[number].blank(unsearched, which[rows], seen.corners[rows])
+                pieces[number].blank(unsearched, which[rows], seen.corners[rows], pieces[number].margin)
                 rows &= seen.quality >= COPY_QUALITY
                 self._to_erase.append((pieces[number], which[rows], seen.corners[rows]))
             pieces[0].blank(unsearched, which[best < 0], spots[best < 0] - pieces[0].anchor.astype(int), margin=0)

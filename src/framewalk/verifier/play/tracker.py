@@ -73,7 +73,7 @@ class Tracker:
     def _follow(self, number: int, ages: Ints) -> Mask:
         piece, (found, copies) = self._scene.pieces[number], self._search.corners
         corners, quality = found[:, number], self._search.quality[0, :, number]
-        is_doubtful = quality < (PLAIN_QUALITY if locating.is_distinct(piece) else COPY_QUALITY)
+        is_doubtful = (quality < (PLAIN_QUALITY if locating.is_distinct(piece) else COPY_QUALITY)).tolist()
         gaps = np.abs(found[:, :number] - corners[:, None]) / piece.size
         is_obstructed = (gaps.max(axis=2) < 1 - OVERLAP).any(axis=1)
         has_copy, last = (~np.isnan(copies[:, number, 0])).tolist(), self._last[number].tolist()

@@ -8,9 +8,9 @@ from framewalk.verifier.pixels import Ints, Mask
 from framewalk.verifier.play.chunk import Chunk
 from framewalk.verifier.scene import fidelity
 from framewalk.verifier.scene.blemishes import GLOW_RADIUS
-from framewalk.verifier.scene.changes import Finding, could_be_cheat, has_faint_piece, mark_level
+from framewalk.verifier.scene.changes import could_be_cheat
+from framewalk.verifier.scene.findings import Finding, way_opened
 from framewalk.verifier.scene.scene import Scene
-from framewalk.verifier.verdict import ViolationKind
 from framewalk.video import Pixels
 
 AFTERIMAGE_MARGIN = 0.15
@@ -37,7 +37,7 @@ class Watch:
         if cleared and cv2.norm(changes, cleared[0], cv2.NORM_INF) < chunk.least[index] / 2:
             chunk.fidelity[index] *= cleared[1]
             return []
-        marks, findings = scene.marks(chunk.steadied.frames[index], changes, mark_level(scene, noise)), []
+        marks, findings = scene.marks(chunk.steadied.frames[index], changes, scene.mark_level(noise)), []
         chunk.fidelity[index] *= (clear := fidelity.share_of_ways_clear(scene, marks))
         if has_copy or could_be_cheat(scene, changes, marks, noise):
             inspection = chunk.inspect(index)
@@ -47,9 +47,9 @@ class Watch:
                     copy[:] = np.nan
         if len(scene.level.barriers) and not findings:
             gap = scene.barriers.find_gap(chunk.steadied.frames[index], chunk.is_open(index))
-            findings = [] if gap is None else [Finding(ViolationKind.SCENE_CHANGED, "a way is opened", gap)]
+            findings = [] if gap is None else [way_opened(gap)]
         # What lies beside a piece is excused only while the piece is there.
-        if has_faint_piece(scene, noise):
+        if not findings and scene.has_faint_piece(noise):
             marks = scene.marks(chunk.steadied.frames[index], changes, chunk.least[index])
         self._cleared = None if findings or self._is_beside(marks, chunk.places[index]) else (changes.copy(), clear)
         return findings

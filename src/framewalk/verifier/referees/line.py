@@ -17,9 +17,9 @@ from framewalk.verifier.play.search import noise_of
 from framewalk.verifier.play.stroke import Stroke, trace
 from framewalk.verifier.referees.referee import Referee
 from framewalk.verifier.scene import fidelity
-from framewalk.verifier.scene.changes import CAMERA_CUT, NOISE_ALLOWANCE, Finding
+from framewalk.verifier.scene.findings import CAMERA_CUT, Finding, scene_changed, way_opened
 from framewalk.verifier.scene.ground import FOREIGN
-from framewalk.verifier.scene.scene import Scene
+from framewalk.verifier.scene.scene import NOISE_ALLOWANCE, Scene
 from framewalk.verifier.scene.watermark import find_watermark
 from framewalk.verifier.settings import Tolerances
 from framewalk.verifier.verdict import Violation, ViolationKind
@@ -35,7 +35,7 @@ LEAST_BLOT = 0.35
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Drawing:
     ink: Mask
     tip: Floats
     findings: list[Finding]
@@ -67,12 +67,12 @@ class LineReferee(Referee):
         watermark = find_watermark(scene, opening)
         if watermark is not None and watermark is not self.view.watermark and (watermark[self._start_mark] > 0).any():
             watermark = self.view.watermark  # that is the line's first stroke, and no watermark
-        camera = Stabiliser(scene.fitter, self.view.cell, self.tolerances, watermark)
+        stabiliser = Stabiliser(scene.fitter, self.view.cell, self.tolerances, watermark)
         firsts: dict[ViolationKind, Violation] = {}
         tips, poses, kept, last = list[Floats](), list[Floats](), list[float](), None
         traces, is_trace = scene.traces, scene.traces.none()
         for frames in itertools.chain([opening], chunks):
-            steadied = camera.steady(frames, len(tips) + np.arange(len(frames)))
+            steadied = stabiliser.steady(frames, len(tips) + np.arange(len(frames)))
             changes = difference(steadied.frames, scene.background)
             noises = noise_of(changes)
             for index, noise in enumerate(noises.tolist()):
@@ -95,7 +95,7 @@ class LineReferee(Referee):
         changes = difference(frame[None], self._scene.background)[0][is_judged]
         return float((changes <= self.tolerances.fidelity_threshold).mean()) if len(changes) else 0.0
 
-    def _read(self, frame: Pixels, changes: Pixels, ink: Mask, is_open: Mask, noise: float) -> _Reading:
+    def _read(self, frame: Pixels, changes: Pixels, ink: Mask, is_open: Mask, noise: float) -> _Drawing:
         scene, cell = self._scene, self.view.cell
         # Ink that a shift of one pixel does not explain is sure. The rest counts only beside it.
         is_sure = np.zeros_like(ink)
@@ -111,8 +111,8 @@ class LineReferee(Referee):
         tip = stroke.points[-1] / cell if (drawn & joined & ~self._start_mark).any() else self._start
         findings = [self._fault_of(stroke, drawn & joined), self._stray(is_sure & ~joined)]
         if (gap := scene.barriers.find_gap(frame, is_open & ~joined)) is not None:
-            findings.append(Finding(ViolationKind.SCENE_CHANGED, "a way is opened", gap))
-        return _Reading(ink, tip, list(filter(None, findings)), _grown(joined, 1))
+            findings.append(way_opened(gap))
+        return _Drawing(ink, tip, list(filter(None, findings)), _grown(joined, 1))
 
     def _fault_of(self, stroke: Stroke, drawn: Mask) -> Finding | None:
         cell = self.view.cell
@@ -157,7 +157,7 @@ class LineReferee(Referee):
             return Finding(ViolationKind.GOAL_MOVED, "the goal changes before the line reaches it", place)
         if self.level.board.project(place[None])[1].min() < self.level.board.lane:
             return Finding(ViolationKind.LINE_BRANCHED, "there is ink apart from the line", place)
-        return Finding(ViolationKind.SCENE_CHANGED, "the scene changes", place)
+        return scene_changed(place)
 
 
 def _grown(mask: Mask, pixels: int) -> Mask:

@@ -59,10 +59,10 @@ class MarkReferee(Referee):
         """The first thing that shows clear of the start, if it is not what the picture has there."""
         ground, [on_start] = self._scene.picture, self._scene.pieces
         has_mark = on_start.sprite.salience > FAINTEST_MARK
-        camera = Stabiliser(self._fitter, self.view.cell, self.tolerances, self.view.watermark)
+        stabiliser = Stabiliser(self._fitter, self.view.cell, self.tolerances, self.view.watermark)
         first, size = None, self.level.piece_size * self.view.cell
         for age, frame in enumerate(itertools.islice(itertools.chain.from_iterable(chunks), MAX_WAIT)):
-            frames = camera.steady(frame[None].copy(), np.array([age])).frames
+            frames = stabiliser.steady(frame[None].copy(), np.array([age])).frames
             is_changed = difference(frames, ground)[0] > CHANGE
             first = is_changed if first is None else first  # a watermark is there from the start
             if (centre := self._find_newcomer(is_changed & ~first)) is not None:

@@ -16,7 +16,7 @@ from framewalk.verifier.play.search import Search
 from framewalk.verifier.play.tracker import Tracker
 from framewalk.verifier.play.watch import Watch
 from framewalk.verifier.referees.referee import Referee, peek
-from framewalk.verifier.scene.changes import CAMERA_CUT, NOWHERE, Finding, second
+from framewalk.verifier.scene.findings import CAMERA_CUT, NOWHERE, Finding, second_piece
 from framewalk.verifier.scene.scene import Scene
 from framewalk.verifier.scene.watermark import SMALLEST_CELL, find_watermark
 from framewalk.verifier.settings import Tolerances
@@ -55,11 +55,11 @@ def _observe(
     scene: Scene, tracker: Tracker, chunks: Iterable[Pixels], watermark: Pixels | None, length: int | None = None
 ) -> list[Observation]:
     """The chunks are of one video, or of several of `length` frames each."""
-    camera, logs = Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, watermark), list[_Log]()
+    stabiliser, logs = Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, watermark), list[_Log]()
     done = 0
     for frames in chunks:
         ages = np.arange(done, done + len(frames)) % (length or 2**31)
-        steadied = camera.steady(frames, ages)
+        steadied = stabiliser.steady(frames, ages)
         search = Search(scene, steadied.frames)
         chunk = Chunk(scene, steadied, search, tracker.mend(search, steadied, ages))
         for start, stop in itertools.pairwise(sorted({0, *np.flatnonzero(ages == 0).tolist(), len(ages)})):
@@ -86,10 +86,8 @@ class _Log:
         self._watch = Watch(scene)
 
     def add(self, chunk: Chunk, start: int, stop: int) -> None:
-        is_odd = chunk.has_changes | chunk.steadied.has_left | np.isnan(chunk.places).any(axis=(1, 2))
-        is_odd |= ~np.isnan(chunk.copies).all(axis=(1, 2))
         visited = start
-        for index in (start + np.flatnonzero(is_odd[start:stop])).tolist():
+        for index in (start + np.flatnonzero(chunk.is_odd[start:stop])).tolist():
             self._watch.visit(chunk.corners[visited : index + 1])
             visited = index + 1
             for finding in self._findings(chunk, index):
@@ -110,17 +108,16 @@ class _Log:
                 where = changes[0].position if changes else NOWHERE
                 yield Finding(ViolationKind.AGENT_LOST, f"the {'box' if number else 'agent'} cannot be seen", where)
             elif not (np.isnan(copy[0]) or is_widespread):  # in so much change, something always looks like a copy
-                yield Finding(ViolationKind.AGENT_DUPLICATED, second(number), copy / self._cell)
+                yield second_piece(number, copy / self._cell)
         # What else has changed may be only what is left of a lost piece, or what a camera has brought into view.
         if not chunk.steadied.has_left[index] and (is_widespread or not np.isnan(places).any()):
-            is_apart = (not (np.abs(copies / self._cell - change.position).max(axis=1) < 1).any() for change in changes)
-            yield from changes if is_widespread else itertools.compress(changes, is_apart)
+            yield from (c for c in changes if is_widespread or not any(map(c.is_near, copies / self._cell)))
 
     def _note(self, finding: Finding, frame: int, agent: Floats) -> None:
         first, last = self._parting or (frame, frame)
         first = first if frame - last <= 1 else frame
         if finding.kind == ViolationKind.SCENE_CHANGED and not finding.is_widespread:
-            if np.abs(finding.position - agent).max() < PARTING:
+            if finding.is_near(agent, PARTING):
                 self._parting = first, frame
         elif finding.kind == ViolationKind.AGENT_DUPLICATED and finding.kind not in self._firsts and first < frame:
             frame = first

@@ -12,6 +12,8 @@ from framewalk.video import Pixels
 MAIN_COLOURS = 4
 APART = 50.0
 BLEND_STEP = 25.0
+MAX_MISFIT = 0.3
+"""A pixel has turned a thing's colour if that explains all but this share of its change."""
 _ONES = np.ones(3, np.float32)
 
 
@@ -49,9 +51,9 @@ class Palette:
 
     def blend(self, seen: Singles, ground: Singles, least: float, most: float) -> Singles:
         """The nearest to each pixel (N, 3) of ground + a (colour - ground), for a in least..most."""
-        colours, change = np.vstack([self.colours, self.mean]), seen - ground
+        colours, change = np.concatenate([self.colours, self.mean[None]]), seen - ground
         along = change @ colours.T - dots(change, ground)[:, None]
-        spans = (colours**2).sum(axis=1) - 2 * ground @ colours.T + dots(ground, ground)[:, None] + 1
+        spans = dots(colours, colours) - 2 * ground @ colours.T + dots(ground, ground)[:, None] + 1
         opacities = np.minimum(np.maximum(along / spans, least), most)
         best = (opacities * (2 * along - opacities * spans)).argmax(axis=1)
         return ground + opacities[np.arange(len(best)), best, None] * (colours[best] - ground)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from numpy.lib.stride_tricks import sliding_window_view
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around
@@ -40,6 +40,7 @@ class Piece:
         self.sprite = sprite_of(Cutout(look.tobytes(), ground.tobytes(), look.shape, (*self.anchor,), (*core,)))
         self._background = background
         self._overhang = round(OVERHANG * min(box.width, box.height))
+        self.margin = round(MORPH_MARGIN * min(box.width, box.height) + 0.3)
         self._pad = 3 * max(box.width, box.height)
         self._padded = cv2.copyMakeBorder(background, *[self._pad] * 4, cv2.BORDER_REPLICATE)
         self._reach = np.minimum(
@@ -101,9 +102,8 @@ class Piece:
     def box_at(self, corner: Floats) -> Box:
         return Box(int(corner[0]), int(corner[1]), self.box.width, self.box.height)
 
-    def blank(self, changes: Pixels, which: Ints, corners: Ints, margin: int | None = None) -> Ints:
+    def blank(self, changes: Pixels, which: Ints, corners: Ints, margin: int) -> Ints:
         """Zero the piece's box at each corner, in changes[which]. Returns how many pixels each took."""
-        margin = round(MORPH_MARGIN * min(self.box.width, self.box.height) + 0.3) if margin is None else margin
         size = changes.shape[:0:-1]
         starts, ends = (np.minimum(np.maximum(corners + step, 0), size) for step in (-margin, self.size + margin))
         for index, (left, top), (right, bottom) in zip(which.tolist(), starts.tolist(), ends.tolist(), strict=True):
@@ -140,4 +140,5 @@ def _windows(pixels: Pixels, width: int, height: int) -> Pixels:
     """A view of (..., H, W, 3) as (..., top, left, height, width, 3)."""
     *count, rows, columns, _ = pixels.shape
     shape = *count, max(rows - height + 1, 0), max(columns - width + 1, 0), height, width, 3
-    return as_strided(pixels, shape, pixels.strides[:-1] + pixels.strides[-3:], writeable=False)
+    pixels = np.ascontiguousarray(pixels)
+    return np.ndarray(shape, np.uint8, pixels, strides=pixels.strides[:-1] + pixels.strides[-3:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import cv2
 import numpy as np
@@ -29,8 +29,20 @@ CONTRAST_RANGE = (20.0, 80.0)
 UNKNOWN_CONTRAST = 50.0
 COPY_CONTRAST = 0.35
 LEAST_CHANGE = 4.0
+NOISE_ALLOWANCE = 1.5
+"""Each threshold rises by this many times a frame's noise."""
+MARK_RANGE = (12.0, 22.0)
+"""A single pixel is marked if it has changed by this much: less in a scene of less contrast."""
+LEAST_SPECK = 0.02
+"""In cells, as an area; and never under FEWEST_PIXELS."""
+FEWEST_PIXELS = 4
+SWAYING_CELL = 8
+"""In pixels. In a smaller cell, a shift by one pixel is no small thing."""
+SWAY = 2.5
 DETAIL_ALLOWANCE = 0.5
 """Compression and resampling disturb edges and fine texture by up to this share of their detail."""
+
+Noise = TypeVar("Noise", float, Floats)
 
 
 class Scene:
@@ -53,13 +65,15 @@ class Scene:
         least_contrast = min((piece.sprite.contrast for piece in self.pieces), default=255)
         self.faintest = max(COPY_CONTRAST * least_contrast, LEAST_CHANGE)
         """The least change of a pixel that a small copy of a piece may make."""
+        self.least_speck = max(LEAST_SPECK * float(view.cell.prod()), FEWEST_PIXELS)
+        self.may_sway = bool(view.cell.min() >= SWAYING_CELL)
         self.stride = 2 if view.cell.min() >= 2 * PATCH_SAMPLES / PATCH else 1
         """Pixels between neighbouring patches."""
         width, height = np.maximum(np.rint(PATCH * view.cell / self.stride), 1).astype(int).tolist()
         self._patch = width, height
         self.threshold = tolerances.scene_change * float(np.clip(self._contrast(), *CONTRAST_RANGE))
         detail = difference(self.background[None], cv2.GaussianBlur(self.background, (3, 3), 0))
-        [self.allowance] = DETAIL_ALLOWANCE * self.patch_means(detail)
+        [self.allowance] = DETAIL_ALLOWANCE * self._patch_means(detail)
         """How much each patch may differ from the background before that counts at all, (H', W')."""
 
     @classmethod
@@ -88,14 +102,36 @@ class Scene:
             size = min(level.piece_size, 1) * cell
             floor = ground.median(ground.patches(self.picture, centres, size, cell))
             goal_gaps = difference(ground.patches(self.picture, level.goal_marker[None], size, cell), floor)
-            return min(float(self.patch_means(goal_gaps).max()), UNKNOWN_CONTRAST)
+            return min(float(self._patch_means(goal_gaps).max()), UNKNOWN_CONTRAST)
         floor = ground.median(ground.patches(self.picture, centres, cell, cell))
         wall = ground.median(ground.patches(self.picture, level.blocked_ground, cell, cell))
         [goal] = ground.patches(self.picture, level.goal_marker[None], cell, cell)
         others = np.stack([wall] if level.goal in level.start else [wall, goal])
-        return float(self.patch_means(difference(others, floor)).max(axis=(1, 2)).min())
+        return float(self._patch_means(difference(others, floor)).max(axis=(1, 2)).min())
 
-    def patch_means(self, changes: Pixels) -> Singles:
+    def around(self, centre: Floats, cells: float) -> tuple[slice, slice]:
+        """The rows and columns of a square so many cells wide, at a position in pixels."""
+        return box_around(centre, cells * self.view.cell, self.background).area
+
+    def patch_level(self, noise: float) -> float:
+        """The `excess` beyond which a patch has changed."""
+        return self.threshold + NOISE_ALLOWANCE * noise
+
+    def mark_level(self, noise: Noise) -> Noise:
+        """The change beyond which a single pixel is marked."""
+        return min(max(0.7 * self.threshold, MARK_RANGE[0]), MARK_RANGE[1]) + NOISE_ALLOWANCE * noise
+
+    def has_faint_piece(self, noise: float) -> bool:
+        """Whether a copy of some piece could change no pixel enough to mark it."""
+        return self.faintest < self.mark_level(noise)
+
+    def excess(self, changes: Pixels) -> Singles:
+        """(N, H, W) -> how far each patch's mean is beyond its allowance, (N, rows, columns)."""
+        means = self._patch_means(changes)
+        means -= self.allowance
+        return means
+
+    def _patch_means(self, changes: Pixels) -> Singles:
         """(N, H, W) -> the mean of each whole patch, (N, rows, columns)."""
         count, height, width = changes.shape
         height, width, (across, down) = height // self.stride, width // self.stride, self._patch
@@ -143,14 +179,19 @@ class Scene:
         red, green, blue = (np.maximum(seen - highest, lowest - seen) > int(level)).T
         return where[red | green | blue]
 
+    def faint_marks(self, changes: Pixels, allowance: ArrayLike = 0) -> Mask:
+        """A piece that hardly stands out is looked for on the ways (H, W), as finely as the rest of them is clean."""
+        rest, sway = (np.quantile(values[self.is_way][::3], 0.85) for values in (changes, changes / self._slopes))
+        least = np.maximum(np.add(max(self.faintest, 3 * rest + 2), allowance), SWAY * sway * self._slopes)
+        return self.is_way & (changes > least)
+
     @cached_property
     def _range(self) -> tuple[Pixels, Pixels]:
-        # Where a cell is only a few pixels wide, one pixel is no small shift.
-        around = np.ones((3, 3) if self.view.cell.min() >= 8 else (1, 1), np.uint8)
+        around = np.ones((3, 3) if self.may_sway else (1, 1), np.uint8)
         return cv2.erode(self.background, around), cv2.dilate(self.background, around)
 
     @cached_property
-    def slopes(self) -> Singles:
+    def _slopes(self) -> Singles:
         """About how much each pixel (H, W) changes if the picture shifts by one."""
         lowest, highest = self._range
         return (highest - lowest).max(axis=2).astype(np.float32) / 2 + 2
@@ -205,7 +246,7 @@ class Scene:
     @cached_property
     def floor_colours(self) -> Palette:
         is_floor, cell = self.is_way.copy(), self.view.cell
-        is_floor[box_around(self.level.goal_marker * cell, 1.2 * cell, self.background).area] = False
+        is_floor[self.around(self.level.goal_marker * cell, 1.2)] = False
         return Palette(self.background[is_floor if is_floor.any() else self.is_way], 8, least_share=0.04)
 
     @cached_property
@@ -213,7 +254,7 @@ class Scene:
         """None if the picture does not show the goal."""
         cell = self.view.cell
         size = 0.8 if self.level.is_tiled else 0.55
-        marker = self.background[box_around(self.level.goal_marker * cell, size * cell, self.background).area]
+        marker = self.background[self.around(self.level.goal_marker * cell, size)]
         gaps = self.floor_colours.distance(marker.reshape(-1, 3).astype(np.float32))
         is_own = gaps > max(ground.FOREIGN, 0.5 * gaps.max())
         if self.level.goal in self.level.start or not is_own.any():
@@ -227,8 +268,9 @@ class Scene:
     def goal_area(self) -> float:
         """How much of a cell the goal's mark takes."""
         cell = self.view.cell
-        size = min(self.level.piece_size, 1) * cell
-        marker = self.background[box_around(self.level.goal_marker * cell, size, self.background).area].reshape(-1, 3)
+        marker = self.background[self.around(self.level.goal_marker * cell, min(self.level.piece_size, 1))].reshape(
+            -1, 3
+        )
         if self.goal_colours is None:
             return 0.0
         from_goal, from_floor = (c.distance(marker.astype(np.float32)) for c in (self.goal_colours, self.floor_colours))
@@ -237,11 +279,6 @@ class Scene:
     @cached_property
     def wall_colours(self) -> Palette | None:
         return Palette(self.background[self.is_blocked], 8, least_share=0.04) if self.is_blocked.any() else None
-
-    @property
-    def token_colours(self) -> list[Palette | None]:
-        """Of the things that there is only one of."""
-        return [self.goal_colours, *(piece.sprite.colours for piece in self.pieces)]
 
 
 def _running_sums(values: NDArray[np.uint16], count: int, step: int) -> NDArray[np.uint16]:

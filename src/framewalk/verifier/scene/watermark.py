@@ -1,29 +1,33 @@
 """Finding a generator's watermark: something small near an edge, that is there from the start and stays."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from framewalk.verifier.camera.following import Stabiliser
 from framewalk.verifier.camera.view import HIDDEN, UNJUDGED
-from framewalk.verifier.pixels import Box, Mask, box_around, difference
-from framewalk.verifier.scene.changes import MAX_MISFIT, faint_marks, has_faint_piece, mark_level
+from framewalk.verifier.pixels import Box, Mask, difference
 from framewalk.verifier.scene.ground import FOREIGN
-from framewalk.verifier.scene.palette import Palette, lengths
+from framewalk.verifier.scene.palette import MAX_MISFIT, Palette, lengths
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
 SMALLEST_CELL = 8
 """In pixels. A smaller video has no room for a watermark."""
 EDGE_BAND = 0.15
-"""As shares of the board: how near to an edge a watermark's middle is, and then how large it may be."""
 MAX_HEIGHT = 0.12
 MAX_AREA = 0.035
-MAX_MARKS = 2
 LETTER_GAP = 0.035
-MAX_OVER_GOAL = 0.6
-LEAST_MARK = 8
+"""These four are shares of the board: how near to an edge a mark is, how large, and how far apart its letters."""
+MAX_MARKS = 2
+LEAST_CHANGE = 8
 LETTERING, FAINT_LETTERING = 1.6, 3.5
 """Something this much wider than high may be text in any colour. If it is faint, it may rather be a pair of eyes."""
+TEXT_OVER_GOAL = 0.6
+"""The share of the goal that text may cover. A logo may cover none."""
+WHOLE, HALF = 0.85, 0.5
+"""In cells: the sides of solid squares."""
 
 
 def find_watermark(scene: Scene, opening: Pixels) -> Pixels | None:
@@ -32,78 +36,82 @@ def find_watermark(scene: Scene, opening: Pixels) -> Pixels | None:
     if scene.view.cell.min() < SMALLEST_CELL:
         return cropped
     frames = opening[[min(len(opening) - 1, 1), -1]]
-    camera = Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, cropped)
-    marked = _find_marks(scene, camera.steady(frames[:1], np.zeros(1, int)).frames[0], frames[1])
-    return cropped if marked is None else marked if cropped is None else np.maximum(marked, cropped)
-
-
-def _find_marks(scene: Scene, early: Pixels, late: Pixels) -> Pixels | None:
-    """A watermark (H, W) over the watermarks, from frame 1 and a later frame; None if there are none."""
-    changes = np.minimum.reduce(
-        [*scene.unexplained(np.stack([early, late])), difference(early[None], scene.picture)[0]]
-    )
+    Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, cropped).steady(frames[:1], np.zeros(1, int))
+    changes = np.minimum(scene.unexplained(frames).min(axis=0), difference(frames[:1], scene.picture)[0])
     noise = float(np.median(changes[::4, ::4]))
-    level = min(mark_level(scene, noise), max(scene.faintest, LEAST_MARK) + 3 * noise)
+    level = min(scene.mark_level(noise), max(scene.faintest, LEAST_CHANGE) + 3 * noise)
     if changes.max() <= level:
-        return None
-    strokes = np.zeros(changes.shape, bool)
-    strokes.ravel()[scene.marks(early, changes, level)] = True
-    if has_faint_piece(scene, noise):
-        strokes |= faint_marks(scene, changes)
+        return cropped
+    strokes = scene.faint_marks(changes) if scene.has_faint_piece(noise) else np.zeros(changes.shape, bool)
+    strokes.put(scene.marks(frames[0], changes, level), True)
+    boxes = [
+        box for box, own in _marks_near_edge(scene, strokes) if not _Mark(scene, frames[0], box, own).is_of_puzzle()
+    ]
+    if not boxes or len(boxes) > MAX_MARKS or sum(box.width * box.height for box in boxes) > MAX_AREA * changes.size:
+        return cropped
+    watermark = np.zeros_like(changes)
+    for box in boxes:
+        watermark[box.grown(2).area] = np.where(changes[box.grown(2).area] > level / 2, HIDDEN, UNJUDGED)
+    return watermark if cropped is None else np.maximum(watermark, cropped)
+
+
+def _marks_near_edge(scene: Scene, strokes: Mask) -> Iterator[tuple[Box, Mask]]:
+    """Of the few largest groups of strokes, those with a watermark's place and height: each box and mask (H, W)."""
     size = np.array(strokes.shape[::-1])
     gap = np.ones((3, round(LETTER_GAP * size.min()) | 1), np.uint8)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(cv2.dilate(strokes.view(np.uint8), gap))
-    boxes = []
     for label in (1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA]))[: MAX_MARKS + 2].tolist():
         own = strokes & (labels == label)
         box = Box(*cv2.boundingRect(own.view(np.uint8)))
-        if (
-            np.count_nonzero(own) >= 3
-            and _could_be_mark(scene, box, size)
-            and not _is_of_puzzle(scene, early, own, box)
-        ):
-            boxes.append(box)
-    if not boxes or len(boxes) > MAX_MARKS or sum(box.width * box.height for box in boxes) > MAX_AREA * size.prod():
-        return None
-    watermark = np.zeros(strokes.shape, np.uint8)
-    for box in boxes:
-        watermark[box.grown(2).area] = np.where(changes[box.grown(2).area] > level / 2, HIDDEN, UNJUDGED)
-    return watermark
+        middle = np.array([box.left + box.right, box.top + box.bottom]) / 2 / size
+        is_near_edge = np.minimum(middle, 1 - middle).min() < EDGE_BAND + max(scene.view.framing.crop, 0)
+        if is_near_edge and box.height < MAX_HEIGHT * size[1] + 2 and np.count_nonzero(own) >= 3:
+            yield box, own
 
 
-def _could_be_mark(scene: Scene, box: Box, size: np.typing.NDArray[np.intp]) -> bool:
-    middle = np.array([box.left + box.right, box.top + box.bottom]) / 2 / size
-    crop = max(scene.view.framing.crop, 0)
-    return bool(np.minimum(middle, 1 - middle).min() < EDGE_BAND + crop and box.height < MAX_HEIGHT * size[1] + 2)
+class _Mark:
+    """A cheat could pose as a watermark. Text seldom looks like a part of the puzzle, so it is trusted further."""
 
+    def __init__(self, scene: Scene, frame: Pixels, box: Box, strokes: Mask) -> None:
+        self._scene, self._box, self._own = scene, box, strokes[box.area]
+        self._seen, self._under = (p[box.area].reshape(-1, 3).astype(np.float32) for p in (frame, scene.background))
+        self._tokens = [c for c in (scene.goal_colours, *(piece.sprite.colours for piece in scene.pieces)) if c]
+        """The colours of the things that there is only one of."""
+        self._is_way = scene.is_way[box.area]
+        self._over_goal = strokes[scene.around(scene.level.goal_marker * scene.view.cell, 1)].mean()
 
-def _is_of_puzzle(scene: Scene, frame: Pixels, strokes: Mask, box: Box) -> bool:
-    """Whether it is rather a piece, a goal, a wall or a hole in one, or lies on a start, or covers the goal."""
-    cell = scene.view.cell
-    if any(box.clipped(piece.box.grown(2)) == box for piece in scene.pieces):
-        return True
-    seen, under = (pixels[box.area].reshape(-1, 3).astype(np.float32) for pixels in (frame, scene.background))
-    is_text = box.width > (LETTERING if np.abs(seen - under).max() > FOREIGN else FAINT_LETTERING) * box.height + 1
-    if strokes[box_around(scene.level.goal_marker * cell, cell, frame).area].mean() > MAX_OVER_GOAL * is_text:
-        return True
-    own, tolerance = strokes[box.area], MAX_MISFIT * lengths(seen - under) + 6
+    def is_of_puzzle(self) -> bool:
+        box, is_faint = self._box, np.abs(self._seen - self._under).max() <= FOREIGN
+        if any(box.clipped(piece.box.grown(2)) == box for piece in self._scene.pieces):
+            return True
+        is_text = box.width > (FAINT_LETTERING if is_faint else LETTERING) * box.height + 1
+        return self._is_text_of_puzzle() if is_text else self._is_logo_of_puzzle()
 
-    def is_turned(colours: Palette, opacity: float) -> Mask:
-        return (lengths(seen - colours.blend(seen, under, opacity, 1.1)) < tolerance).reshape(own.shape)
+    def _is_text_of_puzzle(self) -> bool:
+        colour = self._seen[self._own.ravel()].mean(axis=0)
+        alike = [token for token in self._tokens if np.abs(token.mean - colour).max() < 2 * FOREIGN]
+        is_token = self._is_way.any() and any(self._is_solid([token], HALF) for token in alike)
+        return bool(is_token or self._over_goal > TEXT_OVER_GOAL or self._is_tile(WHOLE))
 
-    def is_solid(things: list[Palette | None], cells: float) -> bool:
+    def _is_logo_of_puzzle(self) -> bool:
+        is_token = any(self._is_solid([token], HALF) for token in self._tokens)
+        if self._is_way[self._own].mean() > 0.3:  # on a way, even a small and see-through one counts
+            is_token |= any(self._has_turned(token, 0.3)[self._own].mean() > 0.4 for token in self._tokens)
+        return bool(is_token or self._over_goal > 0 or self._is_tile(HALF if self._is_way.any() else WHOLE))
+
+    def _is_tile(self, cells: float) -> bool:
+        """Whether it is floor or wall, with or without something on it."""
+        grounds = self._scene.floor_colours, self._scene.wall_colours
+        return any(self._is_solid([ground, *self._tokens], cells) for ground in grounds if ground)
+
+    def _is_solid(self, things: list[Palette], cells: float) -> bool:
         """Whether a square that many cells wide has turned into those things."""
-        turned = np.any([is_turned(colours, 0.7) for colours in things if colours], axis=0)
-        size = np.rint(cells * cell).astype(int).tolist()
-        like, changed = (cv2.blur(m.astype(np.float32), size, borderType=cv2.BORDER_CONSTANT) for m in (turned, own))
-        return bool(((like > 0.92) & (changed > 0.4)).any())
+        masks = np.any([self._has_turned(colours, 0.7) for colours in things], axis=0), self._own
+        size = np.rint(cells * self._scene.view.cell).astype(int).tolist()
+        turned, changed = (cv2.blur(mask.astype(np.float32), size, borderType=cv2.BORDER_CONSTANT) for mask in masks)
+        return bool(((turned > 0.92) & (changed > 0.4)).any())
 
-    tokens, tile = scene.token_colours, 0.85 if is_text or not scene.is_way[box.area].any() else 0.5
-    if is_solid([scene.floor_colours, *tokens], tile) or is_solid([scene.wall_colours, *tokens], tile):
-        return True
-    if is_text and not scene.is_way[box.area].any():
-        return False
-    is_stray = scene.is_way[box.area][own].mean() > 0.3 and not is_text
-    colour = seen[own.ravel()].mean(axis=0)
-    alike = [c for c in tokens if c and (not is_text or np.abs(c.mean - colour).max() < 2 * FOREIGN)]
-    return any(is_solid([c], 0.5) or (is_stray and is_turned(c, 0.3)[own].mean() > 0.4) for c in alike)
+    def _has_turned(self, colours: Palette, opacity: float) -> Mask:
+        """Which pixels (h, w) have taken on those colours, at that opacity or more."""
+        misfits = lengths(self._seen - colours.blend(self._seen, self._under, opacity, 1.1))
+        return (misfits < MAX_MISFIT * lengths(self._seen - self._under) + 6).reshape(self._own.shape)
