@@ -12,6 +12,7 @@ from framewalk.verifier import RewardWeights, Tolerances, Verdict, Verifier, Vio
 from framewalk.video import Pixels
 
 CHANCE_FIDELITY = 0.1
+VIOLATION_PARTS = {kind: f"violation/{kind}" for kind in ViolationKind}
 
 
 class PuzzleReward:
@@ -47,11 +48,11 @@ class LastFrameReward:
 def _score(verdict: Verdict, task: Task) -> Score:
     shown = {violation.kind for violation in verdict.violations}
     parts = verdict.parts | {"on_course": float(verdict.exact or _is_a_right_beginning(verdict, task))}
-    return Score(verdict.reward, parts | {f"violation/{kind}": float(kind in shown) for kind in ViolationKind})
+    return Score(verdict.reward, parts | {part: float(kind in shown) for kind, part in VIOLATION_PARTS.items()})
 
 
 def _play(score: Score) -> tuple[float, ...]:
-    is_legal = not any(score.parts[f"violation/{kind}"] for kind in ViolationKind)
+    is_legal = not any(score.parts[part] for part in VIOLATION_PARTS.values())
     return is_legal, *(round(score.parts[part], 9) for part in ("exact", "efficiency", "progress", "precision"))
 
 

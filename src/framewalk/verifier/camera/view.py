@@ -65,7 +65,7 @@ class View:
     def in_cells(self, poses: Floats) -> Floats:
         """Homographies (N, 3, 3) between working pixels, as ones between cells."""
         to_pixels = np.array([[self.cell[0], 0, -0.5], [0, self.cell[1], -0.5], [0, 0, 1]])
-        return np.linalg.inv(to_pixels) @ poses @ to_pixels
+        return cv2.invert(to_pixels)[1] @ poses @ to_pixels
 
     def _find_watermark(self, shown_size: list[int]) -> Pixels:
         watermark = cv2.copyMakeBorder(

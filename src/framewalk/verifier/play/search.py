@@ -98,7 +98,8 @@ class Search:
                 pieces[number].blank(unsearched, which[rows], seen.corners[rows], pieces[number].margin)
                 rows &= seen.quality >= COPY_QUALITY
                 self._to_erase.append((pieces[number], which[rows], seen.corners[rows]))
-            pieces[0].blank(unsearched, which[best < 0], spots[best < 0] - pieces[0].anchor.astype(int), margin=0)
+            if (rows := best < 0).any():
+                pieces[0].blank(unsearched, which[rows], spots[rows] - pieces[0].anchor.astype(int), margin=0)
 
     def _record(self, number: int, which: Ints, corners: Ints, quality: Floats) -> None:
         all_corners = np.concatenate([self.corners[:, which, number], corners[None]])

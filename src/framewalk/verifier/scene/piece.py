@@ -1,10 +1,11 @@
 """One piece on its level's background, and finding it near a spot in many frames at once."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Box, Ints, Mask, Singles, box_around
@@ -76,9 +77,9 @@ class Piece:
             caps = ((self.sprite.colours.mean - grounds) ** 2 - crops**2) @ np.ones(3, np.float32)
             changes = np.minimum(changes, caps)
         features[:, 3::4] = changes.reshape(len(which), -1)
-        bands = sliding_window_view(features, len(self._kernels), axis=1)[:, :: 4 * self._reach[0]]
-        gains = np.stack([bands[:, row] @ self._kernels for row in range(self._places[1])], axis=1)
-        rows, columns = np.divmod(gains.reshape(len(which), -1).argmax(axis=1), self._places[0])
+        starts = 4 * self._reach[0] * np.arange(self._places[1])
+        gains = np.hstack([features[:, start : start + len(self._kernels)] @ self._kernels for start in starts])
+        rows, columns = np.divmod(gains.argmax(axis=1), self._places[0])
         corners = origins + np.stack([columns, rows], axis=1)
         return Sightings(corners, *self.sprite.judge(*self.cut(frames, which, corners, self.size), noise, max_tint))
 
@@ -86,7 +87,7 @@ class Piece:
         """Judge every place near a spot (1, 2) in one frame: slower than `search`, but it misses no faint piece."""
         origin = self._origins(spot)
         seen, ground = (
-            sliding_window_view(crop[0], self.sprite.look.shape).reshape(-1, *self.sprite.look.shape)
+            _windows(crop[0], *self.size).reshape(-1, *self.sprite.look.shape)
             for crop in self.cut(frames, np.array([index]), origin, self._reach)
         )
         is_there, quality = self.sprite.judge(seen, ground, noise, max_tint)
@@ -106,7 +107,7 @@ class Piece:
         """Zero the piece's box at each corner, in changes[which]. Returns how many pixels each took."""
         size = changes.shape[:0:-1]
         starts, ends = (np.minimum(np.maximum(corners + step, 0), size) for step in (-margin, self.size + margin))
-        for index, (left, top), (right, bottom) in zip(which.tolist(), starts.tolist(), ends.tolist(), strict=True):
+        for index, left, top, right, bottom in np.column_stack([which, starts, ends]).tolist():
             changes[index, top:bottom, left:right] = 0
         return (ends - starts).prod(axis=1)
 
@@ -136,9 +137,9 @@ class Piece:
         return seen, ground.astype(np.float32)
 
 
-def _windows(pixels: Pixels, width: int, height: int) -> Pixels:
+def _windows(pixels: NDArray[Any], width: int, height: int) -> NDArray[Any]:
     """A view of (..., H, W, 3) as (..., top, left, height, width, 3)."""
     *count, rows, columns, _ = pixels.shape
     shape = *count, max(rows - height + 1, 0), max(columns - width + 1, 0), height, width, 3
     pixels = np.ascontiguousarray(pixels)
-    return np.ndarray(shape, np.uint8, pixels, strides=pixels.strides[:-1] + pixels.strides[-3:])
+    return np.ndarray(shape, pixels.dtype, pixels, strides=pixels.strides[:-1] + pixels.strides[-3:])

@@ -69,8 +69,7 @@ class Scene:
         self.may_sway = bool(view.cell.min() >= SWAYING_CELL)
         self.stride = 2 if view.cell.min() >= 2 * PATCH_SAMPLES / PATCH else 1
         """Pixels between neighbouring patches."""
-        width, height = np.maximum(np.rint(PATCH * view.cell / self.stride), 1).astype(int).tolist()
-        self._patch = width, height
+        self._patch = np.maximum(np.rint(PATCH * view.cell / self.stride), 1).astype(int)
         self.threshold = tolerances.scene_change * float(np.clip(self._contrast(), *CONTRAST_RANGE))
         detail = difference(self.background[None], cv2.GaussianBlur(self.background, (3, 3), 0))
         [self.allowance] = DETAIL_ALLOWANCE * self._patch_means(detail)
@@ -134,7 +133,7 @@ class Scene:
     def _patch_means(self, changes: Pixels) -> Singles:
         """(N, H, W) -> the mean of each whole patch, (N, rows, columns)."""
         count, height, width = changes.shape
-        height, width, (across, down) = height // self.stride, width // self.stride, self._patch
+        height, width, (across, down) = height // self.stride, width // self.stride, self._patch.tolist()
         stacked = changes[:, : height * self.stride, : width * self.stride].reshape(count * height * self.stride, -1)
         pixels = (halve(stacked) if self.stride == 2 else stacked).ravel().astype(np.uint16)
         # Adding shifted copies is quicker than a box filter, for so small a box.
@@ -143,12 +142,12 @@ class Scene:
 
     def patch_centres(self, patches: Ints) -> Ints:
         """From (column, row) of patches (..., 2) to pixels."""
-        return self.stride * patches + self.stride * np.array(self._patch) // 2
+        return self.stride * patches + self.stride * self._patch // 2
 
-    def patches_at(self, points: ArrayLike) -> Ints:
+    def patches_at(self, points: Floats | Ints) -> Ints:
         """From pixels (..., 2) to (column, row) of the nearest patches."""
-        last = np.array([self.view.width, self.view.height]) // self.stride - self._patch
-        return np.clip(np.rint(np.divide(points, self.stride) - np.divide(self._patch, 2)), 0, last).astype(np.intp)
+        nearest = np.rint(points / self.stride - self._patch / 2).astype(np.intp)
+        return np.minimum(np.maximum(nearest, 0), np.subtract(self.allowance.shape[::-1], 1))
 
     def unexplained(self, frames: Pixels) -> Pixels:
         """How far each pixel (N, H, W) is from the background, or from any ground that a piece may have hidden."""
