@@ -5,6 +5,7 @@
 - The text's padding is one key repeated, so it is attended to once, with a weight.
 - With a single key there is nothing to attend to, and no query.
 - The rotation is one complex product.
+- On a CPU, GELU's tanh is a sigmoid, which is three times as fast.
 
 The passes have the dtype of the latents that they are given.
 """
@@ -19,7 +20,7 @@ from typing import Any, Self
 import torch
 from diffusers import WanTransformer3DModel
 from torch import Tensor
-from torch.nn.functional import pad, scaled_dot_product_attention
+from torch.nn.functional import gelu, pad, scaled_dot_product_attention
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
@@ -107,6 +108,7 @@ def _replace_forward(network: Any, kept_blocks: int = 0, is_compiled: bool = Fal
     layers = one_graph(_layers) if is_compiled else _layers
     for block in network.blocks:
         block.forward, block.layers = MethodType(_block, block), layers
+        block.ffn.net[0].gelu = _gelu
 
 
 @cache
@@ -213,6 +215,23 @@ def _cross_attend(
     if of_picture:
         mixed = mixed + _attend(query, *of_picture)
     return block.attn2.to_out[0](mixed).view_as(hidden)
+
+
+def _gelu(x: Tensor) -> Tensor:
+    return _SigmoidGelu.apply(x) if x.is_cpu and x.dtype == torch.float32 else gelu(x, approximate="tanh")
+
+
+class _SigmoidGelu(torch.autograd.Function):
+    """x (1 + tanh u) / 2 = x sigmoid(2 u), with u = sqrt(2 / pi) (x + 0.044715 x^3)."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(x)
+        return (x * x).mul_(0.044715).add_(1).mul_(x).mul_(math.sqrt(8 / math.pi)).sigmoid_().mul_(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.gelu_backward(gradient, *context.saved_tensors, approximate="tanh")
 
 
 def _modulate(norm: Any, hidden: Tensor, shift: Tensor, scale: Tensor) -> Tensor:

@@ -26,17 +26,13 @@ class Muon(torch.optim.Optimizer):
             if matrix.grad is not None:
                 by_shape[matrix.shape].append(matrix)
         for shape, matrices in by_shape.items():
-            updates = orthogonalise(torch.stack([self._direction(matrix) for matrix in matrices]))
-            for matrix, update in zip(matrices, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(update, alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
-
-    def _direction(self, matrix: Tensor) -> Tensor:
-        assert matrix.grad is not None
-        state = self.state[matrix]
-        if not state:
-            state["momentum"] = torch.zeros_like(matrix)
-        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+            for matrix in matrices:
+                self.state[matrix] = self.state[matrix] or {"momentum": torch.zeros_like(matrix)}
+            gradients, momenta = [m.grad for m in matrices], [self.state[m]["momentum"] for m in matrices]
+            torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+            updates = orthogonalise(torch.stack(gradients).lerp_(torch.stack(momenta), MOMENTUM))
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(matrices, updates.unbind(), alpha=-group["lr"] * 0.2 * max(shape) ** 0.5)
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
