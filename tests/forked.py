@@ -10,17 +10,21 @@ from unittest.mock import patch
 
 from framewalk.cli import main
 
-CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["framewalk.api", "diffusers.pipelines.wan.pipeline_wan", "hypothesis", "pytest"])
 ON_ONE_CPU = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["framewalk.api", "diffusers.pipelines.wan.pipeline_wan", "hypothesis", "pytest"])
+
+
+def context():
+    with patch.dict(os.environ, ON_ONE_CPU):  # CUDA would not survive the fork
+        forkserver.ensure_running()
+    return _CONTEXT
 
 
 def start(log, function, *arguments, **variables):
     """It runs in the folder of `log`, which gets its output."""
-    with patch.dict(os.environ, ON_ONE_CPU):  # CUDA would not survive the fork
-        forkserver.ensure_running()
-        process = CONTEXT.Process(target=_run, args=(Path(log).absolute(), function, arguments, os.environ | variables))
-    process.daemon = True
+    job = Path(log).absolute(), function, arguments, os.environ | ON_ONE_CPU | variables
+    process = context().Process(target=_run, args=job, daemon=True)
     process.start()
     return process
 

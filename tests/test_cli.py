@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forked
 import pytest
 
 from framewalk.cli import app
@@ -109,7 +110,8 @@ def test_sample_writes_a_video_and_judges_it_when_it_has_the_level(cli, sft_run)
     assert len(list(VideoFile("sample-2.mp4"))) == 13
 
 
-def test_the_demo_runs_its_three_arms_on_equal_terms(tmp_path):
+def test_the_demo_runs_its_three_arms_on_equal_terms(tmp_path, monkeypatch, small_videos):
+    monkeypatch.setattr("multiprocessing.get_context", lambda _: forked.context())
     out = tmp_path / "<b>demo"
     run_demo(out, seed=0, recipes=("smoke-sft", "smoke-rl"), test_levels=6)
     summary = json.loads((out / "summary.json").read_text())

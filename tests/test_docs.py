@@ -28,7 +28,7 @@ def commands(text):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES[1:] if blocks(page, "sh", "python")], ids=lambda page: page.stem
 )
-def test_the_examples_run(cli, page):
+def test_the_examples_run(cli, small_videos, page):
     shutil.copytree(ROOT / "examples", "examples")
     for language, text in blocks(page, "sh", "python"):
         if language == "python":
