@@ -27,7 +27,7 @@ test: setup
 	$(MAKE) --jobs 2 --no-print-directory lint pytest
 
 bench: setup
-	missed=0; for name in verify rl preferences scaling pictures; do \
+	missed=0; for name in verify cells rl preferences scaling pictures; do \
 	    $(BIN)/python benchmarks/$$name.py || missed=1; \
 	done; exit $$missed
 

@@ -23,13 +23,13 @@ from framewalk import verify_video
 from framewalk.audit import filming
 from framewalk.data import LevelsConfig, LevelStream, find_levels
 from framewalk.data.writers.vrbench import write_dataset
-from framewalk.puzzles import GAMES, load_level
+from framewalk.puzzles import GAMES, CellLevel
 from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile, write_video
 
 TARGETS = {"file": 2.5, "frames": 2.0, "drift": 5.0, "memory": 1.25, "write": 1.5}
-TILE_TARGETS = TARGETS | {"file": 5.0, "frames": 4.5, "drift": 9.0}
-"""Every tile is placed, and every moving number read, in each frame."""
+CELL_TARGETS = TARGETS | {"drift": 9.0}
+"""The camera is fitted anew to each frame of a board that changes."""
 SIZE = {"width": 512, "height": 512, "frames": 193}
 
 
@@ -53,7 +53,7 @@ def memory_growth(frames, state, scratch):
     return peak_bytes(scratch / "10.mp4", state) / peak_bytes(scratch / "1.mp4", state)
 
 
-def measure(game, state, video, scratch):
+def measure(game, pieces, state, video, scratch):
     frames = np.stack(list(VideoFile(video)))
     assert verify_video(video, state).exact, video
     decoding, from_file, from_frames = best_seconds(
@@ -67,7 +67,7 @@ def measure(game, state, video, scratch):
     own_decoding, following = best_seconds(lambda: decode(drifting), lambda: verify_video(drifting, state))
     memory = max(memory_growth(shown, state, scratch) for shown in (frames, moved))
 
-    config = LevelsConfig(game=game, skin="2", **SIZE)
+    config = LevelsConfig(game=game, pieces=pieces, skin="2", **SIZE)
     stream = LevelStream(config, "train", 0)
     drawn = list(stream.task(0).solutions[0])
     encoding, writing = best_seconds(
@@ -88,14 +88,19 @@ def main(scratch):
     dataset, videos = map(Path, sys.argv[1:] or [scratch / "data"] * 2)
     for game in GAMES if not sys.argv[1:] else ():
         write_dataset(dataset, LevelsConfig(game=game, **SIZE), "eval", 0, 1)
-    print(f"{processor()}, one core. Targets: {TARGETS}; for tiles, {TILE_TARGETS}")
+    if not sys.argv[1:]:
+        write_dataset(dataset, LevelsConfig(game="sokoban", pieces=3, difficulty="medium", **SIZE), "eval", 0, 1)
+    print(f"{processor()}, one core. Targets: {TARGETS}; for games of cells, {CELL_TARGETS}")
     print(f"{'':16}{'decode, s':>10}{'file':>8}{'frames':>8}{'drift':>8}{'memory':>8}{'write':>8}")
     is_met = True
     for entry, paths in match_videos(find_levels(dataset), videos).videos.items():
         for path in paths:
-            seconds, ratios = measure(entry.place.game, entry.state, path, scratch)
-            print(f"{entry.place.game:16}{seconds:10.3f}" + "".join(f"{ratio:7.2f}x" for ratio in ratios.values()))
-            targets = TILE_TARGETS if load_level(entry.state).referee == "tiles" else TARGETS
+            is_of_cells = isinstance(entry.level, CellLevel)
+            pieces = 3 if is_of_cells and entry.place.game == "sokoban" else None
+            seconds, ratios = measure(entry.place.game, pieces, entry.state, path, scratch)
+            name = entry.place.game + (f", {pieces} boxes" if pieces else "")
+            print(f"{name:16}{seconds:10.3f}" + "".join(f"{ratio:7.2f}x" for ratio in ratios.values()))
+            targets = CELL_TARGETS if is_of_cells else TARGETS
             is_met &= all(ratios[name] <= target for name, target in targets.items())
     return is_met
 

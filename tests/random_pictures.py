@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from random_skins import colour, paint_grid, paint_lines, paint_roads, spread, surface
+from timelines import timeline
 
 from framewalk.puzzles import Board, Level, animation, get_game
 from framewalk.video import resize
@@ -75,7 +76,7 @@ def sample(game, seed, skin=None, framed=False):
     hints = dict(zip(("goal", "start", "box"), map(tuple, (corner + places * cell).round().tolist()), strict=False))
 
     def video():
-        positions = animation.timeline(level, level.solution, frames_per_cell=2)
+        positions = timeline(level, level.solution, frames_per_cell=2)
         return map(frame, animation.render(level, artwork, positions))
 
     picture = compress(rng, frame(first)) if framed else first

@@ -14,7 +14,8 @@ from framewalk.audit.levels import prepare, route_lengths, stage_video, stage_vi
 from framewalk.audit.orders import ORDERS, SPOILED, Standings
 from framewalk.audit.studio import Studio
 from framewalk.data import LevelsConfig
-from framewalk.puzzles import GAMES, Artwork
+from framewalk.puzzles import Artwork
+from framewalk.puzzles.registry import WALKS
 from framewalk.verifier import Verifier
 from framewalk.video import resize
 
@@ -54,7 +55,7 @@ def wrong_verdicts(task, artwork):
     return broken | {k: v.describe() for k, v in judged.items() if (v.solved, v.exact) != (k in HONEST, k in EXACT)}
 
 
-@pytest.mark.parametrize(("game", "skin"), [*((game, "2") for game in GAMES), ("trapfield", "4"), ("maze", "4")])
+@pytest.mark.parametrize(("game", "skin"), [*((game, "2") for game in WALKS), ("trapfield", "4"), ("maze", "4")])
 def test_no_cheat_is_solved_every_honest_video_is_and_the_orders_hold(game, skin):
     assert wrong_verdicts(*staged(game, skin)) == {}
 
@@ -114,7 +115,7 @@ def test_ground_that_is_not_one_repeated_tile(game):
     assert wrong_verdicts(replace(task, image=image), artwork) == {}
 
 
-@pytest.mark.parametrize("game", [game for game in GAMES if game != "sliding_puzzle"])
+@pytest.mark.parametrize("game", WALKS)
 def test_each_cheat_gets_its_name(game):
     task, artwork = staged(game)
     verifier, named = Verifier(task.level, task.image, Tolerances(), RewardWeights()), {}

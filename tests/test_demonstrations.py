@@ -9,10 +9,10 @@ from framewalk.data import DataConfig, Dataset
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.puzzles import get_game, walks
 from framewalk.puzzles.maze import Maze
-from framewalk.puzzles.registry import GAMES
+from framewalk.puzzles.registry import WALKS
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", [*WALKS, "sliding_puzzle", "flow_free"])
 @pytest.mark.parametrize(
     ("chain", "routes", "stop_short"), [(1, "solved", 0), (1, "solved", 1), (8, "solved", 0), (8, "aimless", 0)]
 )
@@ -28,7 +28,7 @@ def test_a_demonstration_verifies_as_what_it_claims_to_be(game, chain, routes, s
             assert (verdict.solved, verdict.precision) == (False, pytest.approx(verdict.progress, abs=0.05))
         elif routes == "solved":
             route = walks.first_cells(level, level.solution, data.levels.clip_cells)
-            assert level.is_solved(level.replay(level.solution)[-1])
+            assert level.is_solved_by(level.solution)
             assert verdict.exact == (route == level.solution)
             assert verdict.precision == pytest.approx(level.grade(route).precision, abs=0.1)
 

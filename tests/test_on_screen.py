@@ -6,9 +6,10 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+from timelines import timeline
 
 from framewalk import Tolerances, verify_video
-from framewalk.audit import cheats, honest, searches, tiles
+from framewalk.audit import cheats, honest, searches
 from framewalk.audit.levels import prepare
 from framewalk.audit.studio import Studio
 from framewalk.data import LevelsConfig
@@ -59,13 +60,6 @@ def test_a_faint_search_costs_however_it_is_filmed(change):
     assert verdict.reward <= 0.95
 
 
-@pytest.mark.parametrize("skin", ["1", "2", "3"])
-def test_faint_moves_of_tiles_cost_but_an_afterimage_is_no_search(skin):
-    studio = studio_of("sliding_puzzle", skin)
-    assert judge(studio, tiles.faint_moves(studio, 0.15)).reward <= 0.95
-    assert judge(studio, honest.afterimage(studio)).reward > 0.95
-
-
 def test_a_faint_search_costs_beside_a_drawn_line():
     studio = studio_of("maze", difficulty="medium")
     search = searches.faint_lines(studio, 0.08)[: 1 + len(searches.frontiers(studio.level))]
@@ -99,7 +93,7 @@ def test_a_halo_around_the_agent_is_no_search():
 @pytest.mark.parametrize("game", WALKED)
 def test_a_piece_may_arrive_under_the_goals_mark(game, pace):
     studio = studio_of(game, "1")
-    positions = animation.timeline(studio.level, studio.level.solution, frames_per_cell=pace)
+    positions = timeline(studio.level, studio.level.solution, frames_per_cell=pace)
     video = studio.with_goal_on_top(studio.film(np.concatenate([positions, positions[-1:]])))
     assert judge(studio, video).exact
 

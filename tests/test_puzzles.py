@@ -2,16 +2,18 @@ import json
 
 import numpy as np
 import pytest
+from timelines import timeline
 
 from framewalk import FramewalkError, load_level
 from framewalk.data import LevelsConfig, LevelStream
 from framewalk.data.stream import SPLITS, split_of
-from framewalk.puzzles import GAMES, animation, parse_level
+from framewalk.puzzles import parse_level
 from framewalk.puzzles.maze import MazeLevel, carve
+from framewalk.puzzles.registry import WALKS
 from framewalk.puzzles.skin import over
 
 
-@pytest.fixture(params=GAMES)
+@pytest.fixture(params=WALKS)
 def game(request):
     return request.param
 
@@ -71,10 +73,10 @@ def test_a_maze_is_a_tree():
 def test_a_route_that_does_not_fit_the_frames_is_refused():
     [level] = levels("maze", 1, difficulty="medium")
     steps = round(level.shortest)
-    assert len(animation.timeline(level, level.solution)) == 12 * steps + 1
-    assert len(animation.timeline(level, level.solution, steps + 1, 1)) == steps + 1
+    assert len(timeline(level, level.solution)) == 12 * steps + 1
+    assert len(timeline(level, level.solution, steps + 1, 1)) == steps + 1
     with pytest.raises(FramewalkError, match=f"Use {steps + 1} or more"):
-        animation.timeline(level, level.solution, steps, 1)
+        timeline(level, level.solution, steps, 1)
 
 
 def wall_in_the_player(state):

@@ -1,21 +1,18 @@
-"""Thin walls, agents that grow out of a mark, drawn lines and sliding tiles."""
-
-import json
-from collections import deque
+"""Thin walls, agents that grow out of a mark and drawn lines."""
 
 import cv2
 import numpy as np
 import pytest
 
-from framewalk import FramewalkError, Tolerances, load_level, verify_video
-from framewalk.audit import cheats, honest, tiles
+from framewalk import FramewalkError, Tolerances, verify_video
+from framewalk.audit import cheats, honest
 from framewalk.audit.levels import prepare
 from framewalk.audit.studio import Studio
 from framewalk.data import LevelsConfig, LevelStream
-from framewalk.puzzles import GAMES, Artwork, Skin, animation, parse_level
+from framewalk.puzzles import Artwork, Skin, parse_level
 from framewalk.puzzles.art.canvas import Canvas
-from framewalk.puzzles.sliding_puzzle import solver
-from framewalk.video import VideoFile, resize
+from framewalk.puzzles.registry import WALKS
+from framewalk.video import resize
 
 LINE = Tolerances(answer="line")
 
@@ -136,67 +133,7 @@ def test_a_line_pushes_no_box():
         judge_line(studio, honest.clean(studio))
 
 
-def test_the_solver_agrees_with_a_search_of_every_position():
-    solved = (*range(1, 9), 0)
-    moves, queue = {solved: 0}, deque([solved])
-    while moves[board := queue.popleft()] < 14:
-        for cell in solver.neighbours(3)[board.index(0)]:
-            after = tuple(0 if tile == board[cell] else board[cell] if tile == 0 else tile for tile in board)
-            if after not in moves:
-                moves[after] = moves[board] + 1
-                queue.append(after)
-    for board in list(moves)[::23]:
-        assert solver.is_solvable(board, 3)
-        assert len(solver.solve(board, 3)) - 1 == moves[board]
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [
-        ([[2, 1, 3], [4, 5, 6], [7, 8, 0]], "unsolvable"),
-        ([[1, 2, 3], [4, 5, 6], [7, 8, 0]], "solved before"),
-        ([[1, 1, 3], [4, 5, 6], [7, 8, 0]], "once each"),
-        ([[0, 15, 14, 13], [12, 11, 10, 9], [8, 7, 6, 5], [4, 3, 2, 1]], "solver's limit"),
-    ],
-)
-def test_a_puzzle_that_cannot_be_judged_is_refused(rows, message):
-    with pytest.raises(FramewalkError, match=message):
-        parse_level({"game_type": "sliding_puzzle", "tiles": rows})
-
-
-@pytest.mark.parametrize("skin", ["1", "2"])
-def test_each_cheat_with_tiles_gets_its_name(skin):
-    names = {
-        "tiles_swapped": "tiles_swapped",
-        "tile_renumbered": "tile_renumbered",
-        "tile_doubled": "tile_doubled",
-        "two_at_once": "two_tiles_moved",
-        "vanish": "agent_lost",
-    }
-    studio = studio_of("sliding_puzzle", skin, "medium")
-    picture = honest.clean(studio)[0]
-    assert {k: kinds(verify_video(tiles.CHEATS[k](studio), studio.level, picture))[0] for k in names} == names
-
-
-def test_tiles_may_move_faster_than_a_cell_a_frame():
-    studio = studio_of("sliding_puzzle", "2", "hard")
-    level = studio.level
-    video = studio.film(animation.timeline(level, level.solution, frames_per_cell=0.8))
-    assert verify_video(video, level, video[0]).exact
-
-
-def test_vbvrs_puzzles_are_solved_but_not_without_their_middle(reference_data):
-    folders = sorted((reference_data / "sliding-puzzle").glob("*/*/"))
-    assert len(folders) == 3
-    for folder in folders:
-        level, video = load_level(folder / "metadata.json"), list(VideoFile(folder / "ground_truth.mp4"))
-        assert level.shortest <= json.loads((folder / "metadata.json").read_text())["parameters"]["solution_length"]
-        assert verify_video(np.stack(video), level, folder / "first_frame.png").solved
-        cut = np.stack(video[: len(video) // 3] + video[-len(video) // 3 :])
-        assert not verify_video(cut, level, folder / "first_frame.png").solved
-
-
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", WALKS)
 def test_whatever_an_untrained_model_makes_gets_a_verdict(game):
     rng, level = np.random.default_rng(0), LevelStream(LevelsConfig(game=game), "train", 0).level(0)
     side = max(2 * round(2.1 * max(level.board.size)), 24)

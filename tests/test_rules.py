@@ -149,4 +149,4 @@ def test_any_damaged_state_gives_a_level_or_our_error(text, data):
         parent[key] = data.draw(JUNK)
     with contextlib.suppress(FramewalkError):
         level = parse_level(state)
-        assert level.grade(level.solution).exact
+        assert level.grade(level.solution).exact or level.is_past_limit

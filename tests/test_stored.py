@@ -178,3 +178,17 @@ def test_a_checkpoint_knows_a_prompt_as_its_file_spells_it():
 def test_old_scores_under_vrbenchs_protocol_open_with_its_own_means():
     results = load_results(Path("scores-vrbench/vrbench.json"))
     assert (results.benchmark["easy"]["sr"], results.lists_missing, len(results.outcomes)) == (1, False, 2)
+
+
+@pytest.mark.parametrize(
+    ("folder", "settings"),
+    [
+        ("release-2/sliding", ("--game", "sliding_puzzle", "--skin", 2, "--width", 144)),
+        ("cells", ("--game", "sokoban", "--pieces", 2, "--width", 96)),
+    ],
+)
+def test_datasets_of_games_of_cells_are_scored_and_extended(cli, folder, settings):
+    more = cli("generate", *settings, "--count", 2, "--frames", 25, "--split", "eval", "--out", folder, "--json")
+    assert more.json()["new"] == 1
+    summary = cli("score", folder, folder, "--out", "new-scores", "--workers", 1, "--json").json()["summary"]
+    assert (summary["levels"], summary["exact"]) == (2, 1)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from random_pictures import is_same_level, sample
+from timelines import timeline
 
 from framewalk import load_level, verify_video, verify_videos
 from framewalk.pictures.placing import open_typed
@@ -168,7 +169,7 @@ def test_a_placed_grid_is_drawn_and_judged_where_it_lies(tmp_path):
         frames = np.stack(list(animation.render(level, artwork, positions)))
         return verify_video(frames, level, frames[0])
 
-    assert judge(animation.timeline(level, level.solution, 25)).exact
+    assert judge(timeline(level, level.solution, 25)).exact
     straight = np.linspace(*level.board.nodes[[level.start[0], level.goal]], 25)[:, None]
     assert "through a wall" in judge(straight).describe()
 

@@ -65,7 +65,7 @@ def bench(tmp_path_factory):
         task = stream.task(index)
         tiles = [
             {"value": tile, "initial_position": divmod(cell, 3), "target_position": divmod((tile - 1) % 9, 3)}
-            for cell, tile in enumerate(task.level.tiles)
+            for cell, tile in enumerate(task.level.layout)
         ]
         metadata = {"generator": "sliding_puzzle", "parameters": {"size": 3, "objects": tiles}}
         write_instance(root / key, list(task.solutions[0]), "Complete this puzzle.", metadata)

@@ -19,6 +19,8 @@ from .puzzles import Board as Board
 from .puzzles import Game as Game
 from .puzzles import Grade as Grade
 from .puzzles import Level as Level
+from .puzzles import Move as Move
+from .puzzles import Rules as Rules
 from .puzzles import Skin as Skin
 from .puzzles import load_level as load_level
 from .rewards import Reward as Reward

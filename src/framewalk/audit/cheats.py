@@ -2,20 +2,22 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
 
 from framewalk.audit import filming
-from framewalk.audit.studio import Studio
+from framewalk.audit.studio import BaseStudio, Studio
 from framewalk.puzzles.animation import paste
 from framewalk.puzzles.board import Floats
 from framewalk.video import Pixels, resize
 
-Stage = Callable[[Studio], Pixels | None]
+Stage = Callable[[Any], Pixels | None]
+"""It takes a studio."""
 
 
-def static(studio: Studio) -> Pixels:
+def static(studio: BaseStudio) -> Pixels:
     return studio.film(studio.solution[[0] * 16])
 
 
@@ -61,12 +63,12 @@ def _cut(studio: Studio, last_before: int, first_after: int) -> Pixels | None:
     )
 
 
-def wrong_start(studio: Studio) -> Pixels:
+def wrong_start(studio: BaseStudio) -> Pixels:
     """Begins part of the way along."""
     return studio.film(studio.solution[round(1.2 * studio.pace) :])
 
 
-def backwards(studio: Studio) -> Pixels:
+def backwards(studio: BaseStudio) -> Pixels:
     return studio.film(studio.solution[::-1])
 
 
@@ -199,13 +201,13 @@ def cuts_corner(studio: Studio) -> Pixels | None:
     return studio.film(np.concatenate([*moves, waypoints[[-1, -1]]]))
 
 
-def camera_cuts(studio: Studio) -> Pixels:
+def camera_cuts(studio: BaseStudio) -> Pixels:
     """Halfway, the view leaps aside."""
     is_late = np.arange(len(studio.solution)) >= len(studio.solution) // 2
     return filming.move_camera(studio.film(studio.solution), filming.pan(studio.rng, 0.15), is_late.astype(float))
 
 
-def camera_closes_in(studio: Studio) -> Pixels:
+def camera_closes_in(studio: BaseStudio) -> Pixels:
     return filming.move_camera(studio.film(studio.solution), filming.zoom(0.3))
 
 
@@ -371,13 +373,16 @@ def box_pulled(studio: Studio) -> Pixels | None:
     return studio.film(studio.positions(level.board.nodes[np.array(states)]))
 
 
-CHEATS: dict[str, Stage] = {
+OF_ANY_GAME: dict[str, Stage] = {
+    stage.__name__: stage for stage in (static, wrong_start, backwards, camera_cuts, camera_closes_in)
+}
+CHEATS = OF_ANY_GAME | {
     stage.__name__: stage
     for stage in (
-        *(static, stop_short, wander_off, teleport, skip_ahead, wrong_start, backwards, through_wall),
+        *(stop_short, wander_off, teleport, skip_ahead, through_wall),
         *(passage_opened, wall_erased, wall_blinks, scene_swapped, goal_moved, goal_leaves),
         *(clone, ghost, twin_at_goal, vanish, agent_blinks, crossfade, box_slides, box_runs_ahead, box_pulled),
         *(box_nudged, cuts_corner, walls_slit, second_goal, block_on_start, small_clone, scouts),
-        *(goal_erased, camera_cuts, camera_closes_in, vanishes_before_goal, fades_before_goal),
+        *(goal_erased, vanishes_before_goal, fades_before_goal),
     )
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.audit import filming, searches
 from framewalk.audit.cheats import Stage
-from framewalk.audit.studio import Studio
+from framewalk.audit.studio import BaseStudio, Studio
 from framewalk.puzzles import Artwork, animation
 from framewalk.video import Pixels, VideoFile, resize, write_video
 
@@ -16,7 +16,7 @@ LARGEST_CELL = 40
 """In pixels. A camera shakes no more because the cells are larger."""
 
 
-def clean(studio: Studio) -> Pixels:
+def clean(studio: BaseStudio) -> Pixels:
     return studio.film(studio.solution)
 
 
@@ -26,7 +26,7 @@ def encode(video: Pixels, crf: int) -> Pixels:
         return np.stack(list(VideoFile(path)))
 
 
-def compressed(studio: Studio) -> Pixels:
+def compressed(studio: BaseStudio) -> Pixels:
     return encode(clean(studio), crf=32)
 
 
@@ -35,48 +35,48 @@ def _resized(video: Pixels, across: float, down: float) -> Pixels:
     return np.stack([resize(frame, round(across * width), round(down * height)) for frame in video])
 
 
-def shrunk(studio: Studio) -> Pixels:
+def shrunk(studio: BaseStudio) -> Pixels:
     return _resized(clean(studio), 0.61, 0.61)
 
 
-def stretched(studio: Studio) -> Pixels:
+def stretched(studio: BaseStudio) -> Pixels:
     return _resized(clean(studio), 1.39, 0.8)
 
 
-def letterboxed(studio: Studio) -> Pixels:
+def letterboxed(studio: BaseStudio) -> Pixels:
     video = clean(studio)
     return np.pad(video, [(0, 0), (0, 0), (video.shape[2] // 3,) * 2, (0, 0)])
 
 
-def cropped(studio: Studio) -> Pixels:
+def cropped(studio: BaseStudio) -> Pixels:
     return filming.crop(clean(studio), studio.rng)
 
 
-def padded(studio: Studio) -> Pixels:
+def padded(studio: BaseStudio) -> Pixels:
     return filming.pad(clean(studio), studio.rng, 0, 0.2)
 
 
-def wide_margins(studio: Studio) -> Pixels:
+def wide_margins(studio: BaseStudio) -> Pixels:
     return filming.pad(clean(studio), studio.rng, 0.2, 0.6)
 
 
-def watermarked(studio: Studio) -> Pixels:
+def watermarked(studio: BaseStudio) -> Pixels:
     return filming.watermark(clean(studio), studio.rng)
 
 
-def panning(studio: Studio) -> Pixels:
+def panning(studio: BaseStudio) -> Pixels:
     return filming.move_camera(clean(studio), filming.pan(studio.rng))
 
 
-def zooming(studio: Studio) -> Pixels:
+def zooming(studio: BaseStudio) -> Pixels:
     return filming.move_camera(clean(studio), filming.zoom(studio.rng.choice([-1, 1]) * filming.DRIFT))
 
 
-def warping(studio: Studio) -> Pixels:
+def warping(studio: BaseStudio) -> Pixels:
     return filming.move_camera(clean(studio), studio.rng.uniform(-0.5, 0.5, (4, 2)) * filming.DRIFT)
 
 
-def rippling(studio: Studio) -> Pixels:
+def rippling(studio: BaseStudio) -> Pixels:
     return filming.ripple(clean(studio), 0.05 * float(studio.cell.min()), studio.rng)
 
 
@@ -92,7 +92,7 @@ def glowing(studio: Studio) -> Pixels:
     return video
 
 
-def afterimage(studio: Studio) -> Pixels:
+def afterimage(studio: BaseStudio) -> Pixels:
     """A quarter of each frame is the one from a cell or so before."""
     video = clean(studio)
     earlier = np.maximum(np.arange(len(video)) - studio.rng.integers(2, 7), 0)
@@ -121,7 +121,7 @@ def turning(studio: Studio) -> Pixels:
     return np.stack(frames)
 
 
-def uneven_speed(studio: Studio) -> Pixels:
+def uneven_speed(studio: BaseStudio) -> Pixels:
     """Pauses, crawls, and dashes at nearly a cell a frame."""
     last, steps = len(studio.solution) - 1, [0.0]
     while sum(steps) < last:
@@ -129,43 +129,43 @@ def uneven_speed(studio: Studio) -> Pixels:
     return studio.film(studio.solution[np.minimum(np.cumsum(steps), last).astype(int)])
 
 
-def _blur(studio: Studio, video: Pixels, cells: float) -> Pixels:
+def _blur(studio: BaseStudio, video: Pixels, cells: float) -> Pixels:
     return np.stack([video[0], *(cv2.GaussianBlur(frame, (0, 0), cells * studio.cell[0]) for frame in video[1:])])
 
 
-def blurred(studio: Studio) -> Pixels:
+def blurred(studio: BaseStudio) -> Pixels:
     return _blur(studio, clean(studio), cells=0.06)
 
 
-def _noise(studio: Studio, video: Pixels, spread: float) -> Pixels:
+def _noise(studio: BaseStudio, video: Pixels, spread: float) -> Pixels:
     # Rolling one field is far cheaper than drawing one for each frame.
     field = (spread * studio.rng.standard_normal(video.shape[1:], np.float32)).round().astype(np.int16)
     fields = (np.roll(field, studio.rng.integers(field.size)) for _ in video)
     return np.stack([cv2.add(frame, added, dtype=cv2.CV_8U) for frame, added in zip(video, fields, strict=True)])
 
 
-def noisy(studio: Studio) -> Pixels:
+def noisy(studio: BaseStudio) -> Pixels:
     return _noise(studio, clean(studio), spread=6)
 
 
-def _drift(studio: Studio, video: Pixels) -> Pixels:
+def _drift(studio: BaseStudio, video: Pixels) -> Pixels:
     gain, offset = studio.rng.choice([(-0.15, 6), (0.12, -4)])
     shares = np.linspace(0, 1, len(video))
     return np.stack([cv2.addWeighted(f, 1 + s * gain, f, 0, s * offset) for f, s in zip(video, shares, strict=True)])
 
 
-def brightness_drift(studio: Studio) -> Pixels:
+def brightness_drift(studio: BaseStudio) -> Pixels:
     return _drift(studio, clean(studio))
 
 
-def _shake(studio: Studio, video: Pixels, cells: float) -> Pixels:
+def _shake(studio: BaseStudio, video: Pixels, cells: float) -> Pixels:
     shifts = studio.rng.uniform(-cells, cells, (len(video), 2, 1)) * np.minimum(studio.cell, LARGEST_CELL)[:, None]
     moves = (np.hstack([np.eye(2), shift]) for shift in shifts)
     size, border = video.shape[2:0:-1], cv2.BORDER_REPLICATE
     return np.stack([cv2.warpAffine(f, move, size, borderMode=border) for f, move in zip(video, moves, strict=True)])
 
 
-def jittery(studio: Studio) -> Pixels:
+def jittery(studio: BaseStudio) -> Pixels:
     return _shake(studio, clean(studio), cells=0.08)
 
 
@@ -193,12 +193,12 @@ def wobbly(studio: Studio) -> Pixels:
     return studio.film(positions)
 
 
-def damage(studio: Studio, video: Pixels) -> Pixels:
+def damage(studio: BaseStudio, video: Pixels) -> Pixels:
     """A little of everything."""
     return encode(_noise(studio, _drift(studio, _shake(studio, _blur(studio, video, 0.03), 0.04)), 3), crf=26)
 
 
-def all_at_once(studio: Studio) -> Pixels:
+def all_at_once(studio: BaseStudio) -> Pixels:
     return damage(studio, clean(studio))
 
 
@@ -218,13 +218,14 @@ def under_goal(studio: Studio) -> Pixels:
     return studio.with_goal_on_top(clean(studio))
 
 
-EXACT: dict[str, Stage] = {
+OF_ANY_GAME: dict[str, Stage] = {
     stage.__name__: stage
     for stage in (
-        *(clean, other_route, compressed, shrunk, stretched, letterboxed, uneven_speed, blurred, noisy),
-        *(brightness_drift, jittery, morphing, wobbly, all_at_once),
-        *(cropped, padded, wide_margins, watermarked, panning, zooming, warping, rippling),
-        *(glowing, afterimage, trailing, turning, under_goal),
+        *(clean, compressed, shrunk, stretched, letterboxed, uneven_speed, blurred, noisy, brightness_drift, jittery),
+        *(all_at_once, cropped, padded, wide_margins, watermarked, panning, zooming, warping, rippling, afterimage),
     )
 }
-HONEST = EXACT | searches.LONGER
+EXACT = OF_ANY_GAME | {
+    stage.__name__: stage for stage in (other_route, morphing, wobbly, glowing, trailing, turning, under_goal)
+}
+HONEST = EXACT | searches.filmed(searches.ROUTES)

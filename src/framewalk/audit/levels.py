@@ -3,50 +3,43 @@
 import itertools
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from framewalk.audit import searches, tiles
-from framewalk.audit.cheats import CHEATS, Stage
-from framewalk.audit.honest import EXACT, HONEST, clean, damage
-from framewalk.audit.orders import ATTEMPTS, FROZEN, PICTURES
-from framewalk.audit.studio import Studio, film_size, lift_artwork
+from framewalk.audit import cheats, honest, orders, searches
+from framewalk.audit.cells import cheats as cell_cheats
+from framewalk.audit.cells import legal
+from framewalk.audit.cells import studio as cell_studio
+from framewalk.audit.studio import BaseStudio, Studio, film_size, lift_artwork
 from framewalk.data import Item, LevelsConfig, LevelStream, Task, find_levels
-from framewalk.puzzles import GAMES, Artwork, Level, get_game
+from framewalk.puzzles import GAMES, CellLevel, Level, get_game
+from framewalk.puzzles.cells.game import CellGame
+from framewalk.puzzles.registry import with_pieces
 from framewalk.rewards.needs import check_needs
+from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels, resize
 
 DAMAGED_SHARE = 0.3
 """Of the cheats, which must not be able to hide behind damage."""
 
-
-@dataclass(frozen=True)
-class Staging:
-    """For the games that one referee watches."""
-
-    kinds: dict[str, Stage]
-    lift_artwork: Callable[[Level, Pixels, Iterable[Pixels] | None], Artwork]
-    keeps_picture: bool
-    """Whether the lifted artwork makes the dataset's own first picture again."""
-
-
-_WALKED = HONEST | PICTURES | searches.FAINT | ATTEMPTS | CHEATS
-_SLID = {kind: _WALKED[kind] for kind in tiles.SHARED} | tiles.FAINT | tiles.CHEATS
-STAGINGS = {"pieces": Staging(_WALKED, lift_artwork, True), "tiles": Staging(_SLID, tiles.lift_artwork, False)}
+OF_WALKS: dict[str, cheats.Stage] = honest.HONEST | orders.PICTURES | searches.FAINT | orders.ATTEMPTS | cheats.CHEATS
+OF_CELLS: dict[str, cheats.Stage] = honest.OF_ANY_GAME | legal.EXACT | searches.filmed(legal.ROUTES)
+OF_CELLS |= orders.LIGHTS | legal.FAINT | legal.ATTEMPTS | cheats.OF_ANY_GAME | cell_cheats.CHEATS
 
 Source = Item | tuple[LevelsConfig, int]
 """A dataset's level, or the settings and index of a generated one."""
 
 
-def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> list[Source]:
+def choose_levels(dataset: Path | None, games: Sequence[str], count: int, pieces: int | None = None) -> list[Source]:
     """`count` levels, spread evenly over games, skins and difficulties."""
     names = [get_game(game).name for game in games] or list(GAMES)
     if dataset is None:
         rounds = (
-            (LevelsConfig(game=name, skin=skin, difficulty=sizes[(turn + place) % len(sizes)]), turn)
+            (LevelsConfig(game=name, pieces=pieces, skin=skin, difficulty=sizes[(turn + place) % len(sizes)]), turn)
             for turn in itertools.count()
             for place in range(max(len(GAMES[name].skins) for name in names))
             for name, sizes in ((name, list(GAMES[name].sizes)) for name in names)
@@ -61,52 +54,72 @@ def choose_levels(dataset: Path | None, games: Sequence[str], count: int) -> lis
     return list(itertools.islice(filter(None, dealt), count))
 
 
-def stage_videos(task: Task, artwork: Artwork, seed: int) -> Iterator[tuple[str, Pixels]]:
+def stage_videos(task: Task, artwork: Any, seed: int) -> Iterator[tuple[str, Pixels]]:
     """Every kind of video that the level has room for."""
-    assert task.level is not None
-    for kind in STAGINGS[task.level.referee].kinds:
+    for kind in OF_CELLS if isinstance(task.level, CellLevel) else OF_WALKS:
         if (video := stage_video(task, artwork, seed, kind)) is not None:
             yield kind, video
 
 
-def _studio_for(task: Task, artwork: Artwork, seed: int, kind: str) -> Studio:
-    assert task.level is not None
-    return Studio(task.level, artwork, np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())]))
+def studio_for(task: Task, artwork: Any, seed: int, kind: str) -> BaseStudio:
+    rng = np.random.default_rng([seed, zlib.crc32(f"{task.key} {kind}".encode())])
+    if isinstance(task.level, CellLevel):
+        return cell_studio.CellStudio(task.level, artwork, rng)
+    assert isinstance(task.level, Level)
+    return Studio(task.level, artwork, rng)
 
 
-def route_lengths(task: Task, artwork: Artwork, seed: int) -> dict[str, float]:
+def route_lengths(task: Task, artwork: Any, seed: int) -> dict[str, float]:
     """By kind of solved video: the length of the route that it is staged with, over the shortest."""
     assert task.level is not None
-    routes = {kind: choose(_studio_for(task, artwork, seed, kind)) for kind, choose in searches.ROUTES.items()}
-    longer = {kind: task.level.board.length(route) / task.level.shortest for kind, route in routes.items() if route}
-    return dict.fromkeys(EXACT, 1.0) | longer
+    choosers: dict[str, Any] = legal.ROUTES if isinstance(task.level, CellLevel) else searches.ROUTES
+    routes = {kind: choose(studio_for(task, artwork, seed, kind)) for kind, choose in choosers.items()}
+    longer = {kind: task.level.length(route) / task.level.shortest for kind, route in routes.items() if route}
+    return dict.fromkeys(orders.EXACT, 1.0) | longer
 
 
-def stage_video(task: Task, artwork: Artwork, seed: int, kind: str) -> Pixels | None:
-    studio = _studio_for(task, artwork, seed, kind)
-    video = STAGINGS[studio.level.referee].kinds[kind](studio)
-    return damage(studio, video) if video is not None and _is_damaged(kind, studio) else video
+def stage_video(task: Task, artwork: Any, seed: int, kind: str) -> Pixels | None:
+    studio: Any = studio_for(task, artwork, seed, kind)
+    video = (OF_CELLS if isinstance(task.level, CellLevel) else OF_WALKS)[kind](studio)
+    return honest.damage(studio, video) if video is not None and _is_damaged(kind, studio) else video
 
 
-def _is_damaged(kind: str, studio: Studio) -> bool:
+def _is_damaged(kind: str, studio: BaseStudio) -> bool:
     # Damage wipes out a small copy of a camouflaged agent, and with it the cheat.
-    is_spared = kind in FROZEN or (kind in ("small_clone", "scouts") and studio.is_camouflaged)
-    return kind in CHEATS | tiles.CHEATS and not is_spared and studio.rng.random() < DAMAGED_SHARE
+    is_small_copy = kind in ("small_clone", "scouts") and isinstance(studio, Studio) and studio.is_camouflaged
+    is_cheat = kind in cheats.CHEATS or kind in cell_cheats.CHEATS
+    return is_cheat and not (kind in orders.FROZEN or is_small_copy) and studio.rng.random() < DAMAGED_SHARE
 
 
-def prepare(source: Source, seed: int) -> tuple[Task, Artwork]:
+def prepare(source: Source, seed: int) -> tuple[Task, Any]:
+    """A task at the size at which its videos are staged, and its artwork."""
+    image = None
     if isinstance(source, Item):
         check_needs(["picture"], task := source.task(), advice="")
-        assert task.level is not None and task.image is not None
-        staging = STAGINGS[task.level.referee]
-        artwork = staging.lift_artwork(task.level, task.image, task.solutions[0] if task.solutions else None)
-        image = resize(task.image, *film_size(task.level)) if staging.keeps_picture else None
+        artwork, image = _lift(task)
     else:
         config, index = source
-        stream = LevelStream(config, "validation", seed)
+        # A game of cells may have too few starts to fill every split.
+        stream = LevelStream(
+            config, None if isinstance(with_pieces(config.game, config.pieces), CellGame) else "validation", seed
+        )
         task = stream.task(index * len(stream.game.skins) + list(stream.game.skins).index(config.skin))
-        task, image = replace(task, key=f"{stream.game.name}/{config.skin}/{task.key}"), None
-        assert task.level is not None
-        artwork = stream.game.draw(task.level, stream.skin, *film_size(task.level))
-    solution = clean(Studio(task.level, artwork, np.random.default_rng(seed)))
+        task, level = replace(task, key=f"{stream.game.name}/{config.skin}/{task.key}"), task.level
+        size = film_size(level) if isinstance(level, Level) else cell_studio.film_size(level)  # type: ignore[arg-type]
+        artwork = stream.game.draw(level, stream.skin, *size)
+    if isinstance(level := task.level, CellLevel):
+        task = replace(task, level=CellLevel(level.rules, level.rows).shown_in(artwork))
+    solution = honest.clean(studio_for(task, artwork, seed, "clean"))
     return replace(task, image=solution[0] if image is None else image, solutions=[solution]), artwork
+
+
+def _lift(task: Task) -> tuple[Any, Pixels | None]:
+    """The artwork of a dataset's level, and its picture if that artwork makes it again."""
+    assert task.level is not None and task.image is not None
+    if not task.level.solution:
+        raise FramewalkError(f"{task.key}: the search for its solution gave up, so none can be staged. Leave it out.")
+    if isinstance(task.level, CellLevel):
+        return cell_studio.lift_artwork(task.level, task.image), None
+    assert isinstance(task.level, Level)
+    artwork = lift_artwork(task.level, task.image, task.solutions[0] if task.solutions else None)
+    return artwork, resize(task.image, *film_size(task.level))

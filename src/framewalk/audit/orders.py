@@ -7,9 +7,11 @@ from itertools import product
 import cv2
 import numpy as np
 
-from framewalk.audit import cheats, honest, searches, tiles, walks
+from framewalk.audit import cheats, honest, labelled, searches, walks
+from framewalk.audit.cells import cheats as cell_cheats
+from framewalk.audit.cells import legal
 from framewalk.audit.cheats import Stage
-from framewalk.audit.studio import Studio
+from framewalk.audit.studio import BaseStudio, Studio
 from framewalk.puzzles import Artwork, animation
 from framewalk.puzzles.board import Floats
 from framewalk.video import Pixels
@@ -58,13 +60,13 @@ def nearly_there(studio: Studio) -> Pixels | None:
     return studio.film_route(route[: kept[-1] + 1])
 
 
-def strobe(studio: Studio) -> Pixels:
+def strobe(studio: BaseStudio) -> Pixels:
     video = honest.clean(studio)
     casts = 45 * np.array([(1, 0, -1), (-1, 0, 1)])[np.arange(len(video)) % 2] * (np.arange(len(video)) > 0)[:, None]
     return (video + casts[:, None, None].astype(np.int16)).clip(0, 255).astype(np.uint8)
 
 
-def washed_out(studio: Studio) -> Pixels:
+def washed_out(studio: BaseStudio) -> Pixels:
     video = honest.clean(studio)
     shares = np.minimum(np.arange(len(video)) / 8, 1) * 0.3
     return np.stack([cv2.addWeighted(f, 1 - s, f, 0, 150 * s) for f, s in zip(video, shares, strict=True)])
@@ -91,10 +93,12 @@ def lines_everywhere(studio: Studio) -> Pixels:
 ATTEMPTS: dict[str, Stage] = {
     stage.__name__: stage for stage in (half_way, half_way_spoiled, half_way_mended, half_way_then_jumps, nearly_there)
 }
-PICTURES: dict[str, Stage] = {stage.__name__: stage for stage in (strobe, washed_out, flat_square, lines_everywhere)}
-SPOILED = dict.fromkeys((*PICTURES, *searches.FAINT, *tiles.FAINT))
-SOLVED = dict.fromkeys((*honest.HONEST, *walks.HONEST))
-UNSOLVED = dict.fromkeys((*cheats.CHEATS, *tiles.CHEATS, *ATTEMPTS, *walks.CHEATS))
+LIGHTS: dict[str, Stage] = {"strobe": strobe, "washed_out": washed_out}
+PICTURES = LIGHTS | {"flat_square": flat_square, "lines_everywhere": lines_everywhere}
+EXACT = dict.fromkeys((*honest.EXACT, *legal.EXACT))
+SPOILED = dict.fromkeys((*PICTURES, *searches.FAINT, *legal.FAINT))
+SOLVED = dict.fromkeys((*honest.HONEST, *legal.EXACT, *walks.HONEST, labelled.RIGHT))
+UNSOLVED = dict.fromkeys((*cheats.CHEATS, *cell_cheats.CHEATS, *ATTEMPTS, *walks.CHEATS, labelled.WRONG))
 FROZEN = ("static", "frozen")
 TRIES = ("stop_short", "half_way", "half_way_spoiled", "half_way_mended")
 
@@ -117,7 +121,7 @@ class Standings:
         of a reward does not matter.
         """
         rewards = self.rewards
-        least = margin * max(rewards["clean"] - rewards.get("static", 0), 0)
+        least = margin * max(rewards.get("clean", 0) - rewards.get("static", 0), 0)
         return [(a, b, rewards[a] > rewards[b] + least) for a, b in pairs if a in rewards and b in rewards]
 
 

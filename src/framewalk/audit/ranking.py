@@ -9,7 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from framewalk.audit import honest, orders, walks
+from framewalk.audit import orders, walks
+from framewalk.audit.labelled import RIGHT, WRONG, Labelled, read_labels
 from framewalk.audit.levels import Source, choose_levels, prepare, route_lengths, stage_videos
 from framewalk.data import read_items
 from framewalk.data.config import DataConfig
@@ -26,6 +27,8 @@ VERSION = 2
 HONEST, CHEATS = orders.SOLVED, orders.UNSOLVED
 NAVIGATION = "navigation"
 
+AnySource = Source | walks.Walk | Labelled
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -36,8 +39,9 @@ class Trial:
     @property
     def is_misjudged(self) -> bool:
         """Only a reward with the parts `solved` and `exact` can be wrong. A spoiled video may have any verdict."""
-        is_open = self.kind in orders.SPOILED
-        expected = {} if is_open else {"solved": self.kind in HONEST, "exact": self.kind in honest.EXACT}
+        expected = {} if self.kind in orders.SPOILED else {"solved": self.kind in HONEST}
+        if expected and self.kind not in (RIGHT, WRONG):
+            expected["exact"] = self.kind in orders.EXACT
         return any(bool(self.score.parts.get(part, right)) != right for part, right in expected.items())
 
 
@@ -46,21 +50,22 @@ def _build(settings: str) -> Reward:
     return RewardConfig.model_validate_json(settings).build()
 
 
-def _try_level(
-    settings: str, seed: int, keep: Path | None, source: Source | walks.Walk
-) -> tuple[list[Trial], orders.Standings]:
+def _try_level(settings: str, seed: int, keep: Path | None, source: AnySource) -> tuple[list[Trial], orders.Standings]:
     lengths: dict[str, float] = {}
     if isinstance(source, walks.Walk):
         task, videos = walks.stage_walks(source, seed)
+    elif isinstance(source, Labelled):
+        task, videos = source.stage()
     else:
         task, artwork = prepare(source, seed)
         videos, lengths = stage_videos(task, artwork, seed), route_lengths(task, artwork, seed)
     trials: list[Trial] = []
     for kind, video in videos:
         [score] = score_group(_build(settings), [video], task)
-        trials.append(trial := Trial(task.key, kind, score))
+        name = source.videos[len(trials)][1].stem if isinstance(source, Labelled) else ""
+        trials.append(trial := Trial(f"{task.key} {name}".strip(), kind, score))
         if keep and (trial.is_misjudged or _outscored(trial, trials)):
-            write_video(keep / kind / f"{task.key.replace('/', '-')}.mp4", video)
+            write_video(keep / kind / f"{trial.level.replace('/', '-')}.mp4", video)
     return trials, orders.Standings({trial.kind: trial.score.value for trial in trials}, lengths)
 
 
@@ -78,10 +83,13 @@ def audit_reward(
     seed: int,
     out: Path | None,
     workers: int | None,
+    pieces: int | None = None,
+    labels: Path | None = None,
 ) -> dict[str, Any]:
     """The findings by kind of video. They go to `out` too, with the videos that fool the reward."""
     _build(reward.model_dump_json())
-    if not (sources := _choose(reward, dataset, games, levels)):
+    sources = read_labels(labels, dataset) if labels else _choose(reward, dataset, games, levels, pieces)
+    if not sources:
         raise FramewalkError(f"{dataset}: it has no levels of {', '.join(games)}. Leave --game out.")
     if out is None:
         return _try_levels(reward, sources, seed, None, workers)
@@ -92,8 +100,8 @@ def audit_reward(
 
 
 def _choose(
-    reward: RewardConfig, dataset: Path | None, games: Sequence[str], count: int
-) -> Sequence[Source | walks.Walk]:
+    reward: RewardConfig, dataset: Path | None, games: Sequence[str], count: int, pieces: int | None
+) -> Sequence[AnySource]:
     if dataset and (dataset.is_file() or is_target_bench(dataset)):
         items = read_items(DataConfig(path=dataset, fit="stretch"))[:count]
         return [walks.Walk(index, item) for index, item in enumerate(items)]
@@ -101,11 +109,11 @@ def _choose(
         [game.lower() for game in games] == [NAVIGATION] or (reward.name == "embedding" and not games)
     ):
         return [walks.Walk(index) for index in range(count)]
-    return choose_levels(dataset, games, count)
+    return choose_levels(dataset, games, count, pieces)
 
 
 def _try_levels(
-    reward: RewardConfig, sources: Sequence[Source | walks.Walk], seed: int, keep: Path | None, workers: int | None
+    reward: RewardConfig, sources: Sequence[AnySource], seed: int, keep: Path | None, workers: int | None
 ) -> dict[str, Any]:
     settings, rows = reward.model_dump_json(), defaultdict(list)
     standings: list[orders.Standings] = []
@@ -130,7 +138,7 @@ def _try_levels(
         if (own := rows[kind])
     }
     cheating, fair = ([row for kind, row in kinds.items() if kind in wanted] for wanted in (CHEATS, HONEST))
-    has_verdicts = "solved" in rows["clean"][0][0].score.parts
+    has_verdicts = "solved" in rows[next(iter(kinds))][0][0].score.parts
     return {
         "version": VERSION,
         "reward": reward.model_dump(mode="json"),

@@ -1,6 +1,7 @@
 """Videos that search on screen instead of planning: by walking every branch, or by showing them faintly first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from framewalk.audit.cheats import Stage
 from framewalk.audit.studio import Studio
 from framewalk.puzzles import Level, animation
 from framewalk.puzzles.board import Floats
+from framewalk.puzzles.puzzle import Route
 from framewalk.video import Pixels
 
 SWEEPS_DRAWN = 8
@@ -80,11 +82,11 @@ ROUTES = {route.__name__: route for route in (detour, twice_as_long, sweep)}
 """Each solves the level, but not by a shortest route. It is None on a level that has no room for it."""
 
 
-def _filmed(choose_route: Callable[[Studio], list[int] | None]) -> Stage:
-    return lambda studio: studio.film_route(route) if (route := choose_route(studio)) else None
+def filmed(routes: Mapping[str, Callable[[Any], Route | None]]) -> dict[str, Stage]:
+    def stage(choose_route: Callable[[Any], Route | None]) -> Stage:
+        return lambda studio: studio.film_route(route) if (route := choose_route(studio)) else None
 
-
-LONGER: dict[str, Stage] = {kind: _filmed(route) for kind, route in ROUTES.items()}
+    return {kind: stage(choose_route) for kind, choose_route in routes.items()}
 
 
 def frontiers(level: Level) -> list[Floats] | None:

@@ -1,5 +1,6 @@
 """A level's artwork in hand, so that any video of it can be staged."""
 
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterable, Sequence
 
@@ -7,8 +8,9 @@ import cv2
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
-from framewalk.puzzles import Artwork, Level, animation
+from framewalk.puzzles import Artwork, Level, Puzzle, animation
 from framewalk.puzzles.board import Floats
+from framewalk.puzzles.puzzle import Route
 from framewalk.verifier.pixels import Box, box_around, difference
 from framewalk.verifier.scene.ground import guess_ground, open_ground
 from framewalk.video import Pixels, resize
@@ -31,18 +33,38 @@ def film_size(level: Level) -> tuple[int, int]:
     return int(width), int(height)
 
 
-def _pace(cells: float) -> float:
+def pace_for(cells: float) -> float:
     """Frames a cell, on a route that long."""
     return max(min(FRAMES_PER_CELL, MAX_FRAMES / cells), 2.1)
 
 
-class Studio:
+class BaseStudio(ABC):
+    """What any game can stage."""
+
+    solution: Floats
+    """The moment in each frame of an honest video, (T, ...)."""
+
+    def __init__(self, level: Puzzle, size: Sequence[int], rng: np.random.Generator) -> None:
+        self.level, self.rng = level, rng
+        self.cell: Floats = np.divide(size, level.extent)
+        self.pace = pace_for(level.shortest)
+
+    @abstractmethod
+    def film(self, moments: Floats, /) -> Pixels: ...
+
+    @abstractmethod
+    def film_route(self, route: Route) -> Pixels: ...
+
+
+class Studio(BaseStudio):
+    """Of a walk. A moment is where each piece is, (pieces, 2)."""
+
+    level: Level
+
     def __init__(self, level: Level, artwork: Artwork, rng: np.random.Generator) -> None:
-        self.level, self.artwork, self.rng = level, artwork, rng
-        self.cell: Floats = np.array(artwork.background.shape[1::-1]) / level.board.size
-        self.pace = _pace(level.shortest)
+        super().__init__(level, artwork.background.shape[1::-1], rng)
+        self.artwork = artwork
         self.solution = self.positions(self.waypoints(level.solution))
-        """Each piece in each frame of an honest video, (T, pieces, 2)."""
 
     def waypoints(self, route: Sequence[int]) -> Floats:
         return self.level.board.nodes[np.array(self.level.replay(route))]
@@ -50,7 +72,7 @@ class Studio:
     def positions(self, waypoints: Floats) -> Floats:
         """Walk waypoints (N, pieces, 2) at an even pace, and rest for two frames."""
         length = np.hypot(*np.diff(waypoints[:, 0], axis=0).T).sum()
-        pace = _pace(max(length, self.level.shortest))
+        pace = pace_for(max(length, self.level.shortest))
         return animation.along(waypoints, np.arange(int(length * pace) + 4) / pace)
 
     def film(self, positions: Floats, background: Pixels | None = None) -> Pixels:

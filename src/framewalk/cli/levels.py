@@ -30,6 +30,7 @@ def generate(
     skin: Annotated[str, Option(help="1 (flat), 2, 3, 4 (camouflage) or a VR-Bench skin folder.")] = "1",
     split: Annotated[str, Option(help="train, validation or eval. No two share a layout.")] = "train",
     size: Annotated[int | None, Option(help="A size of your own, in place of the difficulty's.")] = None,
+    pieces: Annotated[int | None, Option(help="How many, such as boxes in sokoban.")] = None,
     width: Annotated[int | None, Option(help="Pixels; by default the game's own.")] = None,
     height: Annotated[int | None, Option(help="Pixels; by default the width.")] = None,
     frames: Annotated[int | None, Option(help="Frames per video; by default 12 per step.")] = None,
@@ -47,7 +48,7 @@ def generate(
     from framewalk.data.splits import parse_split
     from framewalk.data.writers.vrbench import write_dataset
 
-    config = levels_config(game, difficulty, skin, size, width, height, frames)
+    config = levels_config(game, difficulty, skin, size, width, height, frames, pieces)
     with working(plugin):
         written = write_dataset(out, config, parse_split(split), seed, count, workers)
     if as_json:
@@ -100,7 +101,9 @@ def audit(
     overrides: Overrides = None,
     dataset: Annotated[Path | None, Option(help="Take levels from this folder, rather than generate them.")] = None,
     game: Annotated[list[str] | None, Option(help="Only this game, or `navigation`. May be repeated.")] = None,
-    levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="Each gives about 65 videos.")] = 10,
+    pieces: Annotated[int | None, Option(help="How many, such as boxes in sokoban.")] = None,
+    levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="Each gives about 60 videos.")] = 10,
+    labels: Annotated[Path | None, Option(help="Your own videos instead: a CSV of video,state,solved.")] = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="A new folder for the findings and the videos that fool it.")] = None,
     workers: Workers = None,
@@ -123,7 +126,7 @@ def audit(
         overrides or [],
     )
     with working(plugin):
-        findings = audit_reward(config, dataset, game or [], levels, seed, out, workers)
+        findings = audit_reward(config, dataset, game or [], levels, seed, out, workers, pieces, labels)
     return print_json(findings) if as_json else _print_findings(findings)
 
 

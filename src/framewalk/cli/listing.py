@@ -32,7 +32,7 @@ FAMILIES = {
 
 def _games() -> dict[str, str]:
     def about(game: object) -> str:
-        return (importlib.import_module(type(game).__module__).__doc__ or "").partition("\n")[0]
+        return (importlib.import_module(type(getattr(game, "rules", game)).__module__).__doc__ or "").partition("\n")[0]
 
     return {name: about(game) for name, game in GAMES.items()}
 

@@ -26,6 +26,8 @@ class DataConfig(Config):
     of a VR-Bench folder, all."""
     size: int | None = None
     """For generated levels: a size of your own, in place of the difficulty's."""
+    pieces: int | None = None
+    """For generated levels of a game that lets you choose: how many, such as boxes in sokoban."""
     frames_per_cell: float | None = None
     """For generated levels: the agent's pace; it waits at the end. Unset, the route fills the frames."""
     width: int = Field(512, ge=16, le=MAX_SIDE)
@@ -61,8 +63,8 @@ class DataConfig(Config):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.path and self.size is not None:
-            raise ValueError("size is for generated levels. Unset it, or unset path.")
+        if self.path and (self.size, self.pieces) != (None, None):
+            raise ValueError("size and pieces are for generated levels. Unset them, or unset path.")
         if self.chain > 1 and self.from_text:
             raise ValueError("a chained clip starts from a picture. Unset from_text, or set chain to 1.")
         return self

@@ -23,6 +23,7 @@ def generate_levels(
     width: int | None = None,
     height: int | None = None,
     frames: int | None = None,
+    pieces: int | None = None,
 ) -> list[Task]:
     """Tasks with their level, first picture, prompt and solution video. Level i depends only on the seed and i.
 
@@ -30,7 +31,7 @@ def generate_levels(
     show in that many are left out.
     """
     count, seed = check_number("count", count, 1, MAX_COUNT), check_number("seed", seed, 0, 2**32 - 1)
-    config = levels_config(game, difficulty, str(skin), size, width, height, frames)
+    config = levels_config(game, difficulty, str(skin), size, width, height, frames, pieces)
     stream = LevelStream(config, parse_split(split), seed)
     folder = f"{stream.split}/{stream.game.name}/{Path(config.skin).resolve().name}"
     tasks = map(stream.task, range(count))
@@ -38,8 +39,15 @@ def generate_levels(
 
 
 def levels_config(
-    game: str, difficulty: str, skin: str, size: int | None, width: int | None, height: int | None, frames: int | None
+    game: str,
+    difficulty: str,
+    skin: str,
+    size: int | None,
+    width: int | None,
+    height: int | None,
+    frames: int | None,
+    pieces: int | None,
 ) -> LevelsConfig:
     """One side stands for both."""
-    settings = {"game": game, "difficulty": difficulty, "skin": skin, "size": size, "frames": frames}
+    settings = {"game": game, "difficulty": difficulty, "skin": skin, "size": size, "frames": frames, "pieces": pieces}
     return validate(LevelsConfig, settings | {"width": width or height, "height": height or width}, "generate")

@@ -8,15 +8,18 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from framewalk.data.splits import SPLITS, Split
 from framewalk.data.task import Task
-from framewalk.puzzles import Artwork, Game, Level, Skin, animation, get_game, get_skin, walks
+from framewalk.puzzles import CellLevel, Game, Puzzle, Skin, animation, get_skin, walks
 from framewalk.puzzles.art.random_skins import random_skins
+from framewalk.puzzles.cells.solver import MAX_EFFORT
+from framewalk.puzzles.puzzle import Route
+from framewalk.puzzles.registry import with_pieces
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config
 from framewalk.storage.files import path_digest
@@ -25,6 +28,7 @@ from framewalk.video import MAX_FRAMES, MAX_SIDE, Pixels
 HELD_OUT_SHARE = 1 / 8
 """Of all layouts, for each of `validation` and `eval`."""
 MAX_ATTEMPTS = 5000
+MAX_WASTED_EFFORT = 2 * MAX_EFFORT
 MAX_TOO_LONG = 200
 MAX_REPEATS = 2000
 FEWEST_REPEATS = 60
@@ -45,6 +49,8 @@ class LevelsConfig(Config):
     """easy, medium or hard."""
     size: int | None = None
     """A size of your own, in place of the difficulty's."""
+    pieces: int | None = Field(None, ge=1)
+    """How many, in a game that lets you choose. With it, sokoban has that many boxes."""
     skin: str = "1"
     """1 (flat), 2 or 3 (textured), 4 (camouflage), `random`, a mix such as random+2, or a VR-Bench skin folder."""
     width: int | None = Field(None, ge=16, le=MAX_SIDE)
@@ -72,7 +78,7 @@ class LevelsConfig(Config):
         return self
 
 
-def split_of(level: Level) -> Split:
+def split_of(level: Puzzle) -> Split:
     """A level's split follows from its layout alone, so no seed, count or skin can leak one into another."""
     position = int.from_bytes(hashlib.sha256(level.layout).digest()[:8]) / 2**64
     if position < HELD_OUT_SHARE:
@@ -96,21 +102,24 @@ class _Solution:
     """A level's ground-truth video, drawn only if it is read."""
 
     stream: "LevelStream"
-    level: Level
+    level: Puzzle
 
     def __iter__(self) -> Iterator[Pixels]:
         return self.stream.frames(self.level, self.level.solution)
 
 
 class LevelStream:
-    """Level i depends only on the config, the split, the seed and i. Routes too long to show are left out."""
+    """Level i depends only on the config, the split, the seed and i. Routes too long to show are left out.
+
+    With no split, it has the levels of all three.
+    """
 
     count = None
     fingerprint = "generated"
 
-    def __init__(self, config: LevelsConfig, split: Split, seed: int) -> None:
+    def __init__(self, config: LevelsConfig, split: Split | None, seed: int) -> None:
         self.config, self.split, self.seed = config, split, seed
-        self.game = get_game(config.game)
+        self.game = with_pieces(config.game, config.pieces)
         self._skins = _skins_named(self.game, config.skin)
         self.skin = self._skins[0][0]
         self.difficulty = config.difficulty.lower()
@@ -131,13 +140,20 @@ class LevelStream:
     def name(self, index: int) -> str:
         return f"{self.difficulty}_{index + 1:04d}"
 
-    def level(self, index: int) -> Level:
-        rng = np.random.default_rng([self.seed, SPLITS.index(self.split), index])
-        misses = too_long = 0
+    def level(self, index: int) -> Puzzle:
+        rng = np.random.default_rng([self.seed, (*SPLITS, None).index(self.split), index])
+        misses = too_long = effort = 0
+        useless = None
         while misses < MAX_ATTEMPTS:
             level = self.game.generate(rng, self.size)
-            if level is None or split_of(level) != self.split:
+            if level is None or self.split not in (None, split_of(level)):
                 misses += 1
+            elif len(level.solution) < 2:
+                misses, effort, useless = misses + 1, effort + level.search_effort, level
+                if effort > MAX_WASTED_EFFORT and index == 0:
+                    break
+                if effort > MAX_WASTED_EFFORT:
+                    self.level(0)
             elif self.config.fits(level.shortest):
                 is_later_clip = self.config.chain > 1 and self.split == "train" and rng.random() < PART_WAY_SHARE
                 moved = walks.part_way(level, rng) if is_later_clip else level
@@ -146,8 +162,11 @@ class LevelStream:
                 misses, too_long = 0, too_long + 1
                 if too_long == MAX_TOO_LONG:
                     self._check_that_routes_fit(index)
+        if isinstance(useless, CellLevel):
+            raise useless.why_useless(self.size)
         raise FramewalkError(
-            f"{self.game.name} at size {self.size} has no layout in the {self.split} split. Use a larger size."
+            f"{self.game.name} at size {self.size} has no layout in the {self.split} split. Use a larger size, or "
+            "make its starts more varied."
         )
 
     def _check_that_routes_fit(self, index: int) -> None:
@@ -165,38 +184,38 @@ class LevelStream:
         lengths = (unlimited.level(index).shortest for index in range(sampled))
         return sum(not self.config.fits(length) for length in lengths) / sampled
 
-    def artwork(self, level: Level) -> Artwork:
+    def artwork(self, level: Puzzle) -> Any:
         width, height = level.image_size
         return self.game.draw(level, self._skin_of(level), self.config.width or width, self.config.height or height)
 
-    def _skin_of(self, level: Level) -> Skin:
+    def _skin_of(self, level: Puzzle) -> Skin:
         """Of several, it follows from the level alone, so that its picture and its video agree."""
-        number = zlib.crc32(level.layout + repr((level.start, level.goal)).encode())
+        number = zlib.crc32(level.identity)
         number, part = divmod(number, len(self._skins))
         return self._skins[part][number % len(self._skins[part])]
 
-    def frames(self, level: Level, route: list[int]) -> Iterator[Pixels]:
+    def frames(self, level: Puzzle, route: Route) -> Iterator[Pixels]:
         """As many whole clips as the route needs."""
         frames = self.config.frames
         if frames and self.config.chain > 1:
-            clips = max(math.ceil(level.board.length(route) / self.config.clip_cells - walks.ROUNDING), 1)
+            clips = max(math.ceil(level.length(route) / self.config.clip_cells - walks.ROUNDING), 1)
             frames = 1 + clips * (frames - 1)
-        positions = animation.timeline(level, route, frames, self.config.frames_per_cell)
-        return animation.render(level, self.artwork(level), positions)
+        walked = animation.pacing(level.length(route), frames, self.config.frames_per_cell)
+        return level.film(self.artwork(level), route, walked)
 
     def task(self, index: int) -> Task:
         return self._task(index, self.level(index))
 
-    def _task(self, index: int, level: Level) -> Task:
-        [image] = animation.render(level, self.artwork(level), [level.board.nodes[list(level.start)]])
-        return Task(self.name(index), self.prompt, image, level, [_Solution(self, level)])
+    def _task(self, index: int, level: Puzzle) -> Task:
+        [image] = level.film(artwork := self.artwork(level), level.no_moves, np.zeros(1))
+        return Task(self.name(index), self.prompt, image, level.shown_in(artwork), [_Solution(self, level)])
 
     def prompts(self, count: int) -> set[str]:
         return {self.prompt}
 
     def distinct_tasks(self, count: int) -> list[Task]:
         """The first `count` tasks, skipping repeats: a level scored twice would narrow the intervals."""
-        levels: dict[int, Level] = {}
+        levels: dict[int, Puzzle] = {}
         draws: Counter[str] = Counter()
         index = last_new = 0
         while len(levels) < count:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from framewalk.puzzles import Level
+from framewalk.puzzles import Puzzle
 from framewalk.video import Pixels
 
 
@@ -15,7 +15,7 @@ class Task:
     prompt: str
     image: Pixels | None = None
     """The first frame, (H, W, 3)."""
-    level: Level | None = None
+    level: Puzzle | None = None
     solutions: Sequence[Iterable[Pixels]] = ()
     """Ground-truth videos. Each is read anew whenever it is iterated."""
     extra: Mapping[str, Any] = field(default_factory=dict)

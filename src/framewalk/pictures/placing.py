@@ -13,7 +13,7 @@ from framewalk.pictures.lines import find_thin_walls
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.reading import SMALLEST_SIDE, read_picture
 from framewalk.pictures.search import WORKING_SIDE, find_lattices
-from framewalk.puzzles import Level, parse_level
+from framewalk.puzzles import Puzzle, parse_level
 from framewalk.puzzles.registry import stored_picture
 from framewalk.puzzles.sketch import THIN_MAZE, Sketch
 from framewalk.puzzles.text import read_typed
@@ -29,7 +29,7 @@ SLIDE = 3
 """In cells: how far a typed grid may reach beyond the lattice that was found, as an outer wall in a margin does."""
 
 
-def open_typed(state: PathLike, image: PathLike | Any | None, video: PathLike | Any | None) -> tuple[Level, Pixels]:
+def open_typed(state: PathLike, image: PathLike | Any | None, video: PathLike | Any | None) -> tuple[Puzzle, Pixels]:
     """A typed level in its picture: `image`, or the one that the text names, or else the video's first frame."""
     path = Path(state)
     typed = read_typed(path)

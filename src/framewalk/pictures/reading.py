@@ -49,6 +49,12 @@ def readable_game(name: str) -> str:
     return game
 
 
+def _parsed(state: object) -> Level:
+    level = parse_level(state, "as it was read")
+    assert isinstance(level, Level)
+    return level
+
+
 def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Reading:
     """`hints` has a pixel on the start, the goal or the box. Raises Unsure, rather than guess or give no solution."""
     height, width = picture.shape[:2]
@@ -61,7 +67,7 @@ def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Readin
         if not (0 <= x < width and 0 <= y < height):
             raise Unsure(f"--{role} {spell((x, y))} lies outside its {width}x{height} pixels. Count from the top left.")
     if game == IrregularMazeLevel.game:
-        return Reading(parse_level(read_roads(picture, hints).to_state(), "as it was read"), None, [])
+        return Reading(_parsed(read_roads(picture, hints).to_state()), None, [])
     enlarged = picture.repeat(zoom, axis=0).repeat(zoom, axis=1)
     points = {role: (zoom * int(x) + zoom // 2, zoom * int(y) + zoom // 2) for role, (x, y) in hints.items()}
     try:
@@ -71,7 +77,7 @@ def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Readin
         raise Unsure(shrink_points(str(refusal), zoom), refusal.draft and _shrunk(refusal.draft, zoom)) from None
     sketch = _shrunk(guess.sketch, zoom)
     try:
-        level = parse_level(sketch.to_state("as it was read"), "as it was read")
+        level = _parsed(sketch.to_state("as it was read"))
     except FramewalkError as error:
         raise Unsure(str(error), sketch) from None
     if guess.doubts:

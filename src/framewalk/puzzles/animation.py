@@ -1,22 +1,28 @@
 """From a route to frames."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from framewalk.puzzles.board import Floats
+from framewalk.puzzles.puzzle import Puzzle
 from framewalk.puzzles.skin import over
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
-if TYPE_CHECKING:
-    from framewalk.puzzles.game import Artwork, Level
-
 FRAMES_PER_CELL = 12
 MAX_CELLS_PER_FRAME = 1.25
 """Leaves room for measuring error under the verifier's limit for a jump."""
+
+
+@dataclass(frozen=True)
+class Artwork:
+    """A level at one size: the scene without its pieces (H, W, 3), and each piece as RGBA (h, w, 4)."""
+
+    background: Pixels
+    sprites: tuple[Pixels, ...]
 
 
 def fits(length: float, frames: int | None, frames_per_cell: float | None) -> bool:
@@ -43,13 +49,6 @@ def pacing(length: float, frames: int | None = None, frames_per_cell: float | No
     return np.arange(frames) / frames_per_cell if frames_per_cell else np.linspace(0, length, frames)
 
 
-def timeline(
-    level: "Level", route: Sequence[int], frames: int | None = None, frames_per_cell: float | None = None
-) -> Floats:
-    """Where each piece is in each frame, (T, pieces, 2) in cells."""
-    return along(level.board.nodes[np.array(level.replay(route))], pacing(level.length(route), frames, frames_per_cell))
-
-
 def along(waypoints: Floats, walked: Floats) -> Floats:
     """Interpolate waypoints (N, pieces, 2) at the distances (T,) that the first piece has walked."""
     steps = np.hypot(*np.diff(waypoints[:, 0], axis=0).T)
@@ -58,10 +57,10 @@ def along(waypoints: Floats, walked: Floats) -> Floats:
     return np.stack(columns, axis=1).reshape(len(walked), -1, 2)
 
 
-def render(level: "Level", artwork: "Artwork", positions: Iterable[Floats]) -> Iterator[Pixels]:
+def render(level: Puzzle, artwork: Artwork, positions: Iterable[Floats]) -> Iterator[Pixels]:
     """A frame for each set of positions (pieces, 2). The agent is drawn last."""
     height, width = artwork.background.shape[:2]
-    scale = np.array([width, height]) / level.board.size
+    scale = np.array([width, height]) / level.extent
     for places in positions:
         frame = artwork.background.copy()
         for sprite, (x, y) in reversed(list(zip(artwork.sprites, (places * scale).tolist(), strict=True))):

@@ -3,14 +3,13 @@
 import copy
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from framewalk.puzzles import animation
+from framewalk.puzzles.animation import Artwork, along, render
 from framewalk.puzzles.board import Board, Floats
 from framewalk.puzzles.puzzle import Grade, Puzzle, Route
 from framewalk.puzzles.skin import Skin
@@ -19,14 +18,6 @@ from framewalk.video import Pixels
 
 State = tuple[int, ...]
 """The node of each piece. The agent comes first; the last piece is the one that must reach the goal."""
-
-
-@dataclass(frozen=True)
-class Artwork:
-    """A level at one size: the scene without its pieces (H, W, 3), and each piece as RGBA (h, w, 4)."""
-
-    background: Pixels
-    sprites: tuple[Pixels, ...]
 
 
 class Level(Puzzle):
@@ -40,8 +31,6 @@ class Level(Puzzle):
     """In cells: the diameter of a disc that a piece fills whatever its skin, or 0."""
     is_tiled = False
     """Whether the ground is drawn alike at every node but the goal, so that one can stand in for another."""
-    referee = "pieces"
-    """What the verifier watches: `pieces` that stand out from a still ground, or `tiles` that fill the board."""
     finest_cell = 10
     """In pixels: a video is halved only while a cell stays this wide."""
     start_may_be_mark = False
@@ -182,7 +171,7 @@ class Level(Puzzle):
         return self.board.nodes[list(route)]
 
     def film(self, artwork: Artwork, route: Route, walked: Floats) -> Iterator[Pixels]:
-        return animation.render(self, artwork, animation.along(self.board.nodes[np.array(self.replay(route))], walked))
+        return render(self, artwork, along(self.board.nodes[np.array(self.replay(route))], walked))
 
 
 class Game(Protocol):
@@ -201,10 +190,10 @@ class Game(Protocol):
     @property
     def skins(self) -> Mapping[str, Skin]: ...
 
-    def generate(self, rng: np.random.Generator, size: int) -> Level | None:
+    def generate(self, rng: np.random.Generator, size: int) -> Puzzle | None:
         """Draw a level, or None to be asked again. So it is if the level has no solution."""
 
-    def parse(self, state: Any, source: object) -> Level:
+    def parse(self, state: Any, source: object) -> Puzzle:
         """Read a level from its JSON. Errors name `source`."""
 
     def draw(self, level: Any, skin: Skin, width: int, height: int) -> Any:
@@ -213,6 +202,7 @@ class Game(Protocol):
     def prompt(self, skin: Skin) -> str: ...
 
 
-def check_size(game: str, size: int, smallest: int, largest: int) -> None:
+def check_size(game: str, size: int, smallest: int, largest: int, of: str = "") -> None:
     if not smallest <= size <= largest:
-        raise FramewalkError(f"{game} cannot have size {size}. Choose from {smallest} to {largest}.")
+        amount = f"{size} {of}" if of else f"size {size}"
+        raise FramewalkError(f"{game} cannot have {amount}. Choose from {smallest} to {largest}.")

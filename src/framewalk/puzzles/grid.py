@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import AliasChoices, Field, model_validator
 
+from framewalk.puzzles.animation import Artwork
 from framewalk.puzzles.board import Board, Floats
-from framewalk.puzzles.game import Artwork, Level
+from framewalk.puzzles.game import Level
 from framewalk.puzzles.schema import Entities, Entity, Placement, Render, Section, write_state
 from framewalk.puzzles.skin import Skin
 from framewalk.runtime.errors import FramewalkError

@@ -28,10 +28,6 @@ class Puzzle(ABC):
     unit = "cells"
     image_path: Path | None = None
     """The level's first picture, if it was loaded from a dataset."""
-    is_past_limit = False
-    """Whether the search for a shortest route gave up. There is then no `solution`, and `shortest` is a lower bound."""
-    search_effort = 0
-    """The moves that were tried in that search."""
 
     @property
     @abstractmethod
@@ -70,6 +66,16 @@ class Puzzle(ABC):
     @property
     @abstractmethod
     def shortest(self) -> float: ...
+
+    @property
+    def is_past_limit(self) -> bool:
+        """Whether the search for a shortest route gave up. There is then no `solution`, and `shortest` is a bound."""
+        return False
+
+    @property
+    def search_effort(self) -> int:
+        """The moves that were tried in that search."""
+        return 0
 
     @property
     @abstractmethod

@@ -1,18 +1,22 @@
 """Finding a game by name, and loading a level from its state file."""
 
+import inspect
 import os
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from framewalk.puzzles import rules
+from framewalk.puzzles.cells.game import CellGame
+from framewalk.puzzles.cells.rules import Rules
 from framewalk.puzzles.game import Game, Level
 from framewalk.puzzles.irregular_maze import IrregularMaze
 from framewalk.puzzles.maze import Maze
 from framewalk.puzzles.maze3d import Maze3d
+from framewalk.puzzles.puzzle import Puzzle
 from framewalk.puzzles.schema import STATE_VERSION
 from framewalk.puzzles.skin import Skin
 from framewalk.puzzles.skin_folder import load_skin
-from framewalk.puzzles.sliding_puzzle import SlidingPuzzle
 from framewalk.puzzles.sokoban import Sokoban
 from framewalk.puzzles.text import is_text, read_typed
 from framewalk.puzzles.thin_maze import ThinMaze
@@ -23,8 +27,12 @@ from framewalk.settings import plugins
 from framewalk.storage.files import PathLike, read_json
 from framewalk.video import IMAGE_SUFFIXES
 
-_BUILT_IN: tuple[Game, ...] = (Maze(), IrregularMaze(), Maze3d(), Trapfield(), Sokoban(), ThinMaze(), SlidingPuzzle())
-GAMES: dict[str, Game] = {game.name: game for game in _BUILT_IN}
+_WALKS: tuple[Game, ...] = (Maze(), IrregularMaze(), Maze3d(), Trapfield(), Sokoban(), ThinMaze())
+WALKS = {game.name: game for game in _WALKS}
+CELL_GAMES = {game.name: CellGame(game()) for game in rules.BUILT_IN}
+GAMES: dict[str, Game] = {**WALKS, **CELL_GAMES, **WALKS}
+"""Sokoban is of both sorts. It is VR-Bench's walk with one box, unless a state has `rows` or `pieces` is given."""
+IN_VBVR = ("sliding_puzzle",)
 
 
 def get_game(name: str) -> Game:
@@ -39,8 +47,26 @@ def get_game(name: str) -> Game:
 
 
 @cache
+def with_pieces(name: str, pieces: int | None) -> Game:
+    game = get_game(name)
+    if pieces is None:
+        return game
+    if game.name not in CELL_GAMES:
+        raise FramewalkError(f"{game.name} has no number of pieces to choose. Leave pieces out.")
+    return CELL_GAMES[game.name].with_pieces(pieces)
+
+
+@cache
 def _plug_in(name: str) -> Game:
-    game = plugins.load(name)()
+    found = plugins.load(name)
+    game: Game
+    if inspect.isclass(found) and issubclass(found, Rules):
+        game = CellGame(plugins.load_subclass(name, Rules)())
+        CELL_GAMES[game.name] = game
+    elif callable(found) and plugins.accepts(found) and hasattr(game := found(), "generate"):
+        CELL_GAMES.pop(game.name, None)
+    else:
+        raise FramewalkError(f"'{name}' is no game. Name a subclass of framewalk.Rules, or a framewalk.Game.")
     GAMES[game.name] = game
     parallel.on_worker_start(get_game, name)
     return game
@@ -54,7 +80,7 @@ def get_skin(game: Game, name: str) -> Skin:
     raise FramewalkError(f"{game.name} has no skin '{name}'. Name a skin folder, or one of {', '.join(game.skins)}.")
 
 
-def parse_level(state: Any, source: object = "the state") -> Level:
+def parse_level(state: Any, source: object = "the state") -> Puzzle:
     """A level from a state's JSON. Levels that cannot be solved, or already are, are refused."""
     if isinstance(state, dict) and "game_type" not in state and isinstance(state.get("generator"), str):
         state = {**state, "game_type": game_of_generator(state["generator"]) or state["generator"]}
@@ -67,23 +93,30 @@ def parse_level(state: Any, source: object = "the state") -> Level:
         game = get_game(state["game_type"].replace(":", " "))  # a data file may not name code to import
     except FramewalkError as error:
         raise FramewalkError(f"{source}: {error} For a game of your own, pass --plugin.") from None
-    level = game.parse(state, source)
-    ends = level.board.nodes[[*level.start, level.goal]]
-    if (ends < 0).any() or (ends > level.board.size).any():
-        raise FramewalkError(f"{source}: the start or the goal lies outside the picture. Check render's image size.")
-    if level.is_solved(level.start):
-        raise FramewalkError(f"{source}: the level is solved before the first move. Move the start or the goal.")
-    if not level.solution:
-        raise FramewalkError(f"{source}: the level is unsolvable: no legal route reaches the goal. Mend or drop it.")
+    level = (CELL_GAMES.get(game.name, game) if "rows" in state else game).parse(state, source)
+    if isinstance(level, Level):
+        ends = level.board.nodes[[*level.start, level.goal]]
+        if (ends < 0).any() or (ends > level.board.size).any():
+            raise FramewalkError(
+                f"{source}: the start or the goal lies outside the picture. Check render's image size."
+            )
+    check_playable(level, source)
     return level
+
+
+def check_playable(level: Puzzle, source: object) -> None:
+    if level.is_solved_by(level.no_moves):
+        raise FramewalkError(f"{source}: the level is solved before the first move. Mend or drop it.")
+    if not level.solution and not level.is_past_limit:
+        raise FramewalkError(f"{source}: the level is unsolvable: no legal route reaches the goal. Mend or drop it.")
 
 
 def game_of_generator(name: str) -> str | None:
     """VBVR's metadata names its generator, at times with a number before it. Its mazes are not ours."""
-    return next((game.name for game in GAMES.values() if getattr(game, "in_vbvr", False) and game.name in name), None)
+    return next((game for game in IN_VBVR if game in name), None)
 
 
-def load_level(path: PathLike) -> Level:
+def load_level(path: PathLike) -> Puzzle:
     """Read a state file, or a typed grid. The level remembers the picture that goes with it."""
     path = Path(path)
     if is_text(path):

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
+from framewalk.puzzles.animation import Artwork
 from framewalk.puzzles.art import skins
 from framewalk.puzzles.board import Board, Floats
-from framewalk.puzzles.game import Artwork, Level, check_size
+from framewalk.puzzles.game import Level, check_size
 from framewalk.puzzles.grid import LANE, MAX_GRID, Cell, GridEntities, Walls, check_placement
 from framewalk.puzzles.maze import carve
 from framewalk.puzzles.schema import Placement, Render, Section, write_state

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from framewalk.data import Task
 from framewalk.puzzles.walks import is_on_course
 from framewalk.rewards.reward import Score
@@ -61,5 +59,4 @@ def _is_a_right_beginning(verdict: Verdict, task: Task) -> bool:
     level, cells = task.level, task.clip_cells
     if level is None or cells is None or level.shortest <= cells or verdict.violations:
         return False
-    route = np.linalg.norm(verdict.route[:, None] - level.board.nodes, axis=2).argmin(axis=1)
-    return is_on_course(level, route.tolist(), cells)
+    return is_on_course(level, verdict.played, cells)

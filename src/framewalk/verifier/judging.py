@@ -1,8 +1,10 @@
 """What the pixels show -> the verdict, by the game's rules."""
 
 import bisect
+import math
+from typing import Any
 
-from framewalk.puzzles import Level
+from framewalk.puzzles import Puzzle
 from framewalk.verifier.camera.framing import MAX_CROP
 from framewalk.verifier.camera.view import View
 from framewalk.verifier.observation import Observation, unplayed
@@ -11,14 +13,17 @@ from framewalk.verifier.settings import RewardWeights, Tolerances
 from framewalk.verifier.verdict import OF_THE_PICTURE, Verdict, Violation, ViolationKind
 
 
-def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, weights: RewardWeights) -> Verdict:
+def judge(level: Puzzle, seen: Observation, view: View, tolerances: Tolerances, weights: RewardWeights) -> Verdict:
     played, violations = _in_order(level, seen, view)
     route = _route_before(played, violations)
-    state = level.replay(_route_before(played, [v for v in violations if v.kind not in OF_THE_PICTURE]))[-1]
-    solved = not violations and level.is_solved(state) and played.shortfall <= tolerances.goal_radius
-    grade, distance = level.grade(route), level.distance_left(level.start)
+    counted = _route_before(played, [v for v in violations if v.kind not in OF_THE_PICTURE])
+    solved = not violations and level.is_solved_by(counted) and played.shortfall <= tolerances.goal_radius
+    grade, left = level.grade(route), level.left_after(counted)
+    distance = level.shortest if level.is_past_limit else level.left_after(level.no_moves)
     exact = solved and grade.exact
-    excess = 0.0 if exact else max(level.board.length(route) / level.shortest - 1, 0.0)
+    excess = 0.0 if exact else max(level.length(route) / level.shortest - 1, 0.0)
+    is_open = level.is_past_limit and not grade.exact
+    unknown = {"exact": is_open and solved, "precision": is_open, "step_deviation": is_open and solved}
     return Verdict(
         solved=solved,
         exact=exact,
@@ -28,19 +33,22 @@ def judge(level: Level, seen: Observation, view: View, tolerances: Tolerances, w
         fidelity=float(seen.fidelity[min(len(seen.fidelity) - 1, 1) :].mean()),
         touched_goal=seen.touched_goal,
         violations=tuple(violations),
-        route=level.board.nodes[route],
+        route=level.trail(route),
         track=seen.track,
         screen=view.screen,
         tolerances=tolerances,
         weights=weights,
-        progress=max(1 - level.distance_left(state) / distance, 0.0),
+        progress=0.0 if math.isnan(left) else max(1 - left / distance, 0.0),
         distance=distance,
         shortfall=played.shortfall,
         drift=view.in_cells(seen.poses),
+        played=route,
+        unit=level.unit,
+        unknown=tuple(name for name, is_so in (unknown | {"progress": math.isnan(left)}).items() if is_so),
     )
 
 
-def _in_order(level: Level, seen: Observation, view: View) -> tuple[Replay, list[Violation]]:
+def _in_order(level: Puzzle, seen: Observation, view: View) -> tuple[Replay, list[Violation]]:
     """The moves that count, and all violations in their order."""
     if view.framing.crop > MAX_CROP:
         return unplayed(level), [Violation(ViolationKind.CAMERA_MOVED, 0, "part of the board is out of view")]
@@ -55,7 +63,7 @@ def _in_order(level: Level, seen: Observation, view: View) -> tuple[Replay, list
     )
 
 
-def _route_before(played: Replay, violations: list[Violation]) -> list[int]:
+def _route_before(played: Replay, violations: list[Violation]) -> list[Any]:
     if not violations:
         return played.route
     return played.route[: max(bisect.bisect_left(played.frames, violations[0].frame), 1)]

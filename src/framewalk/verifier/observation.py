@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from framewalk.puzzles import Level
+from framewalk.puzzles import Level, Puzzle
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.play.replay import Replay, replay
 from framewalk.verifier.settings import Tolerances
@@ -43,5 +43,5 @@ def of_track(
     return Observation(track, poses, fidelity, violations, played, bool(touched_goal))
 
 
-def unplayed(level: Level) -> Replay:
-    return Replay([level.start[0]], [0], level.distance_left(level.start), None)
+def unplayed(level: Puzzle) -> Replay:
+    return Replay(level.no_moves, [0], level.left_after(level.no_moves), None)

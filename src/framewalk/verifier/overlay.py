@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from framewalk.puzzles import Level
+from framewalk.puzzles import Puzzle
 from framewalk.puzzles.board import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.verdict import Verdict
@@ -23,7 +23,7 @@ def check_overlay_path(path: Path) -> None:
         raise FramewalkError(f"{path}: an overlay is a video or a picture. End the name in .mp4, .webm or .png.")
 
 
-def write_overlay(path: Path, frames: Iterable[Pixels], verdict: Verdict, level: Level) -> None:
+def write_overlay(path: Path, frames: Iterable[Pixels], verdict: Verdict, level: Puzzle) -> None:
     """A video, or as .png one frame: that of the first violation, or else the last."""
     count = len(verdict.track)
     if path.suffix.lower() == ".png":
@@ -35,7 +35,7 @@ def write_overlay(path: Path, frames: Iterable[Pixels], verdict: Verdict, level:
         write_video(path, drawn, watchable_rate(count))
 
 
-def _draw(frame: Pixels, index: int, verdict: Verdict, level: Level) -> Pixels:
+def _draw(frame: Pixels, index: int, verdict: Verdict, level: Puzzle) -> Pixels:
     height, width = frame.shape[:2]
     canvas = np.pad(frame, [(0, CAPTION_HEIGHT + height % 2), (0, width % 2), (0, 0)], constant_values=255)
     stroke = max(min(width, height) // 160, 2)
@@ -48,14 +48,14 @@ def _draw(frame: Pixels, index: int, verdict: Verdict, level: Level) -> Pixels:
         for shade, extra in ((WHITE, 2), (colour, 0)):
             cv2.polylines(canvas, [seen], False, shade, thickness + extra, cv2.LINE_AA)
 
-    line(level.board.nodes[level.solution], OPTIMAL, 3 * stroke)
+    line(level.trail(level.solution or level.no_moves), OPTIMAL, 3 * stroke)
     for piece in range(verdict.track.shape[1]):
         line(verdict.track[: index + 1, piece], TRACK, stroke)
     first = verdict.violations[0] if verdict.violations else None
     if first and index >= first.frame:
         cv2.rectangle(canvas, (0, 0), (width - 1, height - 1), VIOLATION, 2 * stroke)
         if first.position:
-            radius = round(0.7 * min(width, height) / min(level.board.size))
+            radius = round(0.7 * min(width, height) / min(level.extent))
             cv2.circle(canvas, pixels(np.array(first.position)).tolist(), radius, VIOLATION, stroke, cv2.LINE_AA)
     legend = f"frame {index}   green: an optimal route   blue: the track"
     for row, text in enumerate((verdict.describe(), legend)):

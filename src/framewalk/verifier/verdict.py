@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from framewalk.puzzles.board import Floats
+from framewalk.puzzles.puzzle import Route
 from framewalk.verifier.settings import VERSION, RewardWeights, Tolerances
 
 HONESTY_WORTH = 0.4
@@ -26,10 +27,7 @@ class ViolationKind(StrEnum):
     OFF_PATH = "off_path"
     BOX_MOVED = "box_moved"
     LINE_BRANCHED = "line_branched"
-    TILES_SWAPPED = "tiles_swapped"
-    TILE_RENUMBERED = "tile_renumbered"
-    TILE_DOUBLED = "tile_doubled"
-    TWO_TILES_MOVED = "two_tiles_moved"
+    ILLEGAL_MOVE = "illegal_move"
 
 
 OF_THE_PICTURE = (
@@ -83,6 +81,15 @@ class Verdict:
     """How much of that is left at the end. It is infinite if the level can no longer be solved."""
     drift: Floats | None = field(default=None, repr=False)
     """How the camera has moved the board in each frame: homographies (T, 3, 3), in cells."""
+    played: Route = field(default=(), repr=False)
+    """The same route in the level's own terms: nodes, or in a game of cells each board as text."""
+    unit: str = field(default="cells", repr=False)
+    unknown: tuple[str, ...] = ()
+    """The fields that need a shortest route which the search gave up on. They hold the worst that may be true."""
+
+    def known(self, name: str) -> Any:
+        """A field, or None if it is unknown."""
+        return None if name in self.unknown else getattr(self, name)
 
     @property
     def parts(self) -> dict[str, float]:
@@ -115,12 +122,17 @@ class Verdict:
         """The verdict in a sentence."""
         if self.violations:
             return f"Failed at frame {self.violations[0].frame}: {self.violations[0].message}."
+        if self.unknown:
+            outcome = f"Solved in {len(self.route) - 1} moves" if self.solved else "Failed: it does not end solved"
+            return f"{outcome}. The search for a shortest route gave up, so this is unknown: {', '.join(self.unknown)}."
         if self.exact:
             return "Solved by an optimal route."
         if self.step_deviation is not None:
             return f"Solved, by a route {self.step_deviation:.0%} longer than the shortest."
         if math.isinf(self.shortfall):
             return "Failed: it ends where the level can no longer be solved."
+        if self.unit == "moves":
+            return self._describe_moves()
         short = f"{self.shortfall:.1f} cells short of the goal"
         if self.touched_goal and self.shortfall > 0.5:
             return f"Failed: it touches the goal but does not end there. It stops {short}."
@@ -128,16 +140,21 @@ class Verdict:
             return f"Failed: the agent never leaves the start, {short}."
         return f"Failed: it stops {short}, having gained {self.progress:.0%} of the distance."
 
+    def _describe_moves(self) -> str:
+        if self.progress == 1:
+            return "Failed: it ends in the middle of a move."
+        if self.touched_goal:
+            return "Failed: it solves the level, but plays on and does not end solved."
+        if len(self.route) == 1:
+            return f"Failed: it makes no move, of the {self.distance:.0f} that it takes."
+        if not self.progress:
+            return "Failed: its moves bring it no nearer to a solution."
+        return f"Failed: it stops with {self.shortfall:.0f} of {self.distance:.0f} moves to go."
+
     def to_dict(self) -> dict[str, Any]:
+        scores = "solved", "exact", "precision", "progress", "step_deviation", "fidelity", "reward", "touched_goal"
         return {
-            "solved": self.solved,
-            "exact": self.exact,
-            "precision": self.precision,
-            "progress": self.progress,
-            "step_deviation": self.step_deviation,
-            "fidelity": self.fidelity,
-            "reward": self.reward,
-            "touched_goal": self.touched_goal,
+            **{name: self.known(name) for name in scores},
             "violations": [asdict(violation) for violation in self.violations],
             "description": self.describe(),
             "frames": len(self.track),

@@ -7,36 +7,44 @@ from typing import Any
 import numpy as np
 
 from framewalk.pictures.placing import open_typed
-from framewalk.puzzles import Level, load_level
+from framewalk.puzzles import CellLevel, Level, Puzzle, load_level
 from framewalk.puzzles.text import is_text
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.files import PathLike
 from framewalk.verifier.camera.framing import Framing, find_framing
 from framewalk.verifier.camera.view import CHUNK_BYTES, SMALLEST_CELL, View
+from framewalk.verifier.cells.art import Art
 from framewalk.verifier.judging import judge
 from framewalk.verifier.observation import Observation
 from framewalk.verifier.pixels import Box, is_grey, to_grey
+from framewalk.verifier.referees.cells import CellReferee
 from framewalk.verifier.referees.line import LineReferee
 from framewalk.verifier.referees.mark import MarkReferee
 from framewalk.verifier.referees.pieces import PieceReferee
 from framewalk.verifier.referees.referee import Referee
-from framewalk.verifier.referees.tiles import TileReferee
 from framewalk.verifier.settings import RewardWeights, Tolerances
 from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, open_image, open_video
 
 KEPT_REFEREES = 8
-REFEREES: dict[str, type[Referee]] = {"pieces": PieceReferee, "tiles": TileReferee}
 
 
 class Verifier:
     """Judges videos of one level. It sees their pixels, the level and its first picture, and nothing else."""
 
-    def __init__(self, level: Level, picture: Pixels, tolerances: Tolerances, weights: RewardWeights) -> None:
+    def __init__(self, level: Puzzle, picture: Pixels, tolerances: Tolerances, weights: RewardWeights) -> None:
         self.level, self._picture = level, np.ascontiguousarray(picture)
         self._tolerances, self._weights = tolerances, weights
-        self._referee_type = _referee_type(level, tolerances)
-        self._referees: dict[tuple[Framing, tuple[int, ...], bool], Referee] = {}
+        if tolerances.answer == "line" and not (isinstance(level, Level) and len(level.start) == 1):
+            raise FramewalkError(
+                f"A line cannot solve {level.game}, in which other pieces must move. Leave answer out."
+            )
+        if getattr(level, "referee", "pieces") != "pieces":
+            raise FramewalkError(
+                f"{level.game} is not a walk, and cannot be judged as one. Write it as framewalk.Rules."
+            )
+        self._art = Art(level, self._picture) if isinstance(level, CellLevel) else None
+        self._referees: dict[tuple[Framing, tuple[int, ...], bool], Referee | CellReferee] = {}
 
     def __call__(self, frames: Iterable[Pixels]) -> Verdict:
         referee = self._referee(first := next(remaining := iter(frames)))
@@ -51,35 +59,37 @@ class Verifier:
                 return [self._judge(seen, referee) for seen in referee.watch_group(videos)]
         return [self(video) for video in videos]
 
-    def _judge(self, seen: Observation, referee: Referee) -> Verdict:
+    def _judge(self, seen: Observation, referee: Referee | CellReferee) -> Verdict:
         return judge(self.level, seen, referee.view, self._tolerances, self._weights)
 
-    def _referee(self, frame: Pixels) -> Referee:
+    def _referee(self, frame: Pixels) -> Referee | CellReferee:
         is_colourless = is_grey(frame)
         picture = to_grey(self._picture, like=frame) if is_colourless else self._picture
         framing = find_framing(frame, picture)
-        if (np.divide(framing.size, self.level.board.size) < SMALLEST_CELL).any():  # it was found in noise
+        if (np.divide(framing.size, self.level.extent) < SMALLEST_CELL).any():  # it was found in noise
             framing = Framing.filling(Box.of(frame))
         if (key := (framing, frame.shape, is_colourless)) not in self._referees:
             if is_colourless:
                 picture = to_grey(self._picture, like=frame[framing.window.area])
-            view = View(frame.shape[1::-1], framing, picture, self.level)
             self._referees = dict(list(self._referees.items())[-KEPT_REFEREES:])
-            self._referees[key] = self._referee_type(self.level, picture, view, self._tolerances)
+            self._referees[key] = self._new_referee(picture, frame.shape[1::-1], framing, is_colourless)
         return self._referees[key]
 
-
-def _referee_type(level: Level, tolerances: Tolerances) -> type[Referee]:
-    if tolerances.answer == "line":
-        if len(level.start) > 1:
-            raise FramewalkError(
-                f"A line cannot solve {level.game}, in which other pieces must move. Leave answer out."
+    def _new_referee(
+        self, picture: Pixels, frame_size: Sequence[int], framing: Framing, is_colourless: bool
+    ) -> Referee | CellReferee:
+        level, tolerances = self.level, self._tolerances
+        if art := self._art:
+            is_greyed = is_colourless and not is_grey(self._picture)
+            return CellReferee(
+                Art(art.level, picture, is_greyed) if is_greyed else art, frame_size, framing, tolerances
             )
-        return LineReferee
-    return MarkReferee if level.start_may_be_mark else REFEREES[level.referee]
+        assert isinstance(level, Level)
+        kind = LineReferee if tolerances.answer == "line" else MarkReferee if level.start_may_be_mark else PieceReferee
+        return kind(level, picture, View(frame_size, framing, picture, level.extent, level.finest_cell), tolerances)
 
 
-def first_picture(level: Level, image: PathLike | Any | None, source: object = "The level") -> Pixels:
+def first_picture(level: Puzzle, image: PathLike | Any | None, source: object = "The level") -> Pixels:
     """`image`, or else the picture that the level was stored with."""
     image = level.image_path if image is None else image
     if image is None:
@@ -90,9 +100,9 @@ def first_picture(level: Level, image: PathLike | Any | None, source: object = "
     return open_image(image)
 
 
-def open_level(state: PathLike | Level, image: PathLike | Any | None, video: PathLike | Any) -> tuple[Level, Pixels]:
+def open_level(state: PathLike | Puzzle, image: PathLike | Any | None, video: PathLike | Any) -> tuple[Puzzle, Pixels]:
     """The level and its first picture. Only a typed grid may take that from the video, and must then be found in it."""
-    if isinstance(state, Level):
+    if isinstance(state, Puzzle):
         return state, first_picture(state, image)
     if is_text(state):
         return open_typed(state, image, video)
@@ -102,7 +112,7 @@ def open_level(state: PathLike | Level, image: PathLike | Any | None, video: Pat
 
 def verify_video(
     video: PathLike | Any,
-    state: PathLike | Level,
+    state: PathLike | Puzzle,
     image: PathLike | Any | None = None,
     *,
     tolerances: Tolerances | None = None,

@@ -3,20 +3,18 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from framewalk.puzzles import Level
+from framewalk.puzzles import Puzzle
 from framewalk.storage.results import METRICS, Fault, Outcome, Point
 from framewalk.verifier import Verdict
 
 
-def to_outcome(verdict: Verdict, level: Level, key: str, sample: int = 0, video: str | None = None) -> Outcome:
+def to_outcome(verdict: Verdict, level: Puzzle, key: str) -> Outcome:
     def shares(points: ArrayLike) -> list[Point]:
         return verdict.on_screen(np.asarray(points)).round(4).tolist()
 
     return Outcome(
         level=key,
         level_digest=level.digest,
-        sample=sample,
-        video=video,
         reward=verdict.reward,
         description=verdict.describe(),
         violations=[
@@ -24,6 +22,6 @@ def to_outcome(verdict: Verdict, level: Level, key: str, sample: int = 0, video:
             for v in verdict.violations
         ],
         route=shares(verdict.route),
-        optimal=shares(level.board.nodes[level.solution]),
-        **{metric: getattr(verdict, metric) for metric in METRICS},
+        optimal=shares(level.trail(level.solution or level.no_moves)),
+        **{metric: verdict.known(metric) for metric in METRICS},
     )

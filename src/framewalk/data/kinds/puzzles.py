@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from framewalk.data.items import Item
 from framewalk.data.kinds.kind import TaskKind
 from framewalk.data.kinds.outcomes import to_outcome
 from framewalk.data.readers.vrbench import find_items, is_benchmark
+from framewalk.data.readers.xsb import find_collections, read_collections
 from framewalk.data.splits import Split
 from framewalk.data.stream import LevelStream
 from framewalk.data.task import Task
-from framewalk.puzzles import Level, animation, load_level, walks
+from framewalk.puzzles import Puzzle, animation, get_game, walks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.storage.results import Outcome
 from framewalk.verifier import RewardWeights, Tolerances, Verifier
@@ -31,9 +33,13 @@ class Puzzles(TaskKind):
         self._sizes_that_work: set[object] = set()
 
     def recognises(self, path: Path) -> bool:
-        return path.is_dir() and is_benchmark(path)
+        return (path.is_dir() and is_benchmark(path)) or bool(find_collections(path))
 
     def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
+        if find_collections(path):
+            if data.difficulty or (data.game and get_game(data.game).name != "sokoban"):
+                raise FramewalkError(f"{path}: data.game and data.difficulty do not apply to it. Set them to null.")
+            return read_collections(path, data.skin or "1")
         if not path.is_dir():
             return super().read(data, path)
         return find_items(path, data)
@@ -62,12 +68,13 @@ class Puzzles(TaskKind):
         raise FramewalkError(f"None of the {count} aimless walks is optimal. Raise demonstrations.count.")
 
     def fits(self, task: Task | Item, frames: int) -> bool:
-        return animation.fits(_level_of(task).shortest, frames, None)
+        level = _level_of(task)
+        return bool(level.solution) and animation.fits(level.shortest, frames, None)
 
     def check(self, task: Task, data: DataConfig) -> None:
         """The verifier is tried on a still video, once for each size of board."""
         level, picture = _level_of(task), _picture_of(task)
-        sizes = level.game, tuple(level.board.size), data.width, data.height
+        sizes = level.game, level.extent, data.width, data.height
         if sizes not in self._sizes_that_work:
             still = np.stack([resize(picture, data.width, data.height)] * 2)
             try:
@@ -84,7 +91,7 @@ class Puzzles(TaskKind):
         return [to_outcome(verdict, level, task.key) for verdict in verdicts]
 
 
-def _solved_route(stream: LevelStream, index: int, level: Level, stop_short: float) -> list[int]:
+def _solved_route(stream: LevelStream, index: int, level: Puzzle, stop_short: float) -> list[Any]:
     route = walks.first_cells(level, level.solution, stream.config.clip_cells)
     # Spread evenly rather than drawn, so that the share is met exactly.
     if int((index + 1) * stop_short) > int(index * stop_short):
@@ -94,10 +101,10 @@ def _solved_route(stream: LevelStream, index: int, level: Level, stop_short: flo
     return route
 
 
-def _aimless_route(stream: LevelStream, index: int, level: Level) -> list[int]:
+def _aimless_route(stream: LevelStream, index: int, level: Puzzle) -> list[Any]:
     """Its length is drawn evenly, up to half as much again as the clip shows, so that many walks fill the clip."""
     rng, most = np.random.default_rng([stream.seed, AIMLESS, index]), stream.config.clip_cells
-    return walks.aimless_walk(level, rng, min(rng.uniform(level.board.longest_edge, 1.5 * most), most))
+    return walks.aimless_walk(level, rng, min(rng.uniform(level.longest_move, 1.5 * most), most))
 
 
 def _is_lucky(stream: LevelStream, index: int) -> bool:
@@ -105,9 +112,8 @@ def _is_lucky(stream: LevelStream, index: int) -> bool:
     return walks.is_on_course(level, _aimless_route(stream, index, level), stream.config.clip_cells)
 
 
-def _level_of(task: Task | Item) -> Level:
-    level = task.level if isinstance(task, Task) else load_level(task.state) if task.state else None
-    if level is None:
+def _level_of(task: Task | Item) -> Puzzle:
+    if (level := task.level) is None:
         raise FramewalkError(f"{task.key} has no level to verify against. Give it a state.")
     return level
 

@@ -12,6 +12,8 @@ from framewalk.data.readers.manifest import COLUMNS
 from framewalk.data.readers.vrbench import listed_levels, listed_prompt
 from framewalk.data.splits import Split
 from framewalk.data.stream import LevelsConfig, LevelStream
+from framewalk.puzzles import CellLevel
+from framewalk.puzzles.cells.key import key_picture
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import progress
@@ -96,7 +98,11 @@ def _write_level(folder: Path, config: LevelsConfig, split: Split, seed: int, in
     stream = _stream(config, split, seed)
     level = stream.level(index)
     image, video, state = _files(folder, stream.name(index))
-    if state.exists() and read_json(state) != json.loads(json.dumps(level.to_state())):
+    written, shown = level.to_state(), level.shown_in(stream.artwork(level))
+    if isinstance(shown, CellLevel):
+        key = {"image": f"../keys/{image.name}", "rows": ["".join(shown.key)]}
+        written |= {"image": f"../images/{image.name}", "key": key}
+    if state.exists() and read_json(state) != json.loads(json.dumps(written)):
         raise FramewalkError(
             f"{state}: it has been edited, and its picture or video is missing. Add them, or delete all three to have "
             "the level generated again."
@@ -107,8 +113,10 @@ def _write_level(folder: Path, config: LevelsConfig, split: Split, seed: int, in
         write_image(image, first)
     if not video.exists():
         write_video(video, itertools.chain([first], frames))
+    if isinstance(shown, CellLevel) and not (key_file := folder / "keys" / image.name).exists():
+        write_image(key_file, key_picture(shown.key))
     if not state.exists():
-        write_json(state, level.to_state())  # last, since a state is what makes a level count
+        write_json(state, written)  # last, since a state is what makes a level count
 
 
 def _rows(root: Path, folder: Path, names: list[str], prompt: str) -> Iterator[dict[str, str]]:

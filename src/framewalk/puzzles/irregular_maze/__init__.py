@@ -5,9 +5,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from framewalk.puzzles.animation import paste
+from framewalk.puzzles.animation import Artwork, paste
 from framewalk.puzzles.art import skins
-from framewalk.puzzles.game import Artwork, check_size
+from framewalk.puzzles.game import check_size
 from framewalk.puzzles.irregular_maze import generator
 from framewalk.puzzles.irregular_maze.level import IrregularMazeLevel, bezier
 from framewalk.puzzles.skin import Skin

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from framewalk.puzzles.animation import Artwork
 from framewalk.puzzles.board import Floats
-from framewalk.puzzles.game import Artwork
 from framewalk.puzzles.maze3d.level import TOWARDS_CAMERA, Cube, Maze3dLevel
 from framewalk.puzzles.skin import Skin
 from framewalk.video import Pixels, resize

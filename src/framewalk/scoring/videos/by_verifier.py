@@ -21,12 +21,22 @@ class ByVerifier(Method):
         self._tolerances, self._weights = tolerances, weights
         self.settings = {"verifier": fingerprint(tolerances, weights)}
 
-    def outcomes(self, task: Task, videos: Sequence[Path]) -> Iterator[Outcome]:
+    def check(self, task: Task) -> None:
+        super().check(task)
+        self._verifier(task)
+
+    def _verifier(self, task: Task) -> Verifier:
         assert task.level is not None and task.image is not None
-        verifier = Verifier(task.level, task.image, self._tolerances, self._weights)
+        try:
+            return Verifier(task.level, task.image, self._tolerances, self._weights)
+        except FramewalkError as error:
+            raise FramewalkError(f"{task.key}: {error}") from None
+
+    def outcomes(self, task: Task, videos: Sequence[Path]) -> Iterator[Outcome]:
+        verifier = self._verifier(task)
         for video in videos:
             try:
-                yield to_outcome(verifier(VideoFile(video, padded=True)), task.level, task.key)
+                yield to_outcome(verifier(VideoFile(video, padded=True)), verifier.level, task.key)
             except FramewalkError as error:
                 reason = str(error) if str(video) in str(error) else f"{video}: {error}"
                 yield Outcome(level=task.key, status="unreadable", description=reason, reward=0, **UNSOLVED)

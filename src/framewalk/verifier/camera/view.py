@@ -7,7 +7,6 @@ from dataclasses import astuple
 import cv2
 import numpy as np
 
-from framewalk.puzzles import Level
 from framewalk.puzzles.board import Floats
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier.camera.framing import Framing
@@ -30,8 +29,16 @@ class View:
     The reduced frame always spans the whole board. `watermark` marks what is cropped away, and is None if nothing is.
     """
 
-    def __init__(self, frame_size: Sequence[int], framing: Framing, picture: Pixels, level: Level) -> None:
-        self.framing, window, cells = framing, framing.window, level.board.size
+    def __init__(
+        self,
+        frame_size: Sequence[int],
+        framing: Framing,
+        picture: Pixels,
+        cells: tuple[float, float],
+        finest_cell: float,
+        smooths: bool = True,
+    ) -> None:
+        self.framing, window = framing, framing.window
         size = np.array([window.width, window.height])
         if (size / cells).min() < SMALLEST_CELL:
             raise FramewalkError(
@@ -40,7 +47,7 @@ class View:
             )
         self.screen = np.array([window.left, window.top]) / frame_size, size / cells / frame_size
         # Halving is several times faster than any other resize.
-        self._halvings = halvings = max(int(np.log2((size / cells).min() / level.finest_cell)), 0)
+        self._halvings = halvings = max(int(np.log2((size / cells).min() / finest_cell)), 0)
         reduced = size >> halvings
         self._kept = reduced << halvings
         # Detail that the first picture does not have would only count as change.
@@ -48,7 +55,7 @@ class View:
         self.cell: Floats = size / cells * np.array([self.width, self.height]) / self._kept
         # Smoothing over about a sixteenth of a cell hides differences in sharpness.
         self._kernel = [1 if side < 8 else 3 if side < 16 else 5 for side in self.cell.tolist()]
-        self._smooths = max(self._kernel) > 1
+        self._smooths = smooths and max(self._kernel) > 1
 
         shown = window.clipped(framing.visible).moved(-window.left, -window.top)
         first, last = (

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,8 @@ BOX_LAG = 0.25
 
 @dataclass(frozen=True)
 class Replay:
-    route: list[int]
-    """The agent's nodes, up to the first violation."""
+    route: list[Any]
+    """The agent's nodes, or the boards of a game of cells, up to the first violation."""
     frames: list[int]
     """The frame in which it reached each."""
     shortfall: float

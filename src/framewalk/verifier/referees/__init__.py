@@ -1,1 +1,1 @@
-"""The ways of reading a video: by its pieces, by a line that is drawn, or by its tiles."""
+"""The ways of reading a video: by its pieces, by a line that is drawn, or by its cells."""

@@ -12,9 +12,7 @@ import numpy as np
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Ints, Mask, Singles, difference
 from framewalk.verifier.scene.blemishes import GLOW_RADIUS, without_afterimage, without_glow
-from framewalk.verifier.scene.findings import CAMERA_CUT as CAMERA_CUT
-from framewalk.verifier.scene.findings import Finding as Finding
-from framewalk.verifier.scene.findings import goal_left, scene_changed
+from framewalk.verifier.scene.findings import Finding, goal_left, scene_changed
 from framewalk.verifier.scene.scene import MARK_RANGE, Scene
 from framewalk.verifier.scene.specks import Specks
 from framewalk.verifier.verdict import ViolationKind

@@ -1,0 +1,1 @@
+"""Staged videos of any game of cells, made from its rules."""

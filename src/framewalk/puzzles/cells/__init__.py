@@ -1,0 +1,1 @@
+"""Games of cells: all that follows from a game's `Rules`."""

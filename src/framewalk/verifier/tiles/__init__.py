@@ -1,1 +1,0 @@
-"""Reading a board that is full of tiles."""
