@@ -318,6 +318,17 @@ def test_a_lora_that_does_not_fit_is_refused_before_a_folder_is_made(cli, ti2v, 
     assert not Path("runs").exists()
 
 
+def test_rl_checks_its_tasks_true_videos_whatever_demonstrations_it_has_inherited(cli, sft_run):
+    cli("generate", "--count", 2, "--width", 42, "--frames", 13, "--out", "data")
+    command = "plan", "smoke-rl", f"init={sft_run}", "data.path=data", "demonstrations.stop_short=0.5"
+    assert cli(*command).status == 0
+    first, second = Path("data").rglob("*.mp4")
+    videos = first.read_bytes(), second.read_bytes()
+    second.write_bytes(videos[0])
+    first.write_bytes(videos[1])
+    assert "rejects 2 of 2" in cli(*command).refusal()
+
+
 def test_a_later_run_keeps_the_demonstrations_of_its_start(cli):
     framewalk.train("smoke-sft", "first", {"seed": 5, "steps": 1, "demonstrations.count": 8})
     assert smoke("rl", "init=first", "seed=6").card.demonstrations.seed == 5

@@ -169,12 +169,14 @@ def test_the_loss_and_its_statistics_are_means_over_the_videos_that_are_trained(
     weight = next(iter(model.trained.values()))
 
     def terms(batch):
-        yield LossTerm(weight.flatten()[0] * batch.advantages.abs(), {"size": batch.advantages.abs()})
+        yield LossTerm(
+            weight.flatten()[0] * batch.advantages.abs(), {"size": batch.advantages.abs()}, {"most": batch.advantages}
+        )
 
     step.objective = SimpleNamespace(needs=step.objective.needs, terms=terms)
     metrics = step(1)
     assert (metrics["size"], metrics["grad_norm"]) == pytest.approx((0.5**0.5, 0.5**0.5))
-    assert metrics["groups_without_signal"] == 0.5
+    assert (metrics["groups_without_signal"], metrics["most"]) == (0.5, pytest.approx(2**0.5))
 
 
 def test_a_levels_one_success_is_imitated(sft_run):
