@@ -4,15 +4,21 @@ import pytest
 import torch
 from diffusers import WanTransformer3DModel
 
-from framewalk.models.nano import loop as nano_loop
 from framewalk.models.nano.family import NanoConfig
 from framewalk.models.policy import MemoryConfig
+from framewalk.models.transformer import shortcuts
+from framewalk.models.transformer.loop import Loop
 
 
-@pytest.fixture(scope="module")
-def network():
+def transformer():
     torch.manual_seed(0)
     return WanTransformer3DModel(**NanoConfig(width=24, layers=2, heads=2, feed_forward=16).transformer(3))
+
+
+def predict(latents, timesteps, text, repeats, reach):
+    shortcuts.install(network := transformer())
+    text = shortcuts.Text.of(list(text[:, None]), 1, latents.device)
+    return shortcuts.predict(network, latents, timesteps[:, None], text, Loop(repeats, reach))
 
 
 def inputs(frames, rows, columns):
@@ -22,16 +28,16 @@ def inputs(frames, rows, columns):
 
 
 @pytest.mark.parametrize("reach", [None, 4])
-def test_one_repeat_that_sees_everything_is_wans_own_pass(network, reach):
+def test_one_repeat_that_sees_everything_is_wans_own_pass(reach):
     latents, timesteps, text = inputs(2, 3, 5)
-    stock = network(latents, timesteps, text[:, None], return_dict=False)[0]
-    assert torch.allclose(nano_loop.predict(network, latents, timesteps, text, 1, reach), stock, atol=1e-5)
+    stock = transformer()(latents, timesteps, text[:, None], return_dict=False)[0]
+    assert torch.allclose(predict(latents, timesteps, text, 1, reach), stock, atol=1e-5)
 
 
 @pytest.mark.parametrize(("repeats", "reach"), [(1, 1), (2, 1), (1, 2)])
-def test_a_token_sees_as_far_as_its_reach_times_its_depth(network, repeats, reach):
+def test_a_token_sees_as_far_as_its_reach_times_its_depth(repeats, reach):
     latents, timesteps, text = inputs(2, 6, 7)
-    output = nano_loop.predict(network, latents.requires_grad_(), timesteps, text, repeats, reach)
+    output = predict(latents.requires_grad_(), timesteps, text, repeats, reach)
     [gradient] = torch.autograd.grad(output[0, :, 0, 0, 0].sum(), latents)
     expected = torch.zeros(2, 2, 6, 7, dtype=torch.bool)
     side = 1 + 2 * repeats * reach

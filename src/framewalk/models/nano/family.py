@@ -19,11 +19,11 @@ from framewalk.flow.matching import per_sample
 from framewalk.flow.sampler import Velocity
 from framewalk.models.cost import Cost
 from framewalk.models.family import Examples, Family
-from framewalk.models.nano import loop as nano_loop
 from framewalk.models.nano.codec import PatchCodec
 from framewalk.models.policy import Condition, MemoryConfig
 from framewalk.models.transformer import shortcuts
 from framewalk.models.transformer.cost import Shape, skeleton_of
+from framewalk.models.transformer.loop import Loop
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels
 
@@ -73,7 +73,6 @@ class NanoConfig(Family):
 
     @property
     def is_looped(self) -> bool:
-        """Whether it needs more than Wan's own forward pass."""
         return (self.repeats, self.patches_per_repeat, self.reach) != (1, None, None)
 
     def repeats_for(self, rows: int, columns: int) -> int:
@@ -129,8 +128,7 @@ class Nano:
     def __init__(self, config: NanoConfig, codec: PatchCodec) -> None:
         self.config, self.codec = config, codec
         self.network: nn.Module = WanTransformer3DModel(**config.transformer(codec.channels))
-        if not config.is_looped:
-            shortcuts.install(self.network)
+        shortcuts.install(self.network)
 
     @classmethod
     def create(cls, config: NanoConfig, videos: Pixels, seed: int) -> Self:
@@ -170,18 +168,11 @@ class Nano:
         words = [_embed(prompt if self.config.reads_prompts else "") for prompt in condition.prompts]
         config, text = self.config, shortcuts.Text.of(words, 1, self.device)
 
-        def clean_latent(x: Tensor, t: Tensor) -> Tensor:
-            if not config.is_looped:
-                return shortcuts.predict(self.network, torch.cat([x, given.expand_as(x)], 1), 1000 * t[:, None], text)
-            # Every repeat reads the input again, so noise that tells nothing yet is faded out.
-            latents = torch.cat([x * per_sample(1 - t, x), given.expand_as(x)], dim=1)
-            repeats = config.repeats_for(*x.shape[3:])
-            return nano_loop.predict(
-                self.network, latents, 1000 * t, text.distinct[text.rows, 0], repeats, config.reach
-            )
-
         def predict(x: Tensor, t: Tensor) -> Tensor:
-            data = clean_latent(x, t)
+            # Every repeat reads the input again, so noise that tells nothing yet is faded out.
+            latents = torch.cat([x * per_sample(1 - t, x) if config.is_looped else x, given.expand_as(x)], dim=1)
+            loop = Loop(config.repeats_for(*x.shape[3:]), config.reach)
+            data = shortcuts.predict(self.network, latents, 1000 * t[:, None], text, loop)
             return (x - data) / per_sample(t.clamp(min=SMALLEST_TIME), x)
 
         return predict

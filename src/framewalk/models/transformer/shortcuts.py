@@ -13,7 +13,7 @@ The passes have the dtype of the latents that they are given.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from types import MethodType
 from typing import Any, Self
 
@@ -25,10 +25,15 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from framewalk.models.transformer.compiling import one_graph
+from framewalk.models.transformer.loop import ONCE, Loop
+from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn
 
 PARITY_TOLERANCE = 1e-4
 FOLDED_KEYS = 2
+
+Shared = tuple[Tensor, Tensor | None, Tensor | None]
+"""By all blocks and videos: the rotation, the mask among the tokens, and the text's bias."""
 
 
 @dataclass(eq=False)
@@ -80,10 +85,12 @@ class Text:
         return self.kept[id(module)]
 
 
-def predict(network: Any, latents: Tensor, timesteps: Tensor, text: Text) -> Tensor:
+def predict(network: Any, latents: Tensor, timesteps: Tensor, text: Text, loop: Loop = ONCE) -> Tensor:
     """The transformer's output for latents (B, C, F, h, w), at fp32 timesteps (B, F) or (B, 1)."""
     if "forward" in vars(network):
-        return network(latents, timesteps, text)
+        return network(latents, timesteps, text, loop)
+    if loop != ONCE:
+        raise FramewalkError("model.repeats and model.reach do not work with this diffusers. Install another version.")
     tokens = latents[0, 0, 0].numel() // math.prod(network.config.patch_size)
     timesteps = timesteps[:, 0] if timesteps.shape[1] == 1 else timesteps.repeat_interleave(tokens, dim=1)
     return network(latents, timesteps, text.padded(text.length)[text.rows], text.picture, return_dict=False)[0]
@@ -136,7 +143,7 @@ def _agrees(patch: tuple[int, ...], qk_norm: str, cross_attn_norm: bool, sees_pi
         return False
 
 
-def _transformer(self: Any, latents: Tensor, timesteps: Tensor, text: Text) -> Tensor:
+def _transformer(self: Any, latents: Tensor, timesteps: Tensor, text: Text, loop: Loop = ONCE) -> Tensor:
     """Hidden states are (B, F, tokens of a frame, width)."""
     embedder, bias = self.condition_embedder, text.bias()
     hidden = self.patch_embedding(latents)
@@ -148,11 +155,15 @@ def _transformer(self: Any, latents: Tensor, timesteps: Tensor, text: Text) -> T
         modulation = embedder.time_proj(embedder.act_fn(time).type_as(hidden)).float().unflatten(3, (6, -1))
     keys = text.length if bias is None else bias.shape[3]
     context = text.once(embedder, lambda: _embed(embedder, text, keys))
-    inputs = modulation, _turns(self, latents), None if bias is None else bias.type_as(hidden), text, *context
-    is_checkpointed = self.gradient_checkpointing and torch.is_grad_enabled()
-    for number, block in enumerate(self.blocks):
-        is_recomputed = is_checkpointed and number < len(self.blocks) - self.kept_blocks
-        hidden = checkpoint(block, hidden, *inputs, use_reentrant=False) if is_recomputed else block(hidden, *inputs)
+    mask = loop.mask(frames, rows, columns, hidden.device)
+    shared = _turns(self, latents), mask, None if bias is None else bias.type_as(hidden)
+    inputs, embedded = (modulation, shared, text, *context), hidden
+    recomputed = len(self.blocks) - self.kept_blocks if self.gradient_checkpointing and torch.is_grad_enabled() else 0
+    for repeat in range(loop.repeats):
+        hidden = loop.next_input(embedded, hidden) if repeat else embedded
+        for number, block in enumerate(self.blocks):
+            run = partial(checkpoint, block, use_reentrant=False) if number < recomputed else block
+            hidden = run(hidden, *inputs)
     shift, scale = (self.scale_shift_table + time.unsqueeze(3)).unbind(3)
     patches = self.proj_out(_modulate(self.norm_out, hidden, shift, scale))
     patches = patches.view(count, frames, rows, columns, *self.config.patch_size, -1)
@@ -173,11 +184,9 @@ def _turns(network: Any, latents: Tensor) -> Tensor:
     return turns
 
 
-def _block(
-    self: Any, hidden: Tensor, modulation: Tensor, turns: Tensor, bias: Tensor | None, text: Text, *context: Tensor
-) -> Tensor:
+def _block(self: Any, hidden: Tensor, modulation: Tensor, shared: Shared, text: Text, *context: Tensor) -> Tensor:
     prompt = text.once(self, lambda: _project(self.attn2, text, *context))
-    return self.layers(self, (turns, bias), modulation, hidden, *prompt)
+    return self.layers(self, shared, modulation, hidden, *prompt)
 
 
 def _project(cross: Any, text: Text, words: Tensor, picture: Tensor | None = None) -> list[Tensor]:
@@ -191,15 +200,13 @@ def _project(cross: Any, text: Text, words: Tensor, picture: Tensor | None = Non
     return projected
 
 
-def _layers(
-    block: Any, shared: tuple[Tensor, Tensor | None], modulation: Tensor, hidden: Tensor, *prompt: Tensor
-) -> Tensor:
+def _layers(block: Any, shared: Shared, modulation: Tensor, hidden: Tensor, *prompt: Tensor) -> Tensor:
     """All of a block's work on the video's tokens. This is what is compiled."""
-    turns, bias = shared
+    turns, mask, bias = shared
     shift, scale, gate, late_shift, late_scale, late_gate = (block.scale_shift_table + modulation).unbind(3)
     attention, tokens = block.attn1, _modulate(block.norm1, hidden, shift, scale).flatten(1, 2)
     query, (key, value) = _query(attention, tokens), _keys_and_values(attention, tokens)
-    attended = attention.to_out[0](_attend(_rotate(query, turns), _rotate(key, turns), value))
+    attended = attention.to_out[0](_attend(_rotate(query, turns), _rotate(key, turns), value, mask))
     hidden = torch.addcmul(hidden, attended.view_as(hidden), gate).type_as(hidden)
 
     hidden = hidden + (prompt[0] if len(prompt) == 1 else _cross_attend(block, hidden, bias, *prompt))
