@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from plain_pictures import draw_plain
+from plain_pictures import draw_plain, sample_plain
 from random_pictures import is_same_level, sample
 
 from framewalk import FramewalkError, Tolerances, load_level, verify_video
@@ -99,6 +99,29 @@ def test_a_field_on_a_page_of_its_own_colour_is_a_draft_to_confirm(cli, margin):
         load_level(draft)
     draft.write_text(draft.read_text().partition("\n")[2])
     assert is_same_level(load_level(draft), case)
+
+
+def test_traps_that_bleed_into_a_plain_floor_do_not_make_the_page_a_part_of_the_field():
+    case = sample_plain("trapfield", 100_015)
+    with pytest.raises(Unsure, match="where the field ends"):
+        read_level(case.picture, "trapfield", case.hints)
+
+
+@pytest.mark.parametrize(("side", "pitch", "margin"), [(5, 40, 0), (6, 50, 50)])
+def test_a_bare_room_is_read_with_its_wall(side, pitch, margin):
+    walls = np.pad(np.zeros((side - 2, side - 2), bool), 1, constant_values=True)
+    case = draw_plain(Sketch("sokoban", walls, {"start": (1, 2), "box": (2, 2), "goal": (3, 2)}), pitch, margin)
+    assert is_same_level(read_level(case.picture, "sokoban", case.hints).level, case)
+
+
+@pytest.mark.parametrize("game", ["maze", "trapfield", "sokoban"])
+def test_a_chequered_floor_is_one_kind(game):
+    case = sample_plain(game, 206)
+    rows, cols = (np.indices(case.picture.shape[:2]) - case.corner[0]) // case.cell[0]
+    is_floor = (case.picture == 255).all(axis=2) & (np.minimum(rows, cols) >= 0)
+    is_floor &= np.maximum(rows, cols) < len(case.level.walls)
+    case.picture[is_floor] = np.where((rows + cols)[is_floor, None] % 2, (190, 215, 170), (150, 175, 130))
+    assert is_same_level(read_level(case.picture, game, case.hints).level, case)
 
 
 def corridor(is_turned):

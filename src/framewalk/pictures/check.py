@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from framewalk.pictures.doubt import Unsure, spell
 from framewalk.pictures.extent import SIDES, Window
-from framewalk.pictures.lattice import Axis, Lattice, Mask, Singles
+from framewalk.pictures.lattice import Axis, Lattice, Mask, Singles, mask_of
 from framewalk.pictures.margins import Area
 from framewalk.puzzles.sketch import THIN_MAZE, TRAPFIELD, Sketch
 from framewalk.video import Pixels
@@ -44,9 +44,7 @@ def _lattice_of(sketch: Sketch) -> Lattice:
 
 
 def _is_marked(sketch: Sketch) -> Mask:
-    is_marked = np.zeros(sketch.shape, bool)
-    is_marked[tuple(np.transpose(list(sketch.marks.values())))] = True
-    return is_marked
+    return mask_of(sketch.marks.values(), sketch.shape)
 
 
 def _check_kinds(picture: Pixels, sketch: Sketch) -> None:
@@ -117,6 +115,8 @@ def unseen_end(picture: Pixels, sketch: Sketch) -> bool:
     is_floor[used] = ~is_used[used]
     if not is_floor.any():
         is_floor = board.mask & ~is_used
+    if not is_floor.any():
+        return True
     tiles = lattice.tiles(picture, SAMPLES)
     floor = _Floor(tiles, is_floor)
     is_like_trap, is_like_floor = _alike(tiles, np.pad(sketch.walls, 1), is_floor)
@@ -153,10 +153,8 @@ class _Floor:
         self._patterns = tiles - self._colours[:, :, None, None]
         self._pattern = np.median(self._patterns[is_floor], axis=0)
         # Neighbouring traps bleed into a tile, and grain leaves a pattern by chance. Neither is in every tile.
-        strengths = (self._patterns[is_floor] * self._pattern).mean(axis=(1, 2, 3))
-        self.has_pattern = bool(
-            self._pattern.std() > LEAST_PATTERN and np.quantile(strengths, 0.15) > FADED * (self._pattern**2).mean()
-        )
+        common = np.clip(0, *np.quantile(self._patterns[is_floor], (0.2, 0.8), axis=0))
+        self.has_pattern = bool(common.std() > LEAST_PATTERN)
 
     def is_on(self, line: tuple[slice, slice], side: int) -> bool:
         """Whether a line of cells on that side of the field looks like it."""

@@ -11,8 +11,6 @@ from framewalk.pictures.margins import Area
 
 SIDES = range(4)
 """Left, top, right and bottom."""
-BEYOND = 12
-"""Cells outside the panel that are looked at, in case a plain row of the board was peeled as a margin."""
 FEWEST = 3
 
 Line = tuple[slice, slice]
@@ -72,7 +70,14 @@ def reached(window: Window, walls: Mask, is_marked: Mask) -> Mask:
     return np.isin(regions, regions[is_marked])
 
 
-def close_walls(window: Window, walls: Mask, is_doubtful: Mask, is_marked: Mask) -> Window:
+def walled_window(game: str, panel: Window, walls: Mask, is_doubtful: Mask, is_marked: Mask) -> Window:
+    window = _close_walls(panel, walls, is_doubtful, is_marked)
+    # A page may look like floor. A way round the outside of a maze with doors is not meant as a route.
+    inner = window.trimmed(lambda line: not walls[line].any(), is_marked)
+    return inner if game == "maze" and all(walls[inner.edge(side)].mean() > 0.6 for side in SIDES) else window
+
+
+def _close_walls(window: Window, walls: Mask, is_doubtful: Mask, is_marked: Mask) -> Window:
     """End the window on the outer walls, where the picture has them."""
     rows, cols = window.shape
     whole = Window(Area(0, 0, cols, rows), window.shape)
@@ -95,24 +100,8 @@ def close_walls(window: Window, walls: Mask, is_doubtful: Mask, is_marked: Mask)
     return window.trimmed(lambda line: not is_near[line].any() and not 0.3 < walls[line].mean() < 1, is_marked)
 
 
-def drop_surroundings(window: Window, walls: Mask, is_marked: Mask) -> Window:
-    """A page may look like floor. A way round the outside of a maze with doors is not meant as a route."""
-    inner = window.trimmed(lambda line: not walls[line].any(), is_marked)
-    is_walled = all(walls[inner.edge(side)].mean() > 0.6 for side in SIDES)
-    return inner if is_walled else window
-
-
-def spread_field(window: Window, walls: Mask, is_ground: Callable[[Line], bool], is_marked: Mask) -> Window:
-    """A field has no outer wall: it goes on as far as its tiles do."""
-    window = window.trimmed(lambda line: not walls[line].any() and not is_ground(line), is_marked)
-    for side in (*SIDES, *SIDES):
-        while walls[line := window.edge(side, 1)].size and not walls[line].all() and is_ground(line):
-            window = window.moved(side, 1)
-    return window
-
-
-def ways_to_grow(inner: Window, outer: Window) -> list[Window]:
-    """`inner` with up to two more lines on each side, within `outer`. The smallest come first."""
-    rooms = np.multiply(np.subtract(outer.area, inner.area), (-1, -1, 1, 1)).clip(0, 2)
-    steps = sorted(np.ndindex(*(rooms + 1)), key=sum)
+def ways_to_grow(inner: Window) -> list[Window]:
+    """`inner` with up to two more lines on each side, within its lattice. The smallest come first."""
+    (rows, cols), (left, top, right, bottom) = inner.shape, inner.area
+    steps = sorted(np.ndindex(*np.minimum((left, top, cols - right, rows - bottom), 2) + 1), key=sum)
     return [Window(Area(*(inner.area + np.multiply(step, (-1, -1, 1, 1))).tolist()), inner.shape) for step in steps]

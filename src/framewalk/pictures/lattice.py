@@ -1,6 +1,7 @@
 """Evenly spaced lines over a picture, and the cells that they cut out."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,13 @@ Mask = NDArray[np.bool_]
 
 ODD = 0.15
 ODD_DOUBT = "neither the board nor its cells are square, so a row or a column may be missing."
+
+
+def mask_of(cells: Iterable[Cell], shape: tuple[int, ...]) -> Mask:
+    mask = np.zeros(shape, bool)
+    for cell in cells:
+        mask[cell] = True
+    return mask
 
 
 @dataclass(frozen=True)

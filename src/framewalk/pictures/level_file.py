@@ -12,7 +12,7 @@ import numpy as np
 
 from framewalk.pictures.doubt import Point, Unsure
 from framewalk.pictures.overlay import draw_overlay, is_overlay
-from framewalk.pictures.reading import Reading, is_video, read_level, read_picture, readable_game
+from framewalk.pictures.reading import FoundLevel, is_video, read_level, read_picture, readable_game
 from framewalk.puzzles.irregular_maze.level import IrregularMazeLevel
 from framewalk.puzzles.sketch import Sketch
 from framewalk.puzzles.text import grid_lines, is_text, to_text
@@ -24,7 +24,7 @@ from framewalk.video import Pixels, read_image, write_image
 
 @dataclass(frozen=True)
 class Written:
-    reading: Reading
+    reading: FoundLevel
     image: Path
     """The picture that the state belongs to."""
     overlay: Path

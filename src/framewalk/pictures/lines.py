@@ -91,13 +91,8 @@ def _lattices(picture: Pixels, panel: Area) -> list[Lattice]:
         bands = cv2.resize(view, (view.shape[1], min(len(view), 64)), interpolation=cv2.INTER_AREA)
         ink = np.linalg.norm(bands - floor, axis=2)
         found = _axes(ink.mean(axis=0) + 2 * ink.std(axis=0))
-        axes.append([(score, axis.scaled(length / view.shape[1], start)) for score, axis in found])
-    scores = {}
-    for (x_rank, (across, x)), (y_rank, (down, y)) in itertools.product(*map(enumerate, axes)):
-        # A small maze may have too few walls one way to tell its count, which the other way then suggests.
-        is_suggested = min(x_rank, y_rank) < 2 and (x.count == y.count or abs(x.pitch / y.pitch - 1) < 0.08)
-        if max(x_rank, y_rank) < COUNTS or is_suggested:
-            scores[Lattice(x, y)] = across + down
+        axes.append([(score, axis.scaled(length / view.shape[1], start)) for score, axis in found[:COUNTS]])
+    scores = {Lattice(x, y): across + down for (across, x), (down, y) in itertools.product(*axes)}
     possible = (lattice for lattice in scores if lattice.stretch < math.log2(MAX_STRETCH))
     return sorted(
         possible, key=lambda lattice: STRETCH_COST * (lattice.stretch + 2 * lattice.oddness) - scores[lattice]

@@ -1,6 +1,5 @@
 """From a mask of roads to curves along their middles."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -14,8 +13,6 @@ from framewalk.video import resize
 
 THINNING_WIDTH = 13
 """Roads are reduced to this many pixels before they are thinned."""
-SPUR = 0.4
-"""In road widths: a dead end that sticks out less than this from its junction is a bump in the kerb."""
 SAME_JUNCTION = 0.6
 BEND = 0.1
 """In road widths: how far a curve may stray from the middle of its road."""
@@ -27,7 +24,6 @@ Links = dict[Pixel, set[Pixel]]
 def trace(pavement: Pavement, points: Sequence[Point]) -> tuple[Floats, list[Point]]:
     """Quadratic curves (N, 3, 2) in which each point ends a curve, and each point's nearest spot mid-road."""
     skeleton = _Skeleton(pavement)
-    skeleton.drop_spurs()
     skeleton.blunt_tips()
     stops = [skeleton.nearest(point) for point in points]
     chains, groups = skeleton.roads(set(stops))
@@ -72,25 +68,14 @@ class _Skeleton:
     def _is_tip(self, pixel: Pixel) -> bool:
         return len(self._links[pixel]) == 1
 
-    def _drop_tip(self, tip: Pixel) -> Pixel:
-        [before] = self._links.pop(tip)
-        self._links[before].remove(tip)
-        return before
-
-    def drop_spurs(self) -> None:
-        for chain in _chains(self._links, set()):
-            *spur, root = chain[::-1] if self._is_tip(chain[-1]) else chain
-            reach = math.dist(spur[0], root) * self.step + self._depth(spur[0]) - self._depth(root)
-            if self._is_tip(spur[0]) and len(self._links[root]) > 2 and reach < SPUR * self._pavement.width:
-                for pixel in spur:
-                    self._drop_tip(pixel)
-
     def blunt_tips(self) -> None:
         """At a square end, thinning runs on into a corner."""
         for tip in list(filter(self._is_tip, self._links)):
             for _ in range(THINNING_WIDTH // 2):
                 if tip in self._links and self._is_tip(tip) and self._depth(tip) < 0.4 * self._pavement.width:
-                    tip = self._drop_tip(tip)
+                    [before] = self._links.pop(tip)
+                    self._links[before].remove(tip)
+                    tip = before
 
     def roads(self, stops: set[Pixel]) -> tuple[list[list[Pixel]], dict[Pixel, set[Pixel]]]:
         """The chains between junctions, and the pixels that make up each chain's junction.

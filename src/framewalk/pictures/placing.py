@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from framewalk.pictures.extent import Window
-from framewalk.pictures.lattice import Axis, Lattice, Mask, Singles
+from framewalk.pictures.lattice import Axis, Lattice, Mask, Singles, mask_of
 from framewalk.pictures.lines import find_thin_walls
 from framewalk.pictures.margins import Area, panels
 from framewalk.pictures.reading import SMALLEST_SIDE, read_picture
@@ -65,9 +65,7 @@ def place(sketch: Sketch, picture: Pixels, source: object) -> Sketch:
 
 def _find(sketch: Sketch, picture: Pixels) -> Lattice | None:
     rows, cols = sketch.shape
-    is_plain = np.ones(sketch.shape, bool)
-    for cell in sketch.marks.values():
-        is_plain[cell] = False
+    is_plain = ~mask_of(sketch.marks.values(), sketch.shape)
     best, to_beat = None, MAX_MISFIT
     for lattice in _candidates(picture, rows, cols):
         tiles = lattice.tiles(picture, 8)[:, :, 1:-1, 1:-1].reshape(*lattice.shape, -1)

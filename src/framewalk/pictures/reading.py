@@ -27,7 +27,7 @@ ENLARGED_SIDE = 480
 
 
 @dataclass(frozen=True)
-class Reading:
+class FoundLevel:
     level: Level
     sketch: Sketch | None
     """None for roads, which have no grid."""
@@ -55,7 +55,7 @@ def _parsed(state: object) -> Level:
     return level
 
 
-def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Reading:
+def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> FoundLevel:
     """`hints` has a pixel on the start, the goal or the box. Raises Unsure, rather than guess or give no solution."""
     height, width = picture.shape[:2]
     zoom = 1 if game == IrregularMazeLevel.game else _zoom(picture)
@@ -67,7 +67,7 @@ def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Readin
         if not (0 <= x < width and 0 <= y < height):
             raise Unsure(f"--{role} {spell((x, y))} lies outside its {width}x{height} pixels. Count from the top left.")
     if game == IrregularMazeLevel.game:
-        return Reading(_parsed(read_roads(picture, hints).to_state()), None, [])
+        return FoundLevel(_parsed(read_roads(picture, hints).to_state()), None, [])
     enlarged = picture.repeat(zoom, axis=0).repeat(zoom, axis=1)
     points = {role: (zoom * int(x) + zoom // 2, zoom * int(y) + zoom // 2) for role, (x, y) in hints.items()}
     try:
@@ -82,7 +82,7 @@ def read_level(picture: Pixels, game: str, hints: Mapping[str, Point]) -> Readin
         raise Unsure(str(error), sketch) from None
     if guess.doubts:
         raise Unsure(shrink_points(guess.doubts[0], zoom), sketch)
-    return Reading(level, sketch, [shrink_points(warning, zoom) for warning in guess.warnings])
+    return FoundLevel(level, sketch, [shrink_points(warning, zoom) for warning in guess.warnings])
 
 
 def _zoom(picture: Pixels) -> int:

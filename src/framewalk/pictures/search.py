@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewalk.pictures.doubt import Point
-from framewalk.pictures.lattice import Axis, Lattice, Singles
+from framewalk.pictures.lattice import Axis, Lattice, Singles, mask_of
 from framewalk.pictures.margins import Area
 from framewalk.pictures.spacing import Spacing
 from framewalk.puzzles.grid import MAX_GRID
@@ -132,17 +132,15 @@ class _Trial:
         return lattice
 
     def _error(self, lattice: Lattice) -> float:
-        marks = [lattice.cell_at(point) for point in self._points]
-        if None in marks:
+        marks = [cell for point in self._points if (cell := lattice.cell_at(point))]
+        if len(marks) < len(self._points):
             return np.inf
         rows, cols = lattice.shape
         small = Lattice(lattice.x.scaled(self._scale[0]), lattice.y.scaled(self._scale[1]))
         across, down = max(round(small.x.pitch), 2), max(round(small.y.pitch), 2)
         board = small.warp(self._pixels, across, down)
         cells = board.reshape(rows, down, cols, across * 3).swapaxes(1, 2).reshape(rows * cols, -1)
-        is_plain = np.ones((rows, cols), bool)
-        for mark in marks:
-            is_plain[mark] = False
+        is_plain = ~mask_of(marks, lattice.shape)
         plain = np.flatnonzero(is_plain)
         coarse = cv2.resize(board, (3 * cols, 3 * rows), interpolation=cv2.INTER_AREA)
         is_second = split_in_two(coarse.reshape(rows, 3, cols, 9).swapaxes(1, 2).reshape(rows * cols, -1)[plain])

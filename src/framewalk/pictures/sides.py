@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from framewalk.pictures.lattice import Lattice, Mask, Singles
+from framewalk.pictures.lattice import Lattice, Mask, Singles, mask_of
 from framewalk.pictures.search import split_in_two
 from framewalk.puzzles.grid import Cell
 from framewalk.video import Pixels
@@ -50,9 +50,7 @@ class Sides:
     def wallness(self, marked: list[Cell]) -> Singles:
         """(2 rows + 1, 2 cols + 1): at each side of a cell, from 0 if it is open to 1 if it is a wall."""
         rows, cols = self._shape
-        is_marked = np.zeros((rows, cols), bool)
-        for cell in marked:
-            is_marked[cell] = True
+        is_marked = mask_of(marked, self._shape)
         wallness = np.zeros((2 * rows + 1, 2 * cols + 1), np.float32)
         upright, lying = self._ways
         wallness[1::2, ::2], wallness[::2, 1::2] = upright.wallness(is_marked), lying.wallness(is_marked.T).T

@@ -6,6 +6,7 @@ import numpy as np
 
 from framewalk.pictures.lattice import Lattice, Mask, Singles
 from framewalk.pictures.search import split_in_two
+from framewalk.puzzles.board import Floats
 from framewalk.puzzles.grid import Cell
 from framewalk.video import Pixels
 
@@ -14,67 +15,59 @@ SIDE = 10
 BETWEEN = 0.3
 """A cell that is this share of the way to the other kind could be either."""
 LEAST_GAP = 6.0
-LEAST_PATTERN = 1.2
 CHEQUERED = 0.8
 
 
 class Tiles:
-    """The two kinds are learnt from the cells `lessons`. Masks are (rows, cols), and colour distances are RMS.
+    """The two kinds are learnt from the cells `examples`. Masks are (rows, cols), and colour distances are RMS."""
 
-    With `is_turned`, each cell is averaged over its four turns. That suits tiles that are laid at random, and
-    surfaces that run on across the cells.
-    """
-
-    def __init__(self, picture: Pixels, lattice: Lattice, lessons: Mask, is_turned: bool = False) -> None:
-        self._whole = lattice.tiles(picture, SIDE)
-        if is_turned:
-            self._whole = np.mean([np.rot90(self._whole, turns, axes=(2, 3)) for turns in range(4)], axis=0)
-        self.looks = self._whole[:, :, 1:-1, 1:-1].copy()
+    def __init__(self, picture: Pixels, lattice: Lattice, examples: Mask) -> None:
+        self.looks = lattice.tiles(picture, SIDE)[:, :, 1:-1, 1:-1].copy()
         """(rows, cols, h, w, 3)."""
-        self._lessons = lessons
         self._is_shown = _shown(picture, lattice)
-        self._learn(lessons)
+        self._learn(examples)
         # A chequered floor is one kind, even where its two tones are the plainest difference.
         is_odd = np.indices(lattice.shape).sum(axis=0) % 2 == 1
-        if _is_chequered(self.is_second[lessons], is_odd[lessons]):
-            odd, even = (np.median(self.looks[lessons & parity], axis=0) for parity in (is_odd, ~is_odd))
-            self.looks[is_odd] -= odd - even
-            self._learn(lessons)
+        if _is_chequered(self.is_second[examples], is_odd[examples]):
+            self._even_out(np.ones_like(is_odd), is_odd, examples)
             return
         for kind in (False, True):
-            odd, even = (self.looks[lessons & (self.is_second == kind) & parity] for parity in (is_odd, ~is_odd))
+            odd, even = (self.looks[examples & (self.is_second == kind) & parity] for parity in (is_odd, ~is_odd))
             if min(len(odd), len(even)) > 3:
                 step = np.median(odd, axis=0) - np.median(even, axis=0)
                 if np.abs(step).mean() > 2 + 2 * np.median(np.abs(odd - np.median(odd, axis=0))):
-                    self.looks[is_odd & (self.is_second == kind)] -= step
-                    self._learn(lessons)
+                    self._even_out(self.is_second == kind, is_odd, examples)
 
-    def _learn(self, lessons: Mask) -> None:
-        taught = self.looks[lessons]
-        is_second = split_in_two(taught.reshape(len(taught), -1))
+    def _even_out(self, cells: Mask, is_odd: Mask, examples: Mask) -> None:
+        """Give the odd ones of those cells the tone of the even ones, and learn again."""
+        odd, even = (np.median(self.looks[examples & cells & parity], axis=0) for parity in (is_odd, ~is_odd))
+        self.looks[cells & is_odd] -= odd - even
+        self._learn(examples)
+
+    def _learn(self, examples: Mask) -> None:
+        looks = self.looks[examples]
+        is_second = split_in_two(looks.reshape(len(looks), -1))
         for _ in range(2):
-            groups = [taught[is_second == kind] if (is_second == kind).any() else taught for kind in (False, True)]
+            groups = [looks[is_second == kind] if (is_second == kind).any() else looks for kind in (False, True)]
             self.means: Singles = np.stack([np.median(group, axis=0) for group in groups])
             """The tile of each kind, (2, h, w, 3)."""
             step = self.means[1] - self.means[0]
             shares = self._mean((self.looks - self.means[0]) * step) / (self._mean(step**2) + 1e-6)
-            is_second = shares[lessons] > 0.5
+            is_second = shares[examples] > 0.5
         self.is_second: Mask = shares > 0.5
         self.rarer = int(min(is_second.sum(), (~is_second).sum()))
         self.gap = float(np.sqrt((step**2).mean()))
-        self.drift = np.abs(shares - self.is_second)
-        """How far each cell is from its kind along the way between the two, as a share of that way."""
+        drift = np.abs(shares - self.is_second)  # along the way to the other kind
         self.misfit = np.sqrt(self._mean((self.looks - self.means[self.is_second.astype(int)]) ** 2))
-        usual = float(np.median(self.misfit[lessons]))
-        groups = [self.misfit[lessons & (self.is_second == kind)] for kind in (False, True)]
+        usual = float(np.median(self.misfit[examples]))
+        groups = [self.misfit[examples & (self.is_second == kind)] for kind in (False, True)]
         self.noise = np.array([np.median(group) if len(group) > 2 else usual for group in groups])
         """Of each kind, the usual misfit."""
         allowed = 1.8 * self.noise + max(5, 0.22 * self.gap)
-        self.strangeness = self.misfit / allowed[self.is_second.astype(int)]
-        """Above 1, a cell is of neither kind."""
-        self.is_clear: Mask = (self.strangeness <= 1) & ((self.drift < BETWEEN) | (np.abs(shares - 0.5) > 0.5))
+        is_alike = self.misfit <= allowed[self.is_second.astype(int)]
+        self.is_clear: Mask = is_alike & ((drift < BETWEEN) | (np.abs(shares - 0.5) > 0.5))
         self.has_two_kinds = self.gap > max(LEAST_GAP, 0.5 * usual) and (
-            np.quantile(self.drift[lessons], 0.75) < BETWEEN / 1.5
+            np.quantile(drift[examples], 0.75) < BETWEEN / 1.5
         )
 
     def _mean(self, values: Singles) -> Singles:
@@ -100,28 +93,6 @@ class Tiles:
         gap, scatter = (np.sqrt(np.mean(v**2)) for v in (means[1] - means[0], colours - means[is_second.astype(int)]))
         return bool(gap > max(LEAST_GAP, 6 * scatter))
 
-    def _usual(self, kind: bool) -> Singles:
-        """A kind's tile with its borders, where grid lines lie."""
-        return np.median(self._whole[self._lessons & (self.is_second == kind)], axis=0)
-
-    def has_pattern(self, kind: bool) -> bool:
-        """Whether this kind's tile could be told from a plain margin of its colour."""
-        tile = self._usual(kind)
-        return bool((tile - tile.mean(axis=(0, 1))).std() > LEAST_PATTERN)
-
-    def is_tiled(self, line: tuple[slice, slice]) -> bool:
-        """Whether a line of cells is of our tiles, and not a margin of much the same colour."""
-        if self.is_clear[line].mean() < 0.7:
-            return False
-        kind = bool(self.is_second[line].mean() > 0.5)
-        usual = self._usual(kind)
-        seen = np.median(self._whole[line][self.is_second[line] == kind], axis=0)
-        usual_colour, seen_colour = usual.mean(axis=(0, 1)), seen.mean(axis=(0, 1))
-        pattern = usual - usual_colour
-        if self.has_pattern(kind) and ((seen - seen_colour) * pattern).sum() < 0.35 * (pattern**2).sum():
-            return False
-        return bool(np.sqrt(np.mean((seen_colour - usual_colour) ** 2)) < 4 + 2 * self.noise[int(kind)])
-
     def differ_inside(self) -> bool:
         """Whether the kinds differ away from their sides, as cells with and without a thin wall do not."""
         step = np.abs(self.means[1] - self.means[0]).mean(axis=2)
@@ -131,23 +102,25 @@ class Tiles:
         """Whether nothing is drawn on a cell."""
         return bool(self.is_clear[cell] and self.misfit[cell] < 1.5 * self.noise[int(self.is_second[cell])] + 2)
 
-    def showing(self, cell: Cell, kind: bool) -> Mask:
+    def _showing(self, cell: Cell, kind: bool) -> Mask:
         """Which samples (h, w) of a cell show the tile of this kind."""
         gaps = np.sqrt(((self.looks[cell] - self.means[int(kind)]) ** 2).mean(axis=-1))
         return gaps < 1.5 * self.noise[int(kind)] + max(6, 0.15 * self.gap)
 
-    def lies_on_other(self, kind: bool) -> bool:
-        """Whether this kind is a thing drawn on the other: they share their corners, and only its middle stands out."""
-        corners = self.means[:, [0, 0, -1, -1], [0, -1, 0, -1]].mean(axis=1)
-        middles = self.means[:, 2:-2, 2:-2].mean(axis=(1, 2))
-        own, other = np.linalg.norm(middles - corners, axis=1)[[int(kind), int(not kind)]]
-        return bool(own > 2.5 * max(other, np.linalg.norm(corners[0] - corners[1]), LEAST_GAP))
+    def offset(self, cell: Cell, floor: bool) -> Floats | None:
+        """How far what is drawn on a cell is from its middle, (2,) in cells. None if only the floor shows."""
+        is_drawn = ~self._showing(cell, floor)
+        is_new = is_drawn & ~self._showing(cell, not floor)
+        spots = np.argwhere(is_new if is_new.sum() > 0.3 * is_drawn.sum() else is_drawn)
+        return (spots.mean(axis=0) + 0.5) / len(is_drawn) - 0.5 if len(spots) else None
 
     def backdrop(self, cells: Sequence[Cell]) -> float:
         """What shows around the things on these cells: from -1, only the first kind, to 1, only the second."""
         # A piece's own colours may be like either kind, so its middle does not count.
         is_rim = np.hypot(*(np.indices(self.looks.shape[2:4]) - (SIDE - 3) / 2)) > 0.33 * SIDE
-        first, second = np.array([[self.showing(cell, kind)[is_rim] for cell in cells] for kind in (False, True)], bool)
+        first, second = np.array(
+            [[self._showing(cell, kind)[is_rim] for cell in cells] for kind in (False, True)], bool
+        )
         return float((second.sum() - first.sum()) / ((first ^ second).sum() + 8))
 
 
