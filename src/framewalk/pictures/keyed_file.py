@@ -1,16 +1,16 @@
 """From a picture's file and a key's to the state of a game of cells."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from framewalk.pictures.keyed import read_rows
+from framewalk.pictures.level_file import check_unchanged, link_to
 from framewalk.puzzles import CellLevel, get_game, parse_level
 from framewalk.puzzles.cells.key import cut_key
 from framewalk.puzzles.registry import CELL_GAMES
 from framewalk.puzzles.schema import STATE_VERSION
 from framewalk.runtime.errors import FramewalkError
-from framewalk.storage.files import read_json, write_json
+from framewalk.storage.files import write_json
 from framewalk.storage.outputs import check_output
 from framewalk.video import read_image
 
@@ -32,21 +32,12 @@ def write_keyed_level(source: Path, game_name: str, key: Path | None, key_rows: 
         raise FramewalkError(f"{source}: {error}") from None
 
     def state_from(folder: Path) -> dict[str, object]:
-        image, key_image = (
-            Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix() for path in (source, key)
-        )
-        state = {"version": STATE_VERSION, "game_type": game.name, "rows": rows, "image": image}
-        return (
-            state
-            | {"key": {"image": key_image, "rows": key_rows}}
-            | ({"render": placement.to_render()} if placement else {})
-        )
+        state = {"version": STATE_VERSION, "game_type": game.name, "rows": rows, "image": link_to(source, folder)}
+        render = {"render": placement.to_render()} if placement else {}
+        return {**state, "key": {"image": link_to(key, folder), "rows": key_rows}, **render}
 
     level = parse_level(state_from(source.parent), source)
     assert isinstance(level, CellLevel)
-    if out.exists() and out.stat().st_size and read_json(out) != state_from(out.parent):
-        raise FramewalkError(
-            f"{out}: it holds another level, which may have been mended. Delete it, or name another --out."
-        )
+    check_unchanged(out, state_from(out.parent))
     write_json(out, state_from(out.parent))
     return level

@@ -46,7 +46,7 @@ def write_level(source: Path, game: str, hints: Mapping[str, Point], out: Path, 
     picture = read_picture(source)
     if image != source and image.exists() and not np.array_equal(read_image(image), picture):
         raise FramewalkError(f"{image}: it is another level's picture, and is not replaced. Name another --out.")
-    link = Path(os.path.relpath(image.resolve(), out.resolve().parent)).as_posix()
+    link = link_to(image, out.resolve().parent)
 
     def write_pictures(overlaid: Pixels) -> None:
         write_image(overlay, overlaid)
@@ -58,20 +58,24 @@ def write_level(source: Path, game: str, hints: Mapping[str, Point], out: Path, 
     except Unsure as refusal:
         advice = ""
         if draft := refusal.draft:
-            _check_unchanged(out, None)
+            check_unchanged(out, None)
             write_pictures(draw_overlay(picture, None, draft))
             advice = _offer_draft(draft, str(refusal), out.with_suffix(".draft.txt"), link, overlay)
         raise FramewalkError(f"{source}: {refusal}{advice}") from None
     state = (
         to_text(reading.sketch, link) if reading.sketch and is_text(out) else reading.level.to_state() | {"image": link}
     )
-    _check_unchanged(out, state)
+    check_unchanged(out, state)
     write_pictures(draw_overlay(picture, reading.level, reading.sketch))
     if isinstance(state, str):
         write_text(out, state)
     else:
         write_json(out, state)
     return Written(reading, image, overlay)
+
+
+def link_to(path: Path, folder: Path) -> str:
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
 
 
 def _check_out(out: Path, game: str) -> None:
@@ -81,7 +85,7 @@ def _check_out(out: Path, game: str) -> None:
         raise FramewalkError(f"{out}: roads cannot be written as a grid of text. End the name in .json.")
 
 
-def _check_unchanged(out: Path, state: str | dict[str, Any] | None) -> None:
+def check_unchanged(out: Path, state: str | dict[str, Any] | None) -> None:
     """A level that differs from this reading may have been mended, and nothing tells whether it was."""
     if not out.exists() or not out.stat().st_size:
         return

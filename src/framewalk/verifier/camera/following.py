@@ -39,7 +39,7 @@ class Steadied:
     """For each frame that shows only a part of the board: where it does not, (H, W)."""
     poses: Floats
     """Homographies (N, 3, 3) from the board's pixels to the frame's."""
-    gains: Floats
+    gains: Singles
     """The share of the picture's contrast that each frame had, (N,)."""
     has_left: Mask
     """Whether the camera has cut or gone too far, (N,)."""
@@ -62,7 +62,9 @@ class Stabiliser:
         """Correct frames (N, H, W, 3) in place. `ages` (N,) are their indices in their own videos."""
         fitter = self.fitter
         fits, has_left = self._fits(frames, ages)
-        steadied = Steadied(frames, {}, {}, np.tile(np.eye(3), (len(frames), 1, 1)), 1.0 + fits[:, GAIN], has_left)
+        steadied = Steadied(
+            frames, {}, {}, np.tile(np.eye(3), (len(frames), 1, 1)), np.float32(1) + fits[:, GAIN], has_left
+        )
         if self._watermark is not None:
             steadied.watermarks.update(dict.fromkeys(range(len(frames)), self._watermark))
         shifts, is_relit = fitter.corner_shifts(fits), fitter.light_effect(fits) >= HARMLESS

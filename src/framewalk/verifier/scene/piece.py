@@ -42,8 +42,8 @@ class Piece:
         self._background = background
         self._overhang = round(OVERHANG * min(box.width, box.height))
         self.margin = round(MORPH_MARGIN * min(box.width, box.height) + 0.3)
-        self._pad = 3 * max(box.width, box.height)
-        self._padded = cv2.copyMakeBorder(background, *[self._pad] * 4, cv2.BORDER_REPLICATE)
+        self._pad = pad = 3 * max(box.width, box.height)
+        self._padded = cv2.copyMakeBorder(background, pad, pad, pad, pad, cv2.BORDER_REPLICATE)
         self._reach = np.minimum(
             self.size + 2 * np.ceil(SEARCH_RADIUS * self.size - 0.4).astype(int), picture.shape[1::-1]
         )

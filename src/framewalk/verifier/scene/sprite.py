@@ -129,7 +129,7 @@ class Sprite:
 
     def _shown_spectra(self, size: tuple[int, ...]) -> NDArray[np.complex64]:
         """What `fit_shown` correlates its planes with, (solidities, 9, h, w // 2 + 1)."""
-        c = np.float32(SOLIDITIES)[:, None, None, None] * self.cover
+        c = np.array(SOLIDITIES, np.float32)[:, None, None, None] * self.cover
         own = self._standing_out + c * self._ground
         kernels = np.concatenate([own, -c, -2 * c * own, dots(own, own)[..., None], c * c], axis=3)
         return fft.rfft2(kernels.transpose(0, 3, 1, 2) * self.weights, size).conj()
@@ -144,7 +144,7 @@ def _silhouette(contrast: Pixels, centre: Floats, core: Floats) -> Singles:
     inside = (contrast > max(0.25 * float(strong), FAINTEST)).astype(np.uint8)
     # Where a piece matches the ground under it there is a hole, which is closed up to a third of its width.
     side = min(contrast.shape) // 6
-    padded = cv2.copyMakeBorder(inside, *[side + 1] * 4, cv2.BORDER_CONSTANT)
+    padded = cv2.copyMakeBorder(inside, side + 1, side + 1, side + 1, side + 1, cv2.BORDER_CONSTANT)
     padded = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((2 * side + 1,) * 2, np.uint8))
     inside = padded[side + 1 : -side - 1, side + 1 : -side - 1]
     if core.all():
