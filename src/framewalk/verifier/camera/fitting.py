@@ -54,8 +54,6 @@ class Fitter:
         offsets = self._samples % 3 == np.arange(3)[:, None]
         self._jacobian = np.concatenate([slopes, [self._values, blurring], offsets])
         self._gram = self._jacobian @ self._jacobian.T / len(self._values)
-        self._normal = len(self._values) * (self._gram + _DAMPING)
-        """The normal equations' matrix, if no site is left out."""
         reach = float(self._last.max())
         self._lowest = np.array([*[-reach] * 8, 1 / max_gain - 1, BLUR_RANGE[0], *[-MAX_OFFSET] * 3], np.float32)
         self._highest = np.array([*[reach] * 8, max_gain - 1, BLUR_RANGE[1], *[MAX_OFFSET] * 3], np.float32)
@@ -76,8 +74,8 @@ class Fitter:
         is_seen = np.ones(len(self._values), bool) if watermark is None else watermark.take(self._samples // 3) == 0
         residuals = (frames.reshape(len(frames), -1).take(self._samples, axis=1) - self._values) * is_seen
         is_inlier, misfits = self._inliers(residuals, is_seen)
-        pulls = (residuals * is_inlier) @ self._jacobian.T
-        return pulls @ cv2.invert(self._normal)[1].astype(np.float32), misfits
+        pulls = (residuals * is_inlier) @ self._jacobian.T / len(self._values)
+        return pulls @ cv2.invert(self._gram + _DAMPING)[1].astype(np.float32), misfits
 
     def fit(self, frame: Pixels, start: Singles, watermark: Pixels | None) -> tuple[Singles, float, float]:
         """The fit (13,), what it leaves unexplained, and the ratio of that to what `start` left."""
@@ -110,10 +108,9 @@ class Fitter:
         residuals = (seen.ravel() - lit) * is_seen
         is_inlier, misfit = self._inliers(residuals, is_seen)
         # A site that is clipped to black or white says nothing about the gain.
-        is_usable = is_seen & is_inlier & (np.abs(expected - lit) < 1.5)
-        left_out = self._jacobian.compress(~is_usable, axis=1)
-        pulls = self._jacobian @ (residuals * is_usable)
-        _, step = cv2.solve(self._normal - left_out @ left_out.T, pulls[:, None].astype(float))
+        usable = self._jacobian * (is_seen & is_inlier & (np.abs(expected - lit) < 1.5))
+        normal = usable @ self._jacobian.T + len(lit) * _DAMPING
+        _, step = cv2.solve(normal, (usable @ residuals[:, None]).astype(float))
         return step.ravel().astype(np.float32), float(misfit)
 
     def fit_for(self, framing: Framing) -> Singles:
