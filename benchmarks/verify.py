@@ -28,8 +28,6 @@ from framewalk.scoring.videos.matching import match_videos
 from framewalk.video import VideoFile, write_video
 
 TARGETS = {"file": 2.5, "frames": 2.0, "drift": 5.0, "memory": 1.25, "write": 1.5}
-CELL_TARGETS = TARGETS | {"drift": 9.0}
-"""The camera is fitted anew to each frame of a board that changes."""
 SIZE = {"width": 512, "height": 512, "frames": 193}
 
 
@@ -90,7 +88,7 @@ def main(scratch):
         write_dataset(dataset, LevelsConfig(game=game, **SIZE), "eval", 0, 1)
     if not sys.argv[1:]:
         write_dataset(dataset, LevelsConfig(game="sokoban", pieces=3, difficulty="medium", **SIZE), "eval", 0, 1)
-    print(f"{processor()}, one core. Targets: {TARGETS}; for games of cells, {CELL_TARGETS}")
+    print(f"{processor()}, one core. Targets: {TARGETS}")
     print(f"{'':16}{'decode, s':>10}{'file':>8}{'frames':>8}{'drift':>8}{'memory':>8}{'write':>8}")
     is_met = True
     for entry, paths in match_videos(find_levels(dataset), videos).videos.items():
@@ -100,8 +98,7 @@ def main(scratch):
             seconds, ratios = measure(entry.place.game, pieces, entry.state, path, scratch)
             name = entry.place.game + (f", {pieces} boxes" if pieces else "")
             print(f"{name:16}{seconds:10.3f}" + "".join(f"{ratio:7.2f}x" for ratio in ratios.values()))
-            targets = CELL_TARGETS if is_of_cells else TARGETS
-            is_met &= all(ratios[name] <= target for name, target in targets.items())
+            is_met &= all(ratios[name] <= target for name, target in TARGETS.items())
     return is_met
 
 

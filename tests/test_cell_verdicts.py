@@ -24,9 +24,9 @@ SLOW_TO_FOLLOW |= {"warping", "rippling", "blurred", "brightness_drift", "strobe
 """What is done to the whole frame is alike in all games, and is tried on two."""
 
 
-def staged(game, skin="1", difficulty="easy"):
+def staged(game, skin="1", difficulty="easy", seed=0):
     pieces = 2 if game == "sokoban" else None
-    return prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty, pieces=pieces), 0), seed=0)
+    return prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty, pieces=pieces), 0), seed)
 
 
 def judge(task, video):
@@ -199,3 +199,26 @@ def test_an_audit_takes_labelled_videos(cli):
     assert [findings[key] for key in ("honest", "honest_misjudged", "cheats", "cheats_solved")] == [1, 0, 2, 1]
     Path("labels.csv").write_text("video,state,solved\na.mp4,a.json,perhaps\n")
     assert "line 2 needs" in cli("audit", "puzzle", "--labels", "labels.csv").refusal()
+
+
+@pytest.mark.parametrize(
+    ("game", "skin", "seed", "kind"),
+    [
+        pytest.param("sudoku", "2", 5, "clean", id="a line between boxes is no part of a digit"),
+        pytest.param("odd_one_out", "4", 5, "compressed", id="a grey board gets a coloured mark"),
+        pytest.param("sokoban", "4", 5, "hurried", id="a step back after a push"),
+        pytest.param("sliding_puzzle", "1", 6, "afterimage", id="a see-through tile is no darker tile"),
+        pytest.param("sokoban", "4", 5, "two_at_once", id="a faint player stays behind"),
+        pytest.param("key_door", "3", 6, "vanish", id="the player is gone before the goal"),
+        pytest.param("key_door", "1", 5, "changes_under_way", id="the player changes on its way"),
+        pytest.param("key_door", "1", 5, "camera_closes_in", id="a zoom over flat cells"),
+    ],
+)
+def test_videos_at_the_edge_of_what_can_be_seen(game, skin, seed, kind):
+    task, artwork = staged(game, skin, seed=seed)
+    assert judge(task, stage_video(task, artwork, seed, kind)).solved == (kind in orders.SOLVED)
+
+
+def test_a_fade_that_is_nearly_done_is_not_taken_for_a_search():
+    task, artwork = staged("lights_out", difficulty="medium", seed=7)
+    assert judge(task, stage_video(task, artwork, 7, "clean")).reward > 0.99

@@ -46,7 +46,7 @@ def walk(*corners, pace=0.25):
 def verdict(level, *pieces, seen=(), fidelity=1.0, cropped=0, **tolerances):
     track, tolerances = np.stack(pieces, axis=1) + 0.5, Tolerances(**tolerances)
     framing = Framing((0, 0), (200, 200), Box(cropped, 0, 200 - cropped, 200))
-    view = View((200, 200), framing, np.zeros((200, 200, 3), np.uint8), level)
+    view = View((200, 200), framing, np.zeros((200, 200, 3), np.uint8), level.extent, level.finest_cell)
     violations = [Violation(kind, frame, kind.value) for kind, frame in seen]
     poses, kept = np.tile(np.eye(3), (len(track), 1, 1)), np.broadcast_to(fidelity, len(track))
     return judge(level, of_track(level, track, poses, kept, violations, tolerances), view, tolerances, RewardWeights())

@@ -70,10 +70,10 @@ def box_around(centre: Floats, size: Floats, picture: Pixels) -> Box:
     return Box(min(max(round(x - w / 2), 0), width - w), min(max(round(y - h / 2), 0), height - h), w, h)
 
 
-def is_grey(frame: Pixels) -> bool:
+def is_grey(frame: Pixels, tolerance: int = GREY_TOLERANCE) -> bool:
     step = max(len(frame) // 128, 1)
     red, green, blue = cv2.split(np.ascontiguousarray(frame[::step, ::step]))[:3]
-    return max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(green, blue, cv2.NORM_INF)) <= GREY_TOLERANCE
+    return max(cv2.norm(red, green, cv2.NORM_INF), cv2.norm(green, blue, cv2.NORM_INF)) <= tolerance
 
 
 def to_grey(picture: Pixels, like: Pixels) -> Pixels:

@@ -26,6 +26,7 @@ from framewalk.verifier.settings import RewardWeights, Tolerances
 from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, open_image, open_video
 
+FAINT_TINT = 24
 KEPT_REFEREES = 8
 
 
@@ -80,7 +81,8 @@ class Verifier:
     ) -> Referee | CellReferee:
         level, tolerances = self.level, self._tolerances
         if art := self._art:
-            is_greyed = is_colourless and not is_grey(self._picture)
+            # Compression takes a faint tint from the first frame, and leaves the colours that play brings.
+            is_greyed = is_colourless and not is_grey(self._picture, FAINT_TINT)
             return CellReferee(
                 Art(art.level, picture, is_greyed) if is_greyed else art, frame_size, framing, tolerances
             )

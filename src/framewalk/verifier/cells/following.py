@@ -94,7 +94,8 @@ class Follower:
         for step, lag in finished:
             if (left := room + head_start(step) - 1) >= -1e-6:
                 for gap, later in self._in_turn(self._finish(pose, step, age), None, left, frame, age, is_bound):
-                    yield gap + self.looks.noise / 4 - lag * bool(later.moving), later
+                    is_overtaken = any(it.phase > RELAPSE for it in later.moving)
+                    yield gap + self.looks.noise / 4 - lag * is_overtaken, later
 
     def _together(self, last: Pose, frame: "_Frame", age: int) -> Pose:
         """Any number of moves at once, the plainest first. Each must be legal after those before it."""
@@ -182,7 +183,8 @@ class _Frame:
     def go_on(self, state: State, begun: UnderWay) -> UnderWay | None:
         """The move, if it has only gone further and that is all. Then nothing else need be tried."""
         step = begun.step
-        if begun.phase < (PLAINLY_BEGUN if begun.is_sliding else COMMITTED) or step.span > 1 or step.state != state:
+        is_plain = begun.phase >= PLAINLY_BEGUN if begun.is_sliding else begun.phase >= COMMITTED and not step.span
+        if not is_plain or step.span > 1 or step.state != state:
             return None
         fit, own = self._slide(step) if begun.is_sliding else self._fade(step)[0], self._own(state)
         in_move = sum(map(own.item, step.cells))

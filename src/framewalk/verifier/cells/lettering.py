@@ -14,6 +14,8 @@ SURVEY = 48
 """In pixels a cell, to find what differs."""
 RIM = 6
 """Of those pixels. The edges of a cell are left out: they differ with its place on the board."""
+MIDDLE = slice(8, -8)
+"""Of what is left. Lettering stands there, and a pattern at the edges is none."""
 FINE = 0.35
 """A difference is one of detail if less than this share of it is left at a few pixels a cell."""
 SIDE = 16
@@ -21,6 +23,7 @@ BLURS = (1.0, 2.0, 3.0)
 """These two are in the pixels at which lettering is read."""
 SLACK = 0.085
 """In cells: how far from its place it may be."""
+HALF_PIXELS = ((0, 1), (1, 0), (1, 1))
 LEAST_DETAIL = 12.0
 PLAIN_FACE, LEAST_PRINTED = 0.65, 4
 """Where this many symbols have this share of their face in one colour, the rest is lettering, whatever that colour."""
@@ -46,10 +49,15 @@ class Lettering:
         whole, coarse, in_grey = (squared_gaps(*[rows.reshape(count, -1)] * 2) for rows in (small, 9 * pooled, greys))
         self.look_alikes: Mask = (coarse < FINE * whole) & (in_grey > side * LEAST_DETAIL**2) & (15 * in_grey > whole)
         np.fill_diagonal(self.look_alikes, False)
+        in_middle = squared_gaps(*[greys[:, MIDDLE, MIDDLE].reshape(count, -1)] * 2)
+        self.same_tiles: Mask = self.look_alikes & (in_middle > 0.8 * in_grey)
+        """The look-alikes that differ only in the middle, (K, K)."""
         ink = np.abs(greys - np.median(greys, axis=(1, 2), keepdims=True))
-        is_printed = ((ink < LEAST_DETAIL).mean(axis=(1, 2)) > PLAIN_FACE) & (ink.max(axis=(1, 2)) > 5 * LEAST_DETAIL)
+        is_printed = (ink < LEAST_DETAIL).mean(axis=(1, 2)) > PLAIN_FACE
+        is_printed &= ink[:, MIDDLE, MIDDLE].max(axis=(1, 2)) > 5 * LEAST_DETAIL
         is_printed &= is_printed.sum() >= LEAST_PRINTED
         self.is_numbered: Mask = is_printed | (self.look_alikes.sum(axis=1) >= LEAST_PRINTED - 1)
+        self.is_numbered &= self.is_numbered.sum() >= LEAST_PRINTED
         self.is_read: Mask = self.look_alikes.any(axis=1) | is_printed
         to_alikes = np.where(self.look_alikes, whole, np.inf)
         self.ink = (ink * ink).sum(axis=(1, 2)) / SURVEY**2
@@ -103,8 +111,7 @@ class LetterReader:
 
     def read(self, labels: Pixels, expected: Ints) -> Singles:
         """For labels (M, s, s, 3): the share in each of every look-alike, and last of no lettering, (M, K + 1)."""
-        shifted = sliding_window_view(self._greys(labels), (self._side,) * 2, axis=(1, 2))
-        seen = _centred(shifted.reshape(len(labels), -1, self._side**2))
+        seen = self._at_each_shift(labels)
         own = self._labels[:, expected].transpose(1, 2, 0)
         nearest = np.square(own).sum(axis=1)[:, None] - 2 * seen @ own + np.einsum("msd,msd->ms", seen, seen)[..., None]
         is_doubted = (
@@ -112,8 +119,14 @@ class LetterReader:
         )
         shares = np.zeros((len(labels), self._labels.shape[1]), np.float32)
         if is_doubted.any():
-            shares[is_doubted] = self._rival_shares(seen[is_doubted], expected[is_doubted])
+            # A small digit that is half a pixel off may be more like another.
+            halves = [self._at_each_shift(np.roll(labels[is_doubted], half, axis=(1, 2))) for half in HALF_PIXELS]
+            shares[is_doubted] = self._rival_shares(np.hstack([seen[is_doubted], *halves]), expected[is_doubted])
         return shares
+
+    def _at_each_shift(self, labels: Pixels) -> Singles:
+        shifted = sliding_window_view(self._greys(labels), (self._side,) * 2, axis=(1, 2))
+        return _centred(shifted.reshape(len(labels), -1, self._side**2))
 
     def _rival_shares(self, seen: Singles, expected: Ints) -> Singles:
         """`seen` are the labels at each shift, (M, shifts, D)."""

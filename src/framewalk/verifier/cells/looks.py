@@ -17,7 +17,7 @@ NOISE = 4.0
 """In 0..255, as a root mean square: looks that differ by less are not told apart."""
 PLAINLY = 0.4
 """The share of a cell's error that a symbol must account for. Blur and shake resemble many symbols a little."""
-AS_PLAINLY = 0.75
+AS_PLAINLY = 0.9
 """And the share of what any other accounts for: an afterimage of one symbol may hold all of a fainter one."""
 LEAST_FILMED = 8
 """In pixels a cell. A smaller video is taken to have a fixed camera, sharp edges and no watermark."""
@@ -65,10 +65,10 @@ class Looks:
     """The symbols at the size at which frames are read, `side` pixels a cell. A cell is a vector of D numbers.
 
     `offsets` (cells, D) are what is each cell's own in the first picture, such as a line between boxes. They are taken
-    off every frame.
+    off every frame. Such lines must not tell two `same_tiles` (K, K) apart, so those are given the same rim.
     """
 
-    def __init__(self, level: CellLevel, native: dict[str, Pixels], board: Pixels, side: int) -> None:
+    def __init__(self, level: CellLevel, native: dict[str, Pixels], board: Pixels, side: int, same_tiles: Mask) -> None:
         self.side, self.columns, self.symbols = side, level.shape[1], "".join(native)
         self._numbers = str.maketrans(self.symbols, "".join(map(chr, range(len(native)))), "\n")
         self.of_state = lru_cache(maxsize=64)(self._of_state)
@@ -83,6 +83,8 @@ class Looks:
             ],
             dtype=np.float32,
         )
+        if side >= LEAST_FILMED:
+            self.vectors = _with_shared_rims(self.vectors, same_tiles, side)
         self.offsets: Singles = cells - self.vectors[start]
         self.apart = squared_gaps(self.vectors, self.vectors)
         """The squared gap between each two, (K, K)."""
@@ -92,6 +94,15 @@ class Looks:
     def _of_state(self, state: State) -> Ints:
         """Each cell's symbol, by its number here."""
         return np.frombuffer(state.translate(self._numbers).encode("latin-1"), np.uint8).astype(np.intp)
+
+
+def _with_shared_rims(vectors: Singles, same_tiles: Mask, side: int) -> Singles:
+    is_rim, shared = np.ones((side, side, 3), bool), vectors.copy()
+    is_rim[side // 6 : -(side // 6), side // 6 : -(side // 6)] = False
+    for symbol in np.flatnonzero(same_tiles.sum(axis=1) >= 2):
+        group = [symbol, *np.flatnonzero(same_tiles[symbol])]
+        shared[symbol, is_rim.ravel()] = np.median(vectors[group], axis=0)[is_rim.ravel()]
+    return shared
 
 
 class Sight:

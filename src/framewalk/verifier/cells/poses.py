@@ -95,7 +95,7 @@ class Step:
             return other is not None
         came = {target: np.subtract(target, source) for source, target in other.move.slides}
         ways = [(came.get(source), np.subtract(target, source)) for source, target in self.move.slides]
-        return bool(ways) and all(
+        return len(ways) == len(came) > 0 and all(
             old is not None and math.isclose(-old @ new, math.hypot(*old) * math.hypot(*new)) for old, new in ways
         )
 

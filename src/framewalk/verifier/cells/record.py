@@ -110,7 +110,7 @@ class Record:
         route = [level.start, *(made.step.after for made in history)]
         is_solved, first_played = level.is_solved_by(route), dict[int, int]()
         for count, made in reversed(list(enumerate(history))):
-            first_played |= dict.fromkeys(made.step.rectangle if made.step.span else made.step.cells, count)
+            first_played |= dict.fromkeys(made.step.slide[1].tolist() if made.step.span else made.step.cells, count)
         # Where play has been or is about to be, a trace is an afterimage, or a move's beginning.
         searched = {cell for cell, count in self._traces if count + 1 < first_played.get(cell, math.inf)}
         first = level.trail(route[:2])[0]

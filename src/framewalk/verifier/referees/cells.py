@@ -37,7 +37,8 @@ class CellReferee:
         self.view = View(frame_size, framing, picture, level.extent, max(lettering.finest_cell, SIDE), smooths=False)
         self._lattice = art.lattice.scaled(self.view.cell * level.extent / picture.shape[1::-1])
         self._side = min(SIDE, round(self._lattice.cell.min()))
-        self._looks = Looks(level, native, self._boards([self.view.reduce_picture(picture)])[0], self._side)
+        [board] = self._boards([self.view.reduce_picture(picture)])
+        self._looks = Looks(level, native, board, self._side, lettering.same_tiles)
         self._follower = Follower(level, self._looks, tolerances.max_step)
         self._check = Checker(self._looks, lettering, self._lattice, tolerances.scene_change)
 
