@@ -74,3 +74,7 @@ def test_each_command_that_reproduces_a_paper_is_planned(cli):
     for words in trained:
         planned = cli("plan", *words, "--json").json()
         assert all(own["fits"] and own["gpu_hours"] > 1 for own in planned.get("arms", {"": planned}).values())
+
+
+def test_the_tutorial_shows_the_example_game_as_it_is():
+    assert ("python", (ROOT / "examples/coins.py").read_text()) in blocks(ROOT / "docs/tutorial.md", "python")
