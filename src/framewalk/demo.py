@@ -48,20 +48,19 @@ def run_demo(
     out: Path,
     seed: int,
     *,
-    recipes: tuple[str, str] = ("nano-sft", "nano-rl"),
+    recipes: tuple[str, str] = ("demo-sft", "demo-rl"),
     test_levels: int = TEST_LEVELS,
 ) -> dict[str, Any]:
     """Train the three arms under `out`, score them on held-out levels, and return the summary."""
     started = time.monotonic()
     common = [f"seed={seed}", "device=cpu"]
-    sft_recipe = load_recipe(SftRecipe, recipes[0], [*common, "demonstrations.stop_short=0.5"])
+    sft_recipe = load_recipe(SftRecipe, recipes[0], common)
     with claim(out) as demo:
         demo.begin("demo")
         runs = {name: Run(out / name) for name in ARMS}
         note(f"{SET_UP}\n{CONTROL}\n")
-        # On a busy machine, a second thread would make the first wait for it at every operation.
-        train(sft_recipe.model_copy(update={"threads": 1}), runs["sft"].path, label="SFT")
-        rl_recipe = load_recipe(RlRecipe, recipes[1], [*common, f"init={runs['sft'].path}", "threads=1"])
+        train(sft_recipe, runs["sft"].path, label="SFT")
+        rl_recipe = load_recipe(RlRecipe, recipes[1], [*common, f"init={runs['sft'].path}"])
         shutil.copytree(runs["sft"].path, runs["sft-control"].path)
         _train_side_by_side(rl_recipe, runs["rl"].path, sft_recipe, runs["sft-control"].path)
 
@@ -127,7 +126,7 @@ def _train_control(recipe: SftRecipe, out: Path, budget: "Synchronized[float]", 
         return cpu_seconds < budget.value
 
     with suppress(Stopped):
-        train(recipe.model_copy(update={"steps": 10**9, "threads": 1}), out, resume=True, keep_going=is_behind)
+        train(recipe.model_copy(update={"steps": 10**9}), out, resume=True, keep_going=is_behind)
 
 
 def _costs(runs: dict[str, Run]) -> dict[str, dict[str, float]]:
