@@ -53,6 +53,7 @@ def test_other_spellings_give_the_same_levels(tmp_path, text, name, encoding):
         ("6#\n#@ $.#\n6#", "line 1 is no row"),
         ("######\n#@ o.#\n######", "line 2 is no row"),
         ("\n".join(ROOMS), "one player"),
+        ("######\n\n#@ $.#\n#    #\n######", "line 3: walls do not enclose"),
     ],
 )
 def test_no_row_of_a_collection_is_passed_over(tmp_path, text, message):

@@ -84,7 +84,7 @@ def read_collections(path: Path, skin_name: str) -> list[Item]:
         for number, line, rows in _levels(file):
             origin = f"{file}: line {line}"
             level = game.parse({"rows": rows}, origin)
-            solution = _Solution(file, level=CellLevel(level.rules, _walled_in(level.rows)), skin=skin)
+            solution = _Solution(file, level=CellLevel(level.rules, _walled_in(level.rows, origin)), skin=skin)
             key, place = "/".join([*folders, f"{file.stem}_{number:04d}"]), Place(game=GAME, skin=Path(skin_name).name)
             item = _Collected(key, game.prompt(skin), state=file, origin=origin, place=place, solution=solution)
             items.append(replace(item, clips=[solution]))
@@ -115,9 +115,12 @@ def _levels(file: Path) -> list[tuple[int, int, list[str]]]:
     return [(n, block[0] + 1, lines[block[0] : block[-1] + 1]) for n, block in zip(numbers, blocks, strict=True)]
 
 
-def _walled_in(rows: list[str]) -> list[str]:
+def _walled_in(rows: list[str], origin: str) -> list[str]:
     """The floor that the player cannot reach, as outside the room, becomes wall."""
     cells = np.array([list(row) for row in rows])
     rooms, _ = ndimage.label(cells != "#")
-    cells[(rooms != rooms[np.isin(cells, ["@", "+"])]) & (cells == "-")] = "#"
+    is_inside = rooms == rooms[np.isin(cells, ["@", "+"])]
+    if is_inside.sum() > is_inside[1:-1, 1:-1].sum():
+        raise FramewalkError(f"{origin}: walls do not enclose the room. Mend them, or delete a blank line inside it.")
+    cells[~is_inside & (cells == "-")] = "#"
     return ["".join(row) for row in cells.tolist()]
