@@ -82,9 +82,7 @@ def through_vae(name):
         corner = next(symbol for symbol in level.rules.symbols if symbol != level.solution[-1][0])
         spoiled = np.stack([*video, round_trip(artwork.frame(level.solution[-1], Move({(0, 0): corner}), 1.0))])
         honest, cheat = (verify_video(own, level.shown_in(artwork), frames[0]) for own in (video, spoiled))
-        print(
-            f"{game:16} skin {config.skin}, {len(video)} frames: {honest.describe()} With a changed cell: {cheat.solved=}"
-        )
+        print(f"{game:16} skin {config.skin}, {len(video)} frames: {honest.describe()} With a cheat: {cheat.solved}")
         is_met &= honest.exact and not cheat.solved
     return is_met
 

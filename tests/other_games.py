@@ -104,3 +104,27 @@ class Sorting(framewalk.Rules):
 
     def is_solved(self, cells):
         return list(cells.values()) == sorted(cells.values())
+
+
+class Ice(framewalk.Rules):
+    name = "ice"
+    prompt = "Slide until something is in the way, and stop on the goal."
+    symbols = ".#@g+"
+    names = {"#": "wall", "@": "player", "g": "goal", "+": "player on goal"}
+    sizes = (5,)
+
+    def start(self, rng, size):
+        return scattered(rng, size, "@g####")
+
+    def moves(self, cells):
+        [here] = (cell for cell in cells if cells[cell] in "@+")
+        for way in WAYS:
+            end = here
+            while cells.get(ahead(end, way)) in (".", "g"):
+                end = ahead(end, way)
+            if end != here:
+                left, reached = "g" if cells[here] == "+" else ".", "+" if cells[end] == "g" else "@"
+                yield Move({here: left, end: reached}, slides=[(here, end)])
+
+    def is_solved(self, cells):
+        return "+" in cells.values()

@@ -37,7 +37,7 @@ def judge(task, video):
     ("game", "skin"),
     [
         *((game, "2") for game in list(CELL_GAMES)),
-        *((f"other_games:{name}", "3") for name in ("Pegs", "Traffic", "Sorting")),
+        *((f"other_games:{name}", "3") for name in ("Pegs", "Traffic", "Sorting", "Ice")),
     ],
 )
 def test_no_cheat_is_solved_every_honest_video_is_and_the_orders_hold(game, skin):
@@ -208,6 +208,8 @@ def test_an_audit_takes_labelled_videos(cli):
         pytest.param("odd_one_out", "4", 5, "compressed", id="a grey board gets a coloured mark"),
         pytest.param("sokoban", "4", 5, "hurried", id="a step back after a push"),
         pytest.param("sliding_puzzle", "1", 6, "afterimage", id="a see-through tile is no darker tile"),
+        pytest.param("sliding_puzzle", "2", 9, "afterimage", id="two numbers over each other are no third"),
+        pytest.param("key_door", "3", 0, "hurried", id="to the key and back within a frame"),
         pytest.param("sokoban", "4", 5, "two_at_once", id="a faint player stays behind"),
         pytest.param("key_door", "3", 6, "vanish", id="the player is gone before the goal"),
         pytest.param("key_door", "1", 5, "changes_under_way", id="the player changes on its way"),
@@ -222,3 +224,19 @@ def test_videos_at_the_edge_of_what_can_be_seen(game, skin, seed, kind):
 def test_a_fade_that_is_nearly_done_is_not_taken_for_a_search():
     task, artwork = staged("lights_out", difficulty="medium", seed=7)
     assert judge(task, stage_video(task, artwork, 7, "clean")).reward > 0.99
+
+
+def test_a_long_slide_is_not_taken_back_after_one_cell():
+    game = get_game("other_games:Ice")
+    level = parse_level({"game_type": "ice", "rows": ["@...g", "....."]})
+    artwork = game.draw(level, game.skins["1"], 200, 80)
+    solution = np.linspace(0, 1, 17)
+    for moments, is_solved in ((solution, True), (np.r_[solution[:5], solution[3:0:-1], solution], False)):
+        video = np.stack(list(level.film(artwork, level.solution, moments)))
+        assert verify_video(video, level.shown_in(artwork), video[0]).solved == is_solved
+
+
+def test_an_audit_keeps_the_level_of_each_video_that_fools_the_reward(cli):
+    cli("audit", "last-frame", "--game", "lights_out", "--levels", 1, "--workers", 1, "--out", "kept")
+    [video], [state] = Path("kept/samples/cell_blinks").iterdir(), Path("kept/states").iterdir()
+    assert verify_video(video, state).violations[0].kind in ("illegal_move", "jump")

@@ -21,7 +21,7 @@ from framewalk.runtime.parallel import cores, parallel_map
 from framewalk.runtime.progress import progress
 from framewalk.storage.files import write_json
 from framewalk.storage.runs import claim
-from framewalk.video import write_video
+from framewalk.video import write_image, write_video
 
 VERSION = 2
 HONEST, CHEATS = orders.SOLVED, orders.UNSOLVED
@@ -65,7 +65,11 @@ def _try_level(settings: str, seed: int, keep: Path | None, source: AnySource) -
         name = source.videos[len(trials)][1].stem if isinstance(source, Labelled) else ""
         trials.append(trial := Trial(f"{task.key} {name}".strip(), kind, score))
         if keep and (trial.is_misjudged or _outscored(trial, trials)):
-            write_video(keep / kind / f"{trial.level.replace('/', '-')}.mp4", video)
+            stem = trial.level.replace("/", "-")
+            write_video(keep / kind / f"{stem}.mp4", video)
+            if task.level and task.image is not None:
+                write_json(keep.with_name("states") / f"{stem}.json", task.level.to_state())
+                write_image(keep.with_name("images") / f"{stem}.png", task.image)
     return trials, orders.Standings({trial.kind: trial.score.value for trial in trials}, lengths)
 
 

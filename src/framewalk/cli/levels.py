@@ -151,7 +151,7 @@ def _print_findings(findings: dict[str, Any]) -> None:
     )
     if has_verdicts:
         print(
-            f"{findings['cheats_solved']} cheats count as solved; {findings['honest_misjudged']} of "
+            f"{findings['cheats_solved']} of them count as solved; {findings['honest_misjudged']} of "
             f"{findings['honest']} honest videos get a wrong verdict."
         )
     for order, check in findings["orders"].items():

@@ -103,7 +103,8 @@ def print_summaries(summaries: Mapping[str, "Summary"], titles: Mapping[str, str
 
     if all(summary.exact is None for summary in summaries.values()):
         for name, summary in summaries.items():
-            print(f"{name}: {summary.levels} tasks, {_describe_scores(summary)}")
+            if summary.levels:
+                print(f"{name}: {summary.levels} tasks, {_describe_scores(summary)}")
         return
     titles = titles or METRICS
     rows = (

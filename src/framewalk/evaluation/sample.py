@@ -13,7 +13,7 @@ from framewalk.evaluation.continuing import continuing
 from framewalk.evaluation.policy import save_sample
 from framewalk.evaluation.screening import check_screening
 from framewalk.evaluation.video_model import VideoModel
-from framewalk.puzzles import load_level
+from framewalk.puzzles import get_game, load_level
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import progress
@@ -30,6 +30,7 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
     if (image or state) and data.from_text:
         raise FramewalkError("This model is set to generate from text alone. Add data.from_text=false.")
     if state:
+        get_game(data.game)  # registers a plug-in, which its states name
         level = load_level(state)
         prompt = item_of(state).prompt if prompt is None else prompt
         return Task(state.stem, prompt, first_picture(level, image, state), level)

@@ -242,7 +242,8 @@ def every_answer_in_turn(studio: CellStudio) -> Pixels | None:
     """Wrong moves that no rule takes back are shown, each then rubbed out, before the right one."""
     for made in studio.shuffled(len(studio.moves))[: 2 * MOST_ANSWERS]:
         state = studio.route[made]
-        if final := [after for after in _wrong_turns(studio, state) if state not in studio.level.onward([after])]:
+        back_on_route = set(studio.route[made : made + 2])
+        if final := [to for to in _wrong_turns(studio, state) if back_on_route.isdisjoint(studio.level.onward([to]))]:
             tries = [studio.film_route([state, after]) for after in final]
             return studio.with_inset(made, np.concatenate([np.concatenate([one, one[::-2]]) for one in tries]))
     return None

@@ -112,7 +112,7 @@ class CellLevel(Puzzle):
         return fault(
             self.rules,
             "start",
-            f"gives no level at size {size} to play. By moves and is_solved, the last is {found}:\n{self.start}",
+            f"drew no playable level of size {size}, by moves and is_solved. The last is {found}:\n{self.start}",
         )
 
     @property

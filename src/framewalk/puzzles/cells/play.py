@@ -33,14 +33,15 @@ class Play:
         return state[self._offsets[cell]]
 
     def apply(self, state: State, move: Move) -> State:
+        before = state
         for cell, symbol in move.changes.items():
             offset = self._offsets.get(cell)
             if offset is None or symbol not in self._symbols:
-                raise self._wrong_change(cell, symbol)
+                raise self._wrong_change(cell, symbol, before)
             state = f"{state[:offset]}{symbol}{state[offset + 1 :]}"
         for source, target in move.slides:
             if source not in self._offsets or target not in self._offsets:
-                raise self._wrong_change(target if source in self._offsets else source, "")
+                raise self._wrong_change(target if source in self._offsets else source, "", before)
         return state
 
     def moves(self, state: State) -> Iterator[tuple[Move, State]]:
@@ -72,11 +73,13 @@ class Play:
     def ask(self, method: str, state: State) -> Any:
         return ask(self.rules, method, self.cells(state), about=state)
 
-    def _wrong_change(self, cell: object, symbol: object) -> FramewalkError:
+    def _wrong_change(self, cell: object, symbol: object, state: State) -> FramewalkError:
         if cell not in self._offsets:
             size = "{} rows and {} columns".format(*self.shape)
-            return fault(self.rules, "moves", f"names the cell {cell!r:.40}, which is off the board of {size}.")
-        return fault(self.rules, "moves", f"puts {symbol!r:.20} in a cell. Add it to symbols, {self.rules.symbols!r}.")
+            what = f"names the cell {cell!r:.40}, which is off the board of {size}."
+        else:
+            what = f"puts {symbol!r:.20} in a cell. Add it to symbols, {self.rules.symbols!r}."
+        return fault(self.rules, "moves", f"{what} It was given:\n{state}")
 
 
 play_of = lru_cache(maxsize=64)(Play)
@@ -87,7 +90,7 @@ def draw_start(rules: Rules, rng: random.Random, size: int) -> list[str]:
     if isinstance(rows, str) or not isinstance(rows, Sequence) or not all(isinstance(row, str) for row in rows):
         raise fault(rules, "start", f"returned {rows!r:.60}. Return a list of rows, each a string.")
     if wrong := what_is_wrong(rules, rows):
-        raise fault(rules, "start", f"returned no board: {wrong}")
+        raise fault(rules, "start", f"returned a faulty board: {wrong}")
     return list(rows)
 
 

@@ -11,7 +11,7 @@ from framewalk.puzzles.board import Floats
 from framewalk.verifier.cells.board import Lattice, to_boards
 from framewalk.verifier.cells.comparing import Comparison
 from framewalk.verifier.cells.lettering import Lettering, LetterReader
-from framewalk.verifier.cells.looks import PLAINLY, Looks, rival_shares, squared_gaps
+from framewalk.verifier.cells.looks import Looks, rival_shares, squared_gaps
 from framewalk.verifier.pixels import Ints, Mask, Singles
 from framewalk.video import Pixels
 
@@ -19,8 +19,6 @@ SHOWN = 0.4
 """Another symbol is in a cell once this share of it shows. An afterimage has less, and two answers in one have more."""
 BLURRED, PLAINLY_MOVING = 0.9, 0.55
 """A piece on the move is drawn less surely. Another symbol counts for less in it, and must account for more."""
-SEE_THROUGH = 0.3
-"""A numbered tile may let this much of the ground through, and is not a darker or a paler tile for that."""
 LEFT_BEHIND, FAR_BETTER = 0.2, 0.15
 """A cell of a slide is at rest if it is off by this share of its change, and a symbol leaves this share of that."""
 PATCH = 0.34
@@ -111,10 +109,13 @@ class Checker:
 
         A faint piece that stays behind, or is gone, barely spoils the fit of the whole move.
         """
+        drawn, apart = comparison.drawn, self._looks.apart
         for frame, pose in enumerate(comparison.poses):
-            for step, phase, *_ in (it for it in pose.moving if it.step.span):
-                for cell, old, new in step.changes:
-                    if (error := comparison.errors.item(frame, cell)) > LEFT_BEHIND * self._looks.apart[old, new]:
+            for step, phase, is_sliding, *_ in (it for it in pose.moving if it.step.span):
+                for cell in step.slide[1].tolist() if is_sliding else step.cells:
+                    old, new = drawn.symbols.item(frame, cell), drawn.coming.item(frame, cell)
+                    change = apart[old, new] if old != new else apart[step.changes[0][1:]]
+                    if (error := comparison.errors.item(frame, cell)) > LEFT_BEHIND * change:
                         ends = [old] * (phase > SHOWN) + [new] * (phase < 1 - SHOWN)
                         gaps = comparison.sight.gaps[frame, cell] + self._looks.noise / 4
                         yield from ((frame, cell, end) for end in ends if gaps[end] < FAR_BETTER * error)
@@ -141,19 +142,10 @@ class Checker:
             [boards[p.frame, y : y + side, x : x + side] for p, (y, x) in zip(pieces, corners, strict=True)]
         )
         errors, symbols = errors.reshape(len(pieces), -1), [piece.symbol for piece in pieces]
-        to_ground = looks.vectors[0] - looks.vectors[symbols]
-        faded = np.clip((errors * to_ground).sum(axis=1) / (looks.apart[symbols, 0] + 1), 0, SEE_THROUGH)
-        as_seen, solid = (
-            rival_shares(
-                np.square(off).sum(axis=1, keepdims=True),
-                squared_gaps(off + looks.vectors[symbols], looks.vectors),
-                looks.apart[symbols],
-                self._noise,
-                plainly,
-            )
-            for off, plainly in ((errors, PLAINLY_MOVING), (errors - faded[:, None] * to_ground, PLAINLY))
+        gaps = squared_gaps(errors + looks.vectors[symbols], looks.vectors)
+        shares = rival_shares(
+            np.square(errors).sum(axis=1, keepdims=True), gaps, looks.apart[symbols], self._noise, PLAINLY_MOVING
         )
-        shares = as_seen * ((solid > SHOWN / 2) | ~self._lettering.is_numbered[symbols, None])
         shares[self._lettering.look_alikes[symbols]] = shares[range(len(pieces)), [p.other_end for p in pieces]] = 0
         return pieces, np.pad(BLURRED * shares, [(0, 0), (0, 1)])
 

@@ -17,6 +17,8 @@ from framewalk.verifier.pixels import Singles
 BEGUN, COMMITTED, DONE = 0.06, 0.5, 0.95
 """Shares of a move. Past COMMITTED it is made, though it may flicker: it may fall back as far as RELAPSE."""
 RELAPSE = 0.3
+LONGEST = 1.6
+"""In cells. A longer slide is made as soon as one of this length is, so no piece goes a cell and comes back."""
 WOBBLE = 0.2
 """In cells. A piece that goes further than this and comes back has shown a move."""
 LEAST_GAIN = 0.15
@@ -73,13 +75,14 @@ class Follower:
     ) -> Iterator[tuple[float, Pose]]:
         """Each pose that is at most `room` moves on, with its squared gap to the frame. A further move must pay."""
         rest, fits, finished = frame.fit(pose.state, begun.step if begun else None)
-        is_bound = begun is not None and begun.furthest > COMMITTED
+        is_bound = begun is not None and begun.furthest > _share(begun.step, COMMITTED)
         # A move that is half made looks like its way back half made.
         just_made = pose.made.step if pose.made and pose.made.frame == age else None
 
         def head_start(step: Step) -> float:
             if begun is None:
-                return -math.inf if step.undoes(just_made) and not may_return else 0.0
+                is_back = just_made and step.undoes(just_made) and (step.after == just_made.state or step.span > 1)
+                return -math.inf if is_back and not may_return else 0.0
             if step.heading == begun.step.heading:
                 return begun.furthest * (begun.step.span / step.span if step.span else 1)
             return -math.inf if is_bound else -begun.phase
@@ -88,12 +91,13 @@ class Follower:
             yield rest, pose
         for fit in fits:
             start = head_start(fit.step)
-            if (fit.phase > RELAPSE or not is_bound) and _is_between_ends(fit) and fit.phase - start <= room:
+            if _is_between_ends(fit) and fit.phase - start <= room and not (is_bound and _has_relapsed(fit)):
                 worth = _worth(fit) * (GOING_BACK if fit.step.undoes(just_made) else 1)
                 yield rest - worth, Pose(pose.state, (fit._replace(furthest=max(fit.phase, start)),), pose.made)
+        is_near = begun is not None and 1 - begun.furthest < _share(begun.step, 1 - COMMITTED)
         for step, lag in finished:
             if (left := room + head_start(step) - 1) >= -1e-6:
-                for gap, later in self._in_turn(self._finish(pose, step, age), None, left, frame, age, is_bound):
+                for gap, later in self._in_turn(self._finish(pose, step, age), None, left, frame, age, is_near):
                     is_overtaken = any(it.phase > RELAPSE for it in later.moving)
                     yield gap + self.looks.noise / 4 - lag * is_overtaken, later
 
@@ -150,6 +154,14 @@ def _worth(fit: UnderWay) -> float:
     if fit.is_sliding:
         return fit.gain * (1 - PER_FURTHER_CELL * max(fit.step.span - 1, 0))
     return fit.gain * (OF_A_GHOST if fit.phase < RELAPSE and fit.step.span else 1)
+
+
+def _share(step: Step, share: float) -> float:
+    return share * min(LONGEST / max(step.span, 1), 1)
+
+
+def _has_relapsed(fit: UnderWay) -> bool:
+    return fit.phase <= _share(fit.step, RELAPSE)
 
 
 def _is_between_ends(fit: UnderWay) -> bool:

@@ -112,6 +112,7 @@ class Sight:
     """
 
     def __init__(self, boards: Pixels, looks: Looks, hidden: Sequence[Mask | None]) -> None:
+        self.boards = boards
         self.cells: Singles = to_cells(boards, looks.side) - looks.offsets
         self.weights: Singles | None = None
         self._side, size = looks.side, self.cells.shape[2]

@@ -87,7 +87,7 @@ class Record:
         elif len(shown) > max(np.prod(level.shape) / 2, 5):
             kind, message = ViolationKind.SCENE_CHANGED, f"most of the board changes, such as {place}"
         elif seen == was:
-            message = f"{place} is still {old}, or is so again, in a move that changes it"
+            message = f"{place} shows {old} in the middle of a move that changes it"
         else:
             message = f"{place} turns from {old} into {new if seen else 'something else'}, which no legal move does"
         return Violation(kind, self.age, message, (column + 0.5 + level.corner[0], row + 0.5 + level.corner[1]))

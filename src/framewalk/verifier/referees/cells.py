@@ -1,5 +1,6 @@
 """Watching a game of cells: follow the play, draw it, and check what is left over."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -8,6 +9,7 @@ import numpy as np
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.camera.framing import Framing
 from framewalk.verifier.camera.view import View
+from framewalk.verifier.cells.afterimage import MAX_LAG, Afterimage
 from framewalk.verifier.cells.art import Art
 from framewalk.verifier.cells.camera import BoardCamera
 from framewalk.verifier.cells.checking import Checker, Findings
@@ -51,26 +53,29 @@ class CellReferee:
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         cropped = None if self.view.watermark is None else self._lattice.straighten(self.view.watermark, self._side) > 0
         camera, record = BoardCamera(self._looks, self._tolerances, cropped), Record(self._level, self._follower)
-        cameras, fidelity = [], []
+        cameras, fidelity, recent = [], [], deque[Pixels](maxlen=MAX_LAG)
         for frames in (chunk[start : start + BLOCK] for chunk in chunks for start in range(0, len(chunk), BLOCK)):
             boards, found = self._boards(frames), None
             if record.has_ended:
                 cameras.append(np.tile(camera.pose, (len(frames), 1, 1)))
             else:
-                found, seen_from, cut = self._read(frames, boards, record, camera)
+                recent.extend([] if recent else [frames[0]] * MAX_LAG)
+                found, seen_from, cut = self._read(frames, boards, recent, record, camera)
+                recent.extend(frame.copy() for frame in frames[-MAX_LAG:])
                 record.note(found, cut)
                 cameras.append(seen_from)
             poses = record.poses_up_to(sum(map(len, cameras)))[-len(frames) :]
             # Fidelity is of the frames as they were given.
-            is_as_given = found and not camera.is_followed and not record.has_ended
-            sight = None if is_as_given else Sight(boards, self._looks, [camera.hidden] * len(boards))
-            comparison = Comparison(sight, poses, self._looks) if sight else found.comparison  # type: ignore[union-attr]
+            if found and found.comparison.sight.boards is boards and not record.has_ended:
+                comparison = found.comparison
+            else:
+                comparison = Comparison(Sight(boards, self._looks, [camera.hidden] * len(boards)), poses, self._looks)
             fidelity.append(comparison.fidelity(self._tolerances.fidelity_threshold))
         to_view = self._lattice.from_straightened(self._side)
         return record.observation(to_view @ np.concatenate(cameras) @ np.linalg.inv(to_view), np.concatenate(fidelity))
 
     def _read(
-        self, frames: Pixels, boards: Pixels, record: Record, camera: BoardCamera
+        self, frames: Pixels, boards: Pixels, recent: Sequence[Pixels], record: Record, camera: BoardCamera
     ) -> tuple[Findings, Floats, int | None]:
         """With each frame's camera, and the first frame in which that has left.
 
@@ -83,6 +88,10 @@ class CellReferee:
                 return found, fixed, None
             if record.age == 0 and camera.find_watermark(found):
                 found = self._check(self._follow(boards, record, camera), frames, fixed)
+            if found.is_wrong.any() and (clear := self._without_afterimage(frames, boards, recent, found)) is not None:
+                again = self._check(self._follow(self._boards(clear), record, camera), clear, fixed)
+                if not again.is_wrong.any():
+                    return again, fixed, None
             if not camera.may_have_moved(found):
                 return found, fixed, None
         poses, steadied, hidden, cameras, cut = [record.pose], [], [], [], None
@@ -96,6 +105,13 @@ class CellReferee:
             cut = index if cut is None and camera.has_left else cut
         comparison = Comparison(Sight(np.stack(steadied), self._looks, hidden), poses[1:], self._looks)
         return self._check(comparison, frames, np.stack(cameras)), np.stack(cameras), cut
+
+    def _without_afterimage(
+        self, frames: Pixels, boards: Pixels, recent: Sequence[Pixels], found: Findings
+    ) -> Pixels | None:
+        wrong = int(found.is_wrong.any(axis=1).argmax())
+        ghost = Afterimage.find(np.concatenate([self._boards(recent), boards]), found.comparison, wrong, self._looks)
+        return ghost.remove(np.concatenate([recent, frames])) if ghost else None
 
     def _follow(self, boards: Pixels, record: Record, camera: BoardCamera) -> Comparison:
         sight, poses = Sight(boards, self._looks, [camera.hidden] * len(boards)), list[Pose]()
