@@ -30,7 +30,8 @@ def make_task(model: VideoModel, image: Path | None, prompt: str | None, state: 
     if (image or state) and data.from_text:
         raise FramewalkError("This model is set to generate from text alone. Add data.from_text=false.")
     if state:
-        get_game(data.game)  # registers a plug-in, which its states name
+        if data.game:
+            get_game(data.game)  # registers a plug-in, which its states name
         level = load_level(state)
         prompt = item_of(state).prompt if prompt is None else prompt
         return Task(state.stem, prompt, first_picture(level, image, state), level)
