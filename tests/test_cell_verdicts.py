@@ -221,6 +221,11 @@ def test_videos_at_the_edge_of_what_can_be_seen(game, skin, seed, kind):
     assert judge(task, stage_video(task, artwork, seed, kind)).solved == (kind in orders.SOLVED)
 
 
+def test_a_bright_digit_that_fades_in_is_not_taken_for_a_dimmer_one():
+    task, artwork = prepare((LevelsConfig(game="sudoku", skin="1", difficulty="medium"), 4), 102)
+    assert judge(task, stage_video(task, artwork, 102, "clean")).exact
+
+
 def test_a_fade_that_is_nearly_done_is_not_taken_for_a_search():
     task, artwork = staged("lights_out", difficulty="medium", seed=7)
     assert judge(task, stage_video(task, artwork, 7, "clean")).reward > 0.99

@@ -106,7 +106,9 @@ class Follower:
         begun = {it.step.cells[0]: it for it in last.moving}
         pose, state, moving, taken = Pose(last.state, (), last.made), last.state, list[UnderWay](), set[int]()
         while fits := [fit for fit in frame.fit(state, None, taken)[1] if fit.phase > BEGUN]:
-            fit = max(fits, key=lambda fit: (fit.phase >= DONE, fit.gain))
+            # A bright symbol that is fading in looks like a dimmer one that is there, so each cell has one best move.
+            by_cell = {fit.step.cells[0]: fit for fit in sorted(fits, key=lambda fit: fit.gain)}
+            fit = max(by_cell.values(), key=lambda fit: (fit.phase >= DONE, fit.gain))
             earlier = begun.pop(fit.step.cells[0], None)
             if earlier and earlier.furthest > COMMITTED:
                 if earlier.step.move != fit.step.move or fit.phase < RELAPSE:
