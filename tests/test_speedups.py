@@ -96,7 +96,7 @@ def test_a_groups_shared_step_is_run_once_and_gives_the_same_videos_and_gradient
         step.model.policy.network.register_forward_hook(lambda _, __, output, rows=rows: rows.append(len(output)))
         if not is_shared:
             monkeypatch.setattr("framewalk.training.rl.step.is_worth_sharing", lambda *_: False)
-            monkeypatch.setattr("framewalk.training.rl.rollout._first_gives", lambda _, velocity: velocity)
+            monkeypatch.setattr("framewalk.training.rl.drawing._first_gives", lambda _, velocity: velocity)
         metrics, state = step(1), step.optimizer.state_dict()
         assert metrics["replay_mismatch"] < 1e-5 < metrics["kl"]
         rewards.append(metrics["reward"])

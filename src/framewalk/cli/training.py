@@ -130,6 +130,7 @@ def _print_plan(planned: dict[str, Any]) -> None:
     rows = {
         "model": f"{planned['model']}, {parameters['trained']:,} of {parameters['all']:,} parameters trained",
         "video": f"{video['frames']} frames of {video['width']}x{video['height']}, {planned['tokens']:,} tokens",
+        **({"an episode": f"{planned['clips']:.1f} such clips"} if planned["clips"] > 1 else {}),
         "tasks": planned["tasks"] or "-",
         "steps": f"{planned['steps'] or '-'}, of {planned['videos_per_step']} videos each",
         "forward pass": _flops(planned["flops"]["forward"]),
@@ -138,6 +139,7 @@ def _print_plan(planned: dict[str, Any]) -> None:
         else _flops(planned["flops"]["iteration"]),
         "a step, estimated": f"{_duration(planned['seconds_per_step'])} on {planned['ranks']} x {planned['card']}",
         **{f"  in {phase}": _duration(seconds) for phase, seconds in planned["seconds_of_phases"].items()},
+        **({"  for each episode": _duration(each)} if (each := planned["gpu_seconds_per_episode"]) else {}),
         "the run, estimated": f"{planned['gpu_hours']:,.1f} GPU hours, in {_duration(3600 * planned['hours'])}"
         if planned["hours"]
         else "-",

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from framewalk.data.stream import MAX_CHAIN, LevelsConfig
 from framewalk.data.task import Task
+from framewalk.puzzles.pace import Pace
 from framewalk.settings.config import Config, Location, validate
 from framewalk.video import MAX_FRAMES, MAX_SIDE, Reshape
 
@@ -28,18 +29,18 @@ class DataConfig(Config):
     """For generated levels: a size of your own, in place of the difficulty's."""
     pieces: int | None = None
     """For generated levels of a game that lets you choose: how many, such as boxes in sokoban."""
-    frames_per_cell: float | None = None
-    """For generated levels: the agent's pace; it waits at the end. Unset, the route fills the frames."""
+    frames_per_cell: float | None = Field(None, gt=0)
+    """For generated levels, and in episodes for any: the agent's pace. Unset, a clip's moves fill its frames."""
     width: int = Field(512, ge=16, le=MAX_SIDE)
     """Of the videos, in pixels."""
     height: int = Field(512, ge=16, le=MAX_SIDE)
     """Of the videos, in pixels."""
     frames: int = Field(193, ge=1, le=MAX_FRAMES)
-    """Frames per video, the first picture included. Clips are retimed to it. 1 makes pictures, from text alone."""
+    """Frames per clip, the first picture included. Videos are retimed to it. 1 makes pictures, from text alone."""
     fit: Literal["stretch", "crop", "pad"] | None = None
     """For pictures and clips of another shape, but not puzzles. Unset, `pad`, or `crop` if that cuts 3% at most."""
     chain: int = Field(1, ge=1, le=MAX_CHAIN)
-    """A video is up to this many clips, each starting from the last frame of the one before. Training is on one."""
+    """A video is an episode of up to this many clips of `frames`. It ends with a clip in which nothing moves."""
     from_text: bool = False
     """Generate from the prompt alone, even where a task has a first picture."""
     held_out: int | None = Field(None, ge=0)
@@ -73,6 +74,10 @@ class DataConfig(Config):
     def chained_frames(self) -> int:
         """Of the longest video."""
         return 1 + self.chain * (self.frames - 1)
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.frames, self.frames_per_cell)
 
     @property
     def video_size(self) -> tuple[int, int, int]:

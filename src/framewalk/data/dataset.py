@@ -20,6 +20,7 @@ from framewalk.data.stream import LevelStream, split_of
 from framewalk.data.task import Task
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn_once
+from framewalk.verifier import Tolerances
 
 
 class Dataset:
@@ -33,11 +34,11 @@ class Dataset:
         self.config, self._first, self._learned = config, first, demonstrations or DemonstrationsConfig()
         self._demonstrations: dict[DemonstrationsConfig, Demonstrations] = {}
 
-    def demonstrations(self, config: DemonstrationsConfig) -> Demonstrations:
-        """They are chosen once, since that may load or generate every level."""
+    def demonstrations(self, config: DemonstrationsConfig, tolerances: Tolerances | None = None) -> Demonstrations:
+        """They are chosen once, since that may load or generate every level. Videos are cut by `tolerances`."""
         if config not in self._demonstrations:
             items = self.items("train") if self.config.path else []
-            self._demonstrations[config] = Demonstrations(self.config, config, items)
+            self._demonstrations[config] = Demonstrations(self.config, config, items, tolerances or Tolerances())
         return self._demonstrations[config]
 
     def source(self, split: Split, seed: int) -> Source:

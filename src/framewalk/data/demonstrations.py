@@ -1,6 +1,8 @@
 """Videos for SFT to imitate."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from statistics import fmean
 
 from framewalk.data.config import DataConfig
 from framewalk.data.demonstrations_config import GENERATED, DemonstrationsConfig
@@ -9,15 +11,28 @@ from framewalk.data.kinds.registry import kind_of, kind_of_data
 from framewalk.data.task import Task
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn_once
-from framewalk.video import Pixels, retime
+from framewalk.verifier import Tolerances
+from framewalk.video import Pixels, evenly_spaced
+
+COUNTED = 200
+
+
+def mean_clips(tasks: Iterable[Task | Item], data: DataConfig) -> float:
+    """Of their episodes, each by a shortest route and with its clip at rest."""
+    if data.chain == 1:
+        return 1
+    return fmean(min(kind_of(task).clips_needed(task, data) + 1, data.chain) for task in tasks)
 
 
 class Demonstrations:
-    """Item i is a task and its video (T, H, W, 3), at the size that the data asks for."""
+    """Item i is a task and its video (T, H, W, 3), in clips of the size that the data asks for."""
 
-    def __init__(self, data: DataConfig, config: DemonstrationsConfig, items: Sequence[Item]) -> None:
+    def __init__(
+        self, data: DataConfig, config: DemonstrationsConfig, items: Sequence[Item], tolerances: Tolerances
+    ) -> None:
         """`items` are the training tasks of data.path. `Dataset.demonstrations` makes one."""
         self._data, self._config, self._seed = data, config, config.seed or 0
+        self._tolerances = tolerances
         self._stream = None if data.path else kind_of_data(data).stream(data, "train", self._seed)
         self._clips = self._choose_clips(items) if data.path else []
         self._indices: Sequence[int] = ()
@@ -31,7 +46,14 @@ class Demonstrations:
         if self._stream:
             return kind_of_data(self._data).demonstration(self._stream, self._indices[index], self._data, self._config)
         item, clip = self._clips[index]
-        return item.task(), retime(clip, *self._data.video_size)
+        return (task := item.task()), kind_of(task).in_clips(task, clip, self._data, self._tolerances)
+
+    @cached_property
+    def mean_clips(self) -> float:
+        """Of a demonstration, with the clip at rest, if it takes a shortest route. It is counted on a sample."""
+        data, places = self._data, evenly_spaced(len(self), min(len(self), COUNTED))
+        stream = self._stream
+        return mean_clips((stream.task(self._indices[n]) if stream else self._clips[n][0] for n in places), data)
 
     def prompts(self) -> list[str]:
         """Of each, with no video read."""
@@ -43,7 +65,8 @@ class Demonstrations:
         return [self._stream.task(index).prompt for index in self._indices]
 
     def _choose_clips(self, items: Sequence[Item]) -> list[tuple[Item, Iterable[Pixels]]]:
-        path, frames = self._data.path, self._data.frames
+        data = self._data
+        path, frames = data.path, data.chained_frames
         if self._config.stop_short:
             raise FramewalkError("demonstrations.stop_short is for generated levels. Set it to 0, or unset data.path.")
         if self._config.routes != "solved":
@@ -51,9 +74,11 @@ class Demonstrations:
         filmed = [item for item in items if item.clips]
         if not filmed:
             raise FramewalkError(f"{path}: it has no videos to imitate. Add some, or train with `rl`.")
-        fitting = [item for item in filmed if kind_of(item).fits(item, frames)]
+        fitting = [item for item in filmed if kind_of(item).clips_needed(item, data) <= data.chain]
         if not fitting:
-            raise FramewalkError(f"{path}: no route fits {frames} frames without jumping. Raise data.frames.")
+            raise FramewalkError(
+                f"{path}: no route fits {frames} frames without jumping. Raise data.frames or data.chain."
+            )
         if len(fitting) < len(items):
             warn_once(
                 f"Of {len(items)} tasks in {path}, {len(items) - len(filmed)} have no video and "

@@ -15,9 +15,10 @@ from pydantic import Field, model_validator
 
 from framewalk.data.splits import SPLITS, Split
 from framewalk.data.task import Task
-from framewalk.puzzles import CellLevel, Game, Puzzle, Skin, animation, get_skin, walks
+from framewalk.puzzles import CellLevel, Game, Puzzle, Skin, animation, get_skin
 from framewalk.puzzles.art.random_skins import random_skins
 from framewalk.puzzles.cells.solver import MAX_EFFORT
+from framewalk.puzzles.pace import Pace
 from framewalk.puzzles.puzzle import Route
 from framewalk.puzzles.registry import with_pieces
 from framewalk.runtime.errors import FramewalkError, suggest
@@ -35,9 +36,7 @@ FEWEST_REPEATS = 60
 """Before their number says how many different levels there are."""
 UNSEEN_MARGIN = 4
 """Chao's estimate is a lower bound, and some levels are far rarer than others."""
-MAX_CHAIN = 64
-PART_WAY_SHARE = 1 / 3
-"""Of the training levels of a chain. A later clip may start nearer to the goal than any level does."""
+MAX_CHAIN = 256
 
 
 class LevelsConfig(Config):
@@ -61,15 +60,17 @@ class LevelsConfig(Config):
     frames_per_cell: float | None = Field(None, ge=1 / animation.MAX_CELLS_PER_FRAME, le=100)
     """The agent's pace; it waits at the end. Unset, the route fills the frames."""
     chain: int = Field(1, ge=1, le=MAX_CHAIN)
-    """A route may take this many clips of `frames`. Above 1, some training levels start part of the way."""
+    """A route may take this many clips of `frames`. A clip holds whole moves, and the last is at rest."""
 
     @property
-    def clip_cells(self) -> float:
-        """The longest route that one clip can show."""
-        return animation.most_cells(self.frames, self.frames_per_cell) if self.frames else math.inf
+    def pace(self) -> Pace | None:
+        """None if a video is one clip."""
+        return Pace(self.frames, self.frames_per_cell) if self.frames and self.chain > 1 else None
 
-    def fits(self, length: float) -> bool:
-        return animation.fits(length / self.chain, self.frames, self.frames_per_cell)
+    def fits(self, level: Puzzle) -> bool:
+        if self.pace:
+            return len(self.pace.cut(level, level.solution)) <= self.chain
+        return animation.fits(level.shortest, self.frames, self.frames_per_cell)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -154,10 +155,8 @@ class LevelStream:
                     break
                 if effort > MAX_WASTED_EFFORT:
                     self.level(0)
-            elif self.config.fits(level.shortest):
-                is_later_clip = self.config.chain > 1 and self.split == "train" and rng.random() < PART_WAY_SHARE
-                moved = walks.part_way(level, rng) if is_later_clip else level
-                return moved if split_of(moved) == self.split else level  # a move changes a sliding puzzle's layout
+            elif self.config.fits(level):
+                return level
             else:
                 misses, too_long = 0, too_long + 1
                 if too_long == MAX_TOO_LONG:
@@ -181,8 +180,7 @@ class LevelStream:
     def share_left_out(self, sampled: int = 1000) -> float:
         """Of the split's levels, how many have a route that is too long for the frames."""
         unlimited = LevelStream(self.config.model_copy(update={"frames": None}), self.split, self.seed)
-        lengths = (unlimited.level(index).shortest for index in range(sampled))
-        return sum(not self.config.fits(length) for length in lengths) / sampled
+        return sum(not self.config.fits(unlimited.level(index)) for index in range(sampled)) / sampled
 
     def artwork(self, level: Puzzle) -> Any:
         width, height = level.image_size
@@ -194,13 +192,12 @@ class LevelStream:
         number, part = divmod(number, len(self._skins))
         return self._skins[part][number % len(self._skins[part])]
 
-    def frames(self, level: Puzzle, route: Route) -> Iterator[Pixels]:
-        """As many whole clips as the route needs."""
-        frames = self.config.frames
-        if frames and self.config.chain > 1:
-            clips = max(math.ceil(level.length(route) / self.config.clip_cells - walks.ROUNDING), 1)
-            frames = 1 + clips * (frames - 1)
-        walked = animation.pacing(level.length(route), frames, self.config.frames_per_cell)
+    def frames(self, level: Puzzle, route: Route, rests: bool = True) -> Iterator[Pixels]:
+        """In as many clips as the route needs. Unless it `rests`, an episode is cut off after its last move."""
+        if pace := self.config.pace:
+            walked = pace.walked(level, route, self.config.chain, rests)
+        else:
+            walked = animation.pacing(level.length(route), self.config.frames, self.config.frames_per_cell)
         return level.film(self.artwork(level), route, walked)
 
     def task(self, index: int) -> Task:

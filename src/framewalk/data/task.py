@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from framewalk.puzzles import Puzzle
+from framewalk.puzzles.pace import Pace
 from framewalk.video import Pixels
 
 
@@ -22,7 +23,7 @@ class Task:
     """A manifest's other columns."""
     kind: str | None = None
     """The name of its TaskKind. Unset, it is a puzzle if it has a level, and else a plain clip."""
-    clip_cells: float | None = None
-    """In RL on one clip of a longer route: how many cells the clip can show."""
+    pace: Pace | None = None
+    """In RL on episodes of several clips: how far a clip goes."""
     negative_prompt: str | None = None
     """What guidance steers away from. Unset, the sampler's own."""

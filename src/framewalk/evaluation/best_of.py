@@ -44,12 +44,12 @@ def best_videos(
     With `screen`, they are tried in the order of how they look after so many denoising steps.
     """
     if screen:
-        videos = generate(model, jobs, scorer=scorer, screening=Screening(best_of, screen, scorer))
+        videos = generate(model, jobs, screening=Screening(best_of, screen, scorer))
         return [Best(video, best_of, Merit()) for video in videos]
     kept: dict[int, Best] = {}
     for draw in range(best_of):
         unsolved = {number: job for number, job in enumerate(jobs) if not (draw and kept[number].merit.is_solved)}
-        videos = generate(model, [(task, (*seed, draw)) for task, seed in unsolved.values()], scorer=scorer)
+        videos = generate(model, [(task, (*seed, draw)) for task, seed in unsolved.values()])
         for (number, (task, _)), video in zip(unsolved.items(), videos, strict=True):
             merit = Merit.of(scorer.measure([video], task)[0]) if best_of > 1 else Merit()
             is_better = not draw or merit > kept[number].merit

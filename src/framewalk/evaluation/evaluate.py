@@ -127,7 +127,7 @@ def _given_tasks(model: VideoModel, given: Iterable[Task]) -> _TestSet:
 
     model.warn_if_trained_on(tasks, "this evaluation")
     data = model.settings.data
-    if too_long := sum(not kind_of(task).fits(task, data.chained_frames) for task in tasks):
+    if too_long := sum(kind_of(task).clips_needed(task, data) > data.chain for task in tasks):
         frames = data.chained_frames
         warn(f"{too_long} of {len(tasks)} routes are too long for the model's {frames} frames. Raise data.chain.")
     is_trained_on_generated = data.path is None and not model.settings.is_base

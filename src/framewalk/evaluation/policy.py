@@ -2,18 +2,19 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from urllib.parse import quote
 
 from framewalk.data import Task
-from framewalk.evaluation.chain import Chain, run_chains
+from framewalk.evaluation.episodes import Drawn, Episode, begin, play
 from framewalk.evaluation.scorer import Scorer
 from framewalk.evaluation.screening import Screening
-from framewalk.flow.sampler import sample
+from framewalk.flow.sampler import Trajectory, sample
 from framewalk.models.model import Model
+from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import memory_advice
 from framewalk.runtime.progress import progress
@@ -24,41 +25,31 @@ from framewalk.video import Pixels, enlarge, watchable_rate, write_video
 SMALLEST_SIDE = 224
 SCORED_AT_ONCE = 2**26
 """Bytes of one task's videos."""
+BATCHES_AT_ONCE = 4
+"""Of episodes. They end at different times, and those that are left still fill a batch."""
 
 Job = tuple[Task, Sequence[int]]
 """A task, and the seed of its noise."""
 
 
 def generate(
-    model: Model,
-    jobs: Sequence[Job],
-    spare: Job | None = None,
-    scorer: Scorer | None = None,
-    screening: Screening | None = None,
+    model: Model, jobs: Sequence[Job], spare: Job | None = None, screening: Screening | None = None
 ) -> Iterator[Pixels]:
-    """One video (T, H, W, 3) for each job. With a sharded model, pass any job as `spare`, and read to the end.
+    """One video (T, H, W, 3) for each job. With a sharded model, pass any job as `spare`, and read to the end."""
+    sampler, spare = model.card.sampler, spare and model.spare(spare)
 
-    `scorer` tells where a chain of clips ends.
-    """
-    size, spare = model.card.sampler.batch_size, spare and model.spare(spare)
+    def draw(episodes: Sequence[Episode], condition: Condition) -> Drawn:
+        if screening:
+            return screening.draw(model, episodes, condition)
+        noise = model.noise(condition, [episode.next_seed() for episode in episodes])
+        return Drawn(Trajectory(sample(model.velocity(condition), noise(), sampler).cpu(), []))
 
-    def next_clips(chains: Sequence[Chain]) -> list[Pixels]:
-        clips: list[Pixels] = []
-        for batch, is_real in ranks.batches(chains, size, spare and Chain(*spare)):
-            with memory_advice("sampling", "Lower sampler.batch_size, or set memory.dtype=bf16."):
-                made = screening.next_clips(model, batch) if screening else _next_clips(model, batch)
-                clips += made if is_real else []
-        return clips
-
-    for batch, is_real in ranks.batches(jobs, size, spare):
-        chains = [Chain(*job) for job in batch if is_real]
-        yield from run_chains(chains, model.card.data.chain, next_clips, scorer or Scorer())
-
-
-def _next_clips(model: Model, chains: Sequence[Chain]) -> Iterable[Pixels]:
-    condition = model.condition([chain.next_task for chain in chains])
-    noise = model.noise(condition, [chain.next_seed() for chain in chains])
-    return model.decode(sample(model.velocity(condition), noise(), model.card.sampler), condition)
+    [idle] = begin(model, [spare]) if spare else [None]
+    for batch, is_real in ranks.batches(jobs, sampler.batch_size * min(model.card.data.chain, BATCHES_AT_ONCE), spare):
+        with memory_advice("sampling", "Lower sampler.batch_size, or set memory.dtype=bf16."):
+            episodes = begin(model, batch if is_real else [])
+            play(model, episodes, itertools.repeat(draw), sampler.batch_size, idle)
+        yield from (episode.video for episode in episodes)
 
 
 def save_sample(path: Path, video: Pixels) -> None:
@@ -121,7 +112,7 @@ def _outcomes(
     model.prepare(tasks[index] for index, _ in own)
     # Screening numbers its candidates itself, so that they are the videos of a plain best of K.
     jobs = [(tasks[index], (seed, index) if screening else (seed, index, draw)) for index, draw in own]
-    videos = generate(model, jobs, (tasks[0], (seed,)) if tasks else None, scorer, screening)
+    videos = generate(model, jobs, (tasks[0], (seed,)) if tasks else None, screening)
     outcomes: list[Outcome] = []
     with progress(label, len(own)) as advance:
         for index, draws, group in _by_task(own, videos):

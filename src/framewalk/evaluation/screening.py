@@ -8,12 +8,13 @@ from operator import itemgetter
 from statistics import fmean
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from framewalk.evaluation.chain import Chain
+from framewalk.evaluation.episodes import Drawn, Episode
 from framewalk.evaluation.scorer import Scorer
-from framewalk.flow.sampler import denoise
+from framewalk.flow.sampler import Trajectory, denoise
 from framewalk.flow.schedule import time_grid
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition
@@ -58,49 +59,47 @@ class Screening:
         return (self.candidates * self.steps + finished * (all_steps - self.steps)) / (self.candidates * all_steps)
 
     @torch.no_grad()
-    def next_clips(self, model: Model, chains: Sequence[Chain]) -> list[Pixels]:
-        """Each chain's candidates are finished in order of promise, until one holds. Failing that, it gets the best."""
+    def draw(self, model: Model, episodes: Sequence[Episode], condition: Condition) -> Drawn:
+        """An episode's candidates are finished in order of promise, until one holds. If none does, it gets the best."""
         times = time_grid(model.card.sampler.steps, model.card.sampler.shift)
-        condition = model.condition([chain.next_task for chain in chains])
-        ranked = self._rank(model, chains, condition, times)
-        finished: list[list[tuple[Merit, Pixels]]] = [[] for _ in chains]
-        waiting = set(range(len(chains)))
+        ranked = self._rank(model, episodes, condition, times)
+        finished: list[list[tuple[Merit, Tensor, Pixels]]] = [[] for _ in episodes]
+        waiting = set(range(len(episodes)))
         for turn in range(self.candidates):
-            for places, is_real in ranks.batches(sorted(waiting), len(chains), model.spare(0)):
+            for places, is_real in ranks.batches(sorted(waiting), len(episodes), model.spare(0)):
                 latents = torch.stack([ranked[place][turn].latent for place in places])
-                latents = denoise(model.velocity(condition[places]), latents, times[self.steps :])
-                for place, clip in zip(places, model.decode(latents, condition[places]), strict=True):
-                    if is_real:
-                        outcome = self._measure(chains[place], clip)
-                        finished[place].append((Merit.of(outcome), clip))
-                        if _holds(outcome, is_last=chains[place].clips + 1 == model.card.data.chain):
-                            waiting.remove(place)
-        for chain, own in zip(chains, finished, strict=True):
-            self._finished[tuple(chain.seed)].append(len(own))
-        return [
-            max(own, key=itemgetter(0))[1] if place in waiting else own[-1][1] for place, own in enumerate(finished)
-        ]
+                latents = denoise(model.velocity(condition[places]), latents, times[self.steps :]).cpu()
+                clips = model.decode(latents, condition[places]) if is_real else ()
+                for place, latent, clip in zip(places, latents, clips, strict=is_real):
+                    outcome = self._measure(episodes[place], clip)
+                    finished[place].append((Merit.of(outcome), latent, clip))
+                    if _holds(outcome, is_last=episodes[place].would_end(clip)):
+                        waiting.remove(place)
+        for episode, own in zip(episodes, finished, strict=True):
+            self._finished[tuple(episode.seed)].append(len(own))
+        kept = [max(own, key=itemgetter(0)) if place in waiting else own[-1] for place, own in enumerate(finished)]
+        return Drawn(Trajectory(torch.stack([latent for _, latent, _ in kept]), []), [clip for *_, clip in kept])
 
     def _rank(
-        self, model: Model, chains: Sequence[Chain], condition: Condition, times: Sequence[float]
+        self, model: Model, episodes: Sequence[Episode], condition: Condition, times: Sequence[float]
     ) -> list[list[_Candidate]]:
-        """Each chain's candidates, the most promising first. They are judged by their clean estimates x - t v."""
+        """Each episode's candidates, the most promising first. They are judged by their clean estimates x - t v."""
         velocity, (last, following) = model.velocity(condition), times[self.steps - 1 : self.steps + 1]
-        candidates: list[list[_Candidate]] = [[] for _ in chains]
+        candidates: list[list[_Candidate]] = [[] for _ in episodes]
         for draw in range(self.candidates):
-            noise = model.noise(condition, [chain.next_seed(draw) for chain in chains])()
+            noise = model.noise(condition, [episode.next_seed(draw) for episode in episodes])()
             before = denoise(velocity, noise, times[: self.steps])
             estimate = denoise(velocity, before, [last, 0.0])
             # An Euler step runs straight towards the estimate, so the next latent costs no further pass.
             after = estimate.lerp(before, following / last)
-            for own, chain, clip, latent in zip(
-                candidates, chains, model.decode(estimate, condition), after, strict=True
+            for own, episode, clip, latent in zip(
+                candidates, episodes, model.decode(estimate, condition), after, strict=True
             ):
-                own.append(_Candidate(Merit.of(self._measure(chain, clip)), latent))
+                own.append(_Candidate(Merit.of(self._measure(episode, clip)), latent))
         return [sorted(own, key=itemgetter(0), reverse=True) for own in candidates]
 
-    def _measure(self, chain: Chain, clip: Pixels) -> Outcome:
-        return self.scorer.measure([chain.joined(clip)], chain.task)[0]
+    def _measure(self, episode: Episode, clip: Pixels) -> Outcome:
+        return self.scorer.measure([np.concatenate([*episode.frames, episode.new_frames(clip)])], episode.task)[0]
 
 
 def _holds(outcome: Outcome, is_last: bool) -> bool:

@@ -23,6 +23,8 @@ class Needs:
     """That decay starts at 0, and rises by this much each rollout."""
     successes: str | None = None
     """Train on the videos whose reward has this part at 1, rather than on the groups with spread."""
+    paired_noise: bool = False
+    """The trajectories' `paired_noise`."""
     guidance: bool = True
     """The batch's models are guided, as the rollout's was. A loss that regresses the velocity wants them plain."""
 
@@ -38,6 +40,7 @@ class Batch:
     noise: Noise
     """Fresh draws in the latents' shape."""
     shift: float
+    """Of the times at which to train."""
     policy: Velocity
     reference: Velocity | None = None
     old: Velocity | None = None

@@ -107,10 +107,13 @@ class Trajectory:
 
     latents: Tensor
     transitions: Sequence[Transition]
+    paired_noise: Tensor | None = None
+    """The noise that each should come from: its own, or for a clip that corrects an error, that of the wrong clip."""
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Trajectory":
         """Apply `change` to every tensor, to pick rows or to move them."""
-        return Trajectory(change(self.latents), [transition.map(change) for transition in self.transitions])
+        latents, transitions = change(self.latents), [transition.map(change) for transition in self.transitions]
+        return Trajectory(latents, transitions, None if self.paired_noise is None else change(self.paired_noise))
 
     @staticmethod
     def join(parts: Sequence["Trajectory"]) -> "Trajectory":
@@ -121,7 +124,8 @@ class Trajectory:
     def _tensors(self) -> list[Tensor]:
         """In the order that `map` visits them."""
         steps = ((step.sampled_from.mean, step.before, step.after) for step in self.transitions)
-        return [self.latents, *(tensor for step in steps for tensor in step)]
+        noise = [] if self.paired_noise is None else [self.paired_noise]
+        return [self.latents, *(tensor for step in steps for tensor in step), *noise]
 
 
 def _predict(velocity: Velocity, x: Tensor, t: float) -> Tensor:

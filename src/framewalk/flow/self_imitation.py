@@ -16,7 +16,7 @@ class SelfImitation(Config):
     name: Literal["self-imitation"] = "self-imitation"
     """SFT on the model's own verified successes."""
     success: str = "exact"
-    """The part of the reward that must be 1."""
+    """The part of the reward that must be 1. Where episodes stop at their first error, the default is `on_course`."""
     target: Target = "velocity"
     """What the squared error is taken of, as in SFT."""
     old_decay: float = Field(0.98, ge=0, lt=1)
@@ -25,12 +25,16 @@ class SelfImitation(Config):
     """Noise levels at which each video is trained."""
     min_time: float = Field(0.0, ge=0, lt=1)
     """Train only above this noise, before the time shift."""
+    paired: bool = False
+    """Train a clip on the noise that it came from, and a right clip at a fork on the noise that had failed there."""
 
     @property
     def needs(self) -> Needs:
-        return Needs(successes=self.success, old_decay=self.old_decay, guidance=False)
+        return Needs(successes=self.success, old_decay=self.old_decay, paired_noise=self.paired, guidance=False)
 
     def terms(self, batch: Batch) -> Iterator[LossTerm]:
+        latents, paired = batch.trajectory.latents, batch.trajectory.paired_noise
         for t in draw_times(batch.noise, self.draws, self.min_time, batch.shift):
-            loss = flow_matching_loss(batch.policy, batch.trajectory.latents, batch.noise(), t, self.target)
+            noise = batch.noise() if paired is None else paired.to(latents.device)
+            loss = flow_matching_loss(batch.policy, latents, noise, t, self.target)
             yield LossTerm(batch.advantages * loss / self.draws, {"loss": loss})

@@ -25,6 +25,9 @@ class Family(PluginConfig):
 
     name: str
     """package.module:Name, a subclass of framewalk.Family."""
+    carries_latents: bool = False
+    """In an episode, a clip is given the first picture and the last latent frame so far, so that damage does not add
+    up. A model must be trained so. Otherwise it is given the last frame as a new first picture."""
 
     is_pretrained: ClassVar[bool] = False
     """It is scored before it is trained, needs no demonstrations for RL, and its videos are costly."""

@@ -3,17 +3,23 @@
 from pathlib import Path
 from typing import Any
 
+from framewalk.data import DataConfig
+from framewalk.flow.sampler import SamplerConfig
 from framewalk.models.family import Family
 from framewalk.models.lora import factors_of
-from framewalk.models.model import Card
+from framewalk.models.model import CARD, Card
 from framewalk.models.wan.adapter import check_fit
 from framewalk.models.wan.architecture import is_hub_id
 from framewalk.models.wan.family import WanConfig
-from framewalk.models.wan.lora_files import FILE, read_lora, write_lora
+from framewalk.models.wan.lora_files import FILE, read_lora, read_sampling, write_lora
 from framewalk.models.wan.native import is_native
 from framewalk.models.wan.own_settings import own_settings
 from framewalk.runtime.errors import FramewalkError
-from framewalk.settings.config import validate
+from framewalk.settings.config import Config, validate
+from framewalk.settings.overrides import merge
+from framewalk.storage import migrations
+from framewalk.storage.files import read_json
+from framewalk.storage.runs import Run
 
 
 def is_published(name: str) -> bool:
@@ -28,16 +34,37 @@ def published_card(base: str) -> Card:
 
 
 def lora_settings(lora: Path) -> dict[str, Any]:
-    """The keys of `model` that a LoRA decides."""
+    """The keys of a card that a LoRA decides."""
     rank = max((len(factors.down) for factors in factors_of(read_lora(lora)).values()), default=1)
-    return {"name": "wan", "lora": {"rank": rank}}
+    return merge(episode_settings(lora), {"model": {"name": "wan", "lora": {"rank": rank}}})
+
+
+def episode_settings(lora: Path) -> dict[str, Any]:
+    """From the card beside it, if it lies in a model's folder, and else from its metadata."""
+    file = lora if lora.is_file() else min(file for file in lora.iterdir() if file.suffix.lower() == ".safetensors")
+    if file.name == FILE and (card := file.with_name(CARD)).is_file():
+        return validate(
+            Card, migrations.card(read_json(card), Run(file.absolute().parent.parent)), card
+        ).episode_settings
+    if not (stored := read_sampling(file)):
+        return {}
+    # The family is fixed here, so that a file cannot name a plug-in to be imported.
+    known = validate(_Sampling, stored, file)
+    return Card(model=known.model, sampler=known.sampler, data=known.data).episode_settings
+
+
+class _Sampling(Config):
+    model: WanConfig
+    sampler: SamplerConfig
+    data: DataConfig
 
 
 def with_lora(card: Card, lora: Path, name: str) -> Card:
     """The card of the model `name`, with `lora` in place of any adapter of its own."""
     if not (isinstance(card.model, WanConfig) and (card.is_base or card.model.lora)):
         raise FramewalkError(f"{name} has weights of its own, and takes no --lora. Name a base model.")
-    return card.model_copy(update={"model": validate(WanConfig, card.model.model_dump() | lora_settings(lora), lora)})
+    plain = merge(card.model_dump(), {"model": {"carries_latents": False}})
+    return validate(Card, merge(plain, lora_settings(lora)), lora)
 
 
 def check_lora(family: Family, lora: Path) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +20,8 @@ from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import Config
 from framewalk.storage.migrations import CARD_VERSION
 from framewalk.video import Pixels, resize
+
+CARD = "framewalk.json"
 
 Spare = TypeVar("Spare")
 
@@ -37,6 +40,14 @@ class Card(Config):
     is_base: bool = False
     """The folder holds no weights: they are the base model's."""
 
+    @property
+    def episode_settings(self) -> dict[str, Any]:
+        """What a LoRA of this model cannot be sampled without. There are none if a video is one clip."""
+        if self.data.chain == 1 and not self.model.carries_latents:
+            return {}
+        kept: Any = {"model": {"carries_latents"}, "data": {"width", "height", "frames", "frames_per_cell", "chain"}}
+        return self.model_dump(mode="json", include=kept | {"sampler": {"steps", "shift", "guidance"}})
+
     def prompts_for(self, tasks: Iterable[Task | Item]) -> set[str]:
         """All that sampling them will encode."""
         tasks = list(tasks)
@@ -51,6 +62,8 @@ class Card(Config):
         if self.data.frames == 1 and not self.model.takes_text_alone:
             raise FramewalkError(f"{self.model.label} continues a first picture, so data.frames cannot be 1. Raise it.")
         starts_from_picture = has_picture and not self.data.from_text
+        if self.model.carries_latents and not starts_from_picture:
+            raise FramewalkError("model.carries_latents needs a first picture. Give each task one, or unset it.")
         if starts_from_picture and not self.model.takes_picture:
             raise FramewalkError(f"{self.model.label} generates from text alone. Set data.from_text=true.")
         if not starts_from_picture and not self.model.takes_text_alone:
@@ -79,8 +92,15 @@ class Model:
     def prepare(self, tasks: Iterable[Task | Item]) -> None:
         self.policy.prepare(self.card.prompts_for(tasks))
 
+    @cached_property
+    def carried_frames(self) -> int:
+        """Those that the latent frame stands for which a clip is given from the one before. 0 if it is given none."""
+        if not self.card.model.carries_latents:
+            return 0
+        return (self.card.data.frames - 1) // (self.policy.latent_shape(*self.card.data.video_size)[1] - 1)
+
     def condition(self, tasks: Sequence[Task]) -> Condition:
-        """A task that is there several times is encoded once."""
+        """Of their first clips. A task that is there several times is encoded once."""
         data = self.card.data
         place_of = {task: place for place, task in enumerate(dict.fromkeys(tasks))}
         pictures = [resize(task.image, data.width, data.height) for task in place_of if task.image is not None]
@@ -90,9 +110,16 @@ class Model:
         elif isinstance(self.policy, PictureReader):
             distinct = Condition(prompts, None, self.policy.read_pictures(np.stack(pictures), data.frames))
         else:
-            distinct = Condition(prompts, self.policy.codec.encode(np.stack(pictures)[:, None]))
+            held_still = np.stack(pictures)[:, None].repeat(1 + self.carried_frames, axis=1)
+            distinct = Condition(prompts, self.policy.codec.encode(held_still))
         distinct = replace(distinct, negative_prompts=[self.card.negative_prompt_of(task) for task in place_of])
         return distinct[[place_of[task] for task in tasks]]
+
+    def following(self, condition: Condition, latents: Tensor, task: Task, last_frame: Pixels) -> Condition:
+        """Of the next clip of one episode, given those of its last."""
+        if self.carried_frames and condition.given is not None:
+            return replace(condition, given=torch.cat([condition.given[:, :, :1], latents[:, :, -1:].cpu()], dim=2))
+        return self.condition([replace(task, image=last_frame)])
 
     def latent_shape(self, condition: Condition) -> tuple[int, ...]:
         channels, frames, *sides = self.policy.latent_shape(*self.card.data.video_size)
@@ -110,11 +137,23 @@ class Model:
         negative = self.policy.velocity(replace(condition, prompts=away))
         return guide(positive, negative, sampler, self.card.model.expert_boundary)
 
-    def encode(self, videos: Pixels, condition: Condition) -> Tensor:
-        """The latents that would have to be generated for videos (B, T, H, W, 3)."""
-        return self.policy.codec.encode(videos)[:, :, int(condition.given is not None) :]
+    def encode(self, task: Task, video: Pixels) -> Iterator[tuple[Condition, Tensor]]:
+        """For each clip of a video (T, H, W, 3): its condition, and the latents (1, C, F, h, w) to be generated.
+
+        A clip is encoded behind the frames that it is given, as `decode` will find it.
+        """
+        condition, step, carried = self.condition([task]), self.card.data.frames - 1, self.carried_frames
+        for start in range(0, len(video) - 1, step) if step else [0]:
+            given = [0, *range(start + 1 - carried, start + 1)] if carried else [start]
+            window = video[np.clip([*given, *range(start + 1, start + 1 + step)], 0, None)]
+            latents = self.policy.codec.encode(window[None])[:, :, -self.latent_shape(condition)[1] :]
+            yield condition, latents
+            if start + 1 + step < len(video):
+                condition = self.following(condition, latents, task, window[-1])
 
     def decode(self, latents: Tensor, condition: Condition) -> Iterator[Pixels]:
-        """Whole videos (T, H, W, 3) from generated latents."""
+        """Clips (T, H, W, 3) from generated latents. Each begins with the picture that its condition holds."""
         parts = [latents.cpu()] if condition.given is None else [condition.given, latents.cpu()]
-        return (self.decoder or self.policy.codec.decode)(torch.cat(parts, dim=2))
+        videos = (self.decoder or self.policy.codec.decode)(torch.cat(parts, dim=2))
+        carried = np.s_[1 : 1 + self.carried_frames]
+        return (np.delete(video, carried, axis=0) for video in videos) if self.carried_frames else videos

@@ -54,7 +54,10 @@ class Condition:
 
     prompts: Sequence[str]
     given: Tensor | None
-    """The first picture's latent, (B, C, 1, h, w), on the CPU. It is never noised and enters no loss."""
+    """The first picture's latent, (B, C, 1, h, w), on the CPU. It is never noised and enters no loss.
+
+    For a model that carries latents it has a second frame: the last one of the episode so far.
+    """
     features: Mapping[str, Tensor] = field(default_factory=dict)
     """What a `PictureReader` has made of the first pictures instead, each (B, ...), on the CPU."""
     negative_prompts: Sequence[str] = ()

@@ -8,7 +8,7 @@ import torch
 
 from framewalk.models import foreign, sharding
 from framewalk.models.family import Examples
-from framewalk.models.model import Card, Model
+from framewalk.models.model import CARD, Card, Model
 from framewalk.models.policy import MemoryConfig
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
@@ -17,8 +17,6 @@ from framewalk.storage import migrations
 from framewalk.storage.checkpoints import find_checkpoint, is_checkpoint, newest_first, read_weights, writing
 from framewalk.storage.files import atomic_folder, check_version, link_or_copy, read_json, write_json
 from framewalk.storage.runs import Run
-
-CARD = "framewalk.json"
 
 
 @dataclass(frozen=True)

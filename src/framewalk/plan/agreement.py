@@ -8,12 +8,12 @@ from typing import Any
 from torch import Tensor
 
 from framewalk.data import Task
+from framewalk.evaluation.ceiling import decode_clips, true_clips
 from framewalk.evaluation.scorer import Scorer
 from framewalk.models.model import Model
 from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
 from framewalk.storage.results import Outcome
-from framewalk.video import retime
 
 
 class Agreement:
@@ -23,18 +23,17 @@ class Agreement:
         self._model, self._scorer = model, scorer
         self._pairs: list[tuple[Outcome, Outcome]] = []
 
-    def add(self, latents: Tensor, condition: Condition, task: Task) -> None:
+    def add(self, clips: Sequence[tuple[Condition, Tensor]], task: Task) -> None:
+        """One episode."""
         if self._model.decoder:
             models = self._model, replace(self._model, decoder=None)
-            cheap, real = (self._scorer(list(model.decode(latents, condition)), task) for model in models)
-            self._pairs += zip(cheap, real, strict=True)
+            cheap, real = self._scorer([decode_clips(model, clips) for model in models], task)
+            self._pairs.append((cheap, real))
 
     def add_true_videos(self, tasks: Sequence[Task]) -> None:
         """A weak model's videos fail under any decoder. These show whether a solution is still seen."""
         for task in ranks.share([task for task in tasks if self._model.decoder and task.solutions]):
-            truth = retime(task.solutions[0], *self._model.card.data.video_size)
-            condition = self._model.condition([task])
-            self.add(self._model.encode(truth[None], condition), condition, task)
+            self.add(true_clips(self._model, task, self._scorer), task)
 
     def findings(self) -> dict[str, Any]:
         """Two verdicts agree if both are solved or neither is, and likewise exact."""

@@ -33,6 +33,8 @@ class Extent:
     """In an epoch. None if they never run out, or are not known."""
     demonstrations: int
     prompts: int
+    clips: float
+    """Of an episode by a shortest route. Without the data, the most that are allowed."""
     is_checked: bool = True
 
 
@@ -40,16 +42,18 @@ def plan(recipe: Recipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | No
     """Memory is for each of `ranks` GPUs, and FLOPs are over all. Given `seconds` of all GPUs, the steps fill those."""
     check_settings(recipe)
     recipe = recipe.model_copy(update={"memory": fit_blocks(recipe, 1e9 * gpu.gigabytes, ranks)})
-    extent, load, memory = _extent(recipe), recipe.workload(ranks), footprint(recipe, ranks)
+    extent, memory = _extent(recipe), footprint(recipe, ranks)
+    load = recipe.workload(ranks, extent.clips)
     cost = recipe.model.cost(*recipe.data.video_size, recipe.memory)
-    whole_step = sum(step_work(recipe, cost).values(), Work())
-    in_a_step = {phase: gpu.seconds(work) for phase, work in step_work(recipe, cost, ranks).items()}
+    whole_step = sum(step_work(recipe, cost, 1, extent.clips).values(), Work())
+    in_a_step = {phase: gpu.seconds(work) for phase, work in step_work(recipe, cost, ranks, extent.clips).items()}
     if seconds:
         extent = replace(extent, steps=math.ceil(seconds / ranks / sum(in_a_step.values())))
     in_the_run: dict[str, float] = {}
     if extent.steps:
-        others = other_work(recipe, cost, ranks, extent.steps, extent.demonstrations, extent.prompts)
+        others = other_work(recipe, cost, ranks, extent.steps, extent.demonstrations, extent.prompts, extent.clips)
         in_the_run = {"steps": extent.steps * sum(in_a_step.values())} | {n: gpu.seconds(w) for n, w in others.items()}
+    episodes = recipe.workload().episodes
     hours = sum(in_the_run.values()) / 3600 if in_the_run else None
     return {
         "version": VERSION,
@@ -57,6 +61,7 @@ def plan(recipe: Recipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | No
         "model": recipe.model.label,
         "video": dict(zip(("frames", "height", "width"), recipe.data.video_size, strict=True)),
         "tokens": cost.tokens,
+        "clips": extent.clips,
         "parameters": {"all": cost.parameters, "trained": cost.trained_parameters},
         "tasks": extent.tasks,
         "steps": extent.steps,
@@ -66,6 +71,7 @@ def plan(recipe: Recipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | No
         "card": gpu.name,
         "ranks": ranks,
         "seconds_per_step": sum(in_a_step.values()),
+        "gpu_seconds_per_episode": gpu.seconds(whole_step) / episodes if episodes else None,
         "seconds_of_phases": in_a_step,
         "hours": hours,
         "gpu_hours": hours and ranks * hours,
@@ -85,17 +91,17 @@ def plan(recipe: Recipe, ranks: int = 1, gpu: Gpu = DEFAULT, seconds: float | No
 
 def _extent(recipe: Recipe) -> Extent:
     if recipe.data.path and not recipe.data.path.exists():
-        tasks = published_size(recipe.data)
+        tasks, chain = published_size(recipe.data), recipe.data.chain
         if tasks is None:
-            return Extent(None if recipe.epochs else recipe.steps, None, 0, 1, is_checked=False)
+            return Extent(None if recipe.epochs else recipe.steps, None, 0, 1, chain, is_checked=False)
         demonstrations = min(tasks, recipe.demonstrations.count or tasks)
-        tasks = demonstrations if recipe.task_needs is None else tasks
-        return Extent(recipe.steps_over(tasks), tasks, recipe.imitates * demonstrations, 1, is_checked=False)
+        tasks = demonstrations * chain if recipe.task_needs is None else tasks
+        return Extent(recipe.steps_over(tasks), tasks, recipe.imitates * demonstrations, 1, chain, is_checked=False)
     data = TrainingData(recipe)
     check_data(data, "plan")
     check_demonstrations(data)
     demonstrations = len(data.demonstrations) if recipe.imitates else 0
-    return Extent(data.steps, data.epoch_size, demonstrations, len(data.prompts(data.steps)))
+    return Extent(data.steps, data.epoch_size, demonstrations, len(data.prompts(data.steps)), data.mean_clips)
 
 
 def _fits(memory: Footprint, gpu: Gpu) -> bool:
@@ -126,7 +132,8 @@ def _trajectory_bytes(load: Workload, cost: Cost) -> int:
 
 def _disk_bytes(recipe: Recipe, load: Workload, extent: Extent, cost: Cost, ranks: int) -> dict[str, int]:
     """Of the run's folder at its largest, when a new checkpoint and a new model lie beside the old ones."""
-    latents, weights = FP32_BYTES * extent.demonstrations * cost.latent_values, FP32_BYTES * cost.trained_parameters
+    latents = int(FP32_BYTES * extent.demonstrations * extent.clips * cost.latent_values)
+    weights = FP32_BYTES * cost.trained_parameters
     copies = 3 + bool(recipe.optimizer.average_decay) + load.has_old_policy  # the weights, and Adam's two moments
     pool = load.replay_latents * FP32_BYTES * cost.latent_values
     return {
@@ -144,6 +151,6 @@ def _host_bytes(recipe: Recipe, load: Workload, cost: Cost, ranks: int) -> int:
     # A rank may be sent as many videos as it sampled, and those hold three latents a step in place of two.
     running = int((2.5 if ranks > 1 else 1) * _trajectory_bytes(load, cost)) + recipe.imitates * MAX_BYTES_IN_MEMORY
     running += 2 * load.replay_latents * FP32_BYTES * cost.latent_values  # with their copy for a checkpoint
-    running += load.held_videos * 3 * math.prod(recipe.data.video_size)
+    running += int(load.held_clips * 3 * math.prod(recipe.data.video_size))
     checkpoint = FP32_BYTES * 3 * cost.trained_parameters // (ranks if recipe.memory.shard else 1)
     return PROCESS_BYTES + offloaded + max(loading, running + checkpoint)

@@ -1,6 +1,6 @@
 """What `plan NAME` names: a recipe of either kind, or a study."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,9 @@ from framewalk.study.design import Trial, is_built_in, load_study, trials
 from framewalk.training.recipe.reading import read_recipe, resolve
 from framewalk.training.registry import schema_of
 from framewalk.training.sft import SftRecipe
+
+MATCHED = {"control": "arm", "rival": "sft"}
+"""Whose time a trial of each role gets."""
 
 
 def plan_named(name: str, overrides: Sequence[str], ranks: int, card: str, probed_levels: int | None) -> dict[str, Any]:
@@ -42,9 +45,11 @@ def _plan_trials(planned: Sequence[Trial], budget: float | None, ranks: int, gpu
         recipe = trial.recipe.model_copy(update={"init": None})  # the study trains it, so it is not missing
         return plan(recipe, ranks, gpu, seconds)
 
-    plans = {t.name: plan_trial(t, budget if t.role == "arm" else None) for t in planned if t.role != "control"}
-    for control in (trial for trial in planned if trial.role == "control"):
-        arms = [plans[t.name] for t in planned if t.role == "arm" and t.group == control.group]
-        longest = max((3600 * arm["gpu_hours_of_parts"].get("steps", 0) for arm in arms), default=0)
-        plans[control.name] = plan_trial(control, budget or longest or None)
+    def seconds_of(trials: Iterable[Trial]) -> float:
+        return max((3600 * plans[trial.name]["gpu_hours_of_parts"].get("steps", 0) for trial in trials), default=0)
+
+    plans = {t.name: plan_trial(t, budget if t.role == "arm" else None) for t in planned if t.role not in MATCHED}
+    for control in (trial for trial in planned if trial.role in MATCHED):
+        longest = seconds_of(t for t in planned if t.role == MATCHED[control.role] and t.group == control.group)
+        plans[control.name] = plan_trial(control, (control.role == "control" and budget) or longest or None)
     return {trial.name: plans[trial.name] for trial in planned}

@@ -14,6 +14,7 @@ import torch
 
 from framewalk.data import Task
 from framewalk.evaluation.ceiling import round_trip
+from framewalk.flow.objective import Needs
 from framewalk.models.store import find_model, write_first_model
 from framewalk.plan.agreement import Agreement
 from framewalk.plan.short_step import shorten, time_phases
@@ -51,16 +52,21 @@ def probe(recipe: Recipe, levels: int, planned_ranks: int, steps: int) -> dict[s
         recipe = recipe.model_copy(update={"memory": fitted_memory(recipe, device)})
         prompts = setup.data.prompts(2) | short.card.prompts_for(tasks)
         model = replace(find_model(run.start), card=short.card).load(recipe.device, recipe.memory, True, prompts)
-        findings = _ceiling(round_trip(model, tasks, setup.scorer))
+        findings = _ceiling(round_trip(replace(model, card=recipe.card), tasks, setup.scorer))
         step: Any = setup.step(model, run, "probe")
-        seconds, findings["replay_mismatch"] = time_phases(step, shorten(recipe), recipe, planned_ranks)
+        seconds, findings["replay_mismatch"] = time_phases(
+            step, shorten(recipe), recipe, planned_ranks, data.mean_clips
+        )
         findings |= {"levels": levels, "groups_with_spread": None, "reward": None}
         if isinstance(recipe, RlRecipe):
             per_video = (seconds["sampling"] + seconds["decoding"]) * planned_ranks / recipe.videos_per_step
+            step.model = replace(step.model, card=recipe.card)
             agreement = Agreement(step.model, setup.scorer)
             agreement.add_true_videos(tasks)
             findings |= _sample_groups(step, recipe, tasks, agreement, per_video, deadline) | agreement.findings()
-            seconds["decoding"] = findings.pop("scoring_seconds") * math.ceil(recipe.videos_per_step / planned_ranks)
+            seconds["decoding"] = (
+                findings.pop("scoring_seconds") * recipe.workload(planned_ranks, data.mean_clips).sampled_clips
+            )
     per_step, size = sum(seconds.values()), data.epoch_size
     findings |= {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else str(device),
@@ -84,13 +90,13 @@ def _sample_groups(
     for start in range(0, len(tasks), at_once):
         began = time.monotonic()
         chosen = [tasks[index % len(tasks)] for index in range(start, start + at_once)]
-        rollout = collect(step.model, chosen, config, recipe.seed, start + 1, False, step.feedback.score)
+        rollout = collect(step.model, chosen, config, recipe.seed, start + 1, Needs(), step.feedback.score)
         sampled = time.monotonic()
         rows.append(step.feedback.assess(chosen, ranks.gather(rollout.scored), start + 1).metrics)
-        scoring.append((rollout.scoring_seconds + time.monotonic() - sampled) / len(rollout.rows))
-        for row in rollout.rows:
-            condition, trajectory = rollout.videos([row])
-            agreement.add(trajectory.latents, condition, chosen[row // size])
+        drawn = {id(clip) for episode in rollout.episodes.values() for clip in episode.clips}
+        scoring.append((rollout.scoring_seconds + time.monotonic() - sampled) / len(drawn))
+        for episode in rollout.episodes.values():
+            agreement.add([(clip.condition, clip.trajectory.latents) for clip in episode.clips], episode.task)
         if any(ranks.gather([time.monotonic() + (time.monotonic() - began) > deadline])):
             break
     rewards = [row["reward"] for row in rows if "reward" in row]

@@ -1,6 +1,5 @@
 """Timing a step that takes hours by one that takes seconds: its passes are the same, and far fewer."""
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -37,7 +36,9 @@ def give_every_group_a_signal(step: Any) -> None:
     step.feedback = Feedback(by_place, successes=successes)
 
 
-def time_phases(step: Any, short: Recipe, whole: Recipe, planned_ranks: int) -> tuple[dict[str, float], float | None]:
+def time_phases(
+    step: Any, short: Recipe, whole: Recipe, planned_ranks: int, clips: float
+) -> tuple[dict[str, float], float | None]:
     """The seconds that each phase of the whole recipe's step would take, and the replay's mismatch.
 
     `step` is the short recipe's. It runs twice, since the first call compiles and allocates.
@@ -51,16 +52,18 @@ def time_phases(step: Any, short: Recipe, whole: Recipe, planned_ranks: int) -> 
     seconds |= {phase: metrics[metric] for phase, metric in METRICS.items() if metric in metrics}
     if feedback:
         step.feedback = feedback
-    return scale_up(seconds, short, whole, planned_ranks), metrics.get("replay_mismatch")
+    return scale_up(seconds, short, whole, planned_ranks, clips), metrics.get("replay_mismatch")
 
 
-def scale_up(seconds: dict[str, float], short: Recipe, whole: Recipe, planned_ranks: int) -> dict[str, float]:
-    """From each phase's seconds in the short step, to those in the whole."""
+def scale_up(
+    seconds: dict[str, float], short: Recipe, whole: Recipe, planned_ranks: int, clips: float = 1
+) -> dict[str, float]:
+    """From each phase's seconds in the short step, to those in the whole, whose episodes take so many `clips`."""
     cost = whole.model.cost(*whole.data.video_size, whole.memory)
-    timed, wanted = step_work(short, cost, ranks.count()), step_work(whole, cost, planned_ranks)
-    videos = math.ceil(whole.videos_per_step / planned_ranks) / math.ceil(short.videos_per_step / ranks.count())
+    timed, wanted = step_work(short, cost, ranks.count()), step_work(whole, cost, planned_ranks, clips)
+    decoded = whole.workload(planned_ranks, clips).sampled_clips / (short.workload(ranks.count()).sampled_clips or 1)
     scaled = {}
     for phase in wanted:
-        times = videos if phase == "decoding" else DEFAULT.seconds(wanted[phase]) / DEFAULT.seconds(timed[phase])
+        times = decoded if phase == "decoding" else DEFAULT.seconds(wanted[phase]) / DEFAULT.seconds(timed[phase])
         scaled[phase] = times * seconds.get(phase, 0)
     return scaled

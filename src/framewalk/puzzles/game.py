@@ -1,11 +1,10 @@
 """What a game supplies, and the level of a game in which an agent walks."""
 
-import copy
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -158,14 +157,6 @@ class Level(Puzzle):
 
     def left_after(self, route: Route) -> float:
         return self.distance_left(self.replay(route)[-1])
-
-    def after(self, route: Route) -> Self:
-        moved = copy.copy(self)
-        for name in vars(self):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                delattr(moved, name)
-        moved.start = self.replay(route)[-1]
-        return moved
 
     def trail(self, route: Route) -> Floats:
         return self.board.nodes[list(route)]

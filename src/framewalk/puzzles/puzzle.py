@@ -108,10 +108,6 @@ class Puzzle(ABC):
         """Judge a legal route."""
 
     @abstractmethod
-    def after(self, route: Route) -> Self:
-        """The level that starts where the route ends."""
-
-    @abstractmethod
     def trail(self, route: Route) -> Floats:
         """Where on the board each place of the route is, (N, 2)."""
 

@@ -1,14 +1,12 @@
 """Routes that no solver made, and parts of routes."""
 
-import math
-from itertools import accumulate, pairwise, takewhile
-from typing import Any, TypeVar
+from bisect import bisect_left
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
 from framewalk.puzzles.puzzle import Puzzle, Route
-
-AnyPuzzle = TypeVar("AnyPuzzle", bound=Puzzle)
 
 ROUNDING = 1e-6
 LONGEST_AIMLESS = 1000
@@ -33,18 +31,8 @@ def first_cells(level: Puzzle, route: Route, cells: float) -> list[Any]:
     return [place for place, length in zip(route, walked, strict=True) if length <= cells + ROUNDING]
 
 
-def is_on_course(level: Puzzle, route: Route, cells: float) -> bool:
-    """Whether every move is optimal, and the route either solves the level or fills a clip of so many cells."""
-    grade = level.grade(route)
-    if grade.exact:
-        return True
-    fills_the_clip = level.length(route) > cells - level.longest_move + ROUNDING
-    return fills_the_clip and grade.precision > level.grade(route[:-1]).precision
-
-
-def part_way(level: AnyPuzzle, rng: np.random.Generator) -> AnyPuzzle:
-    """The level as it stands somewhere along an aimless walk, where it is still to be solved and can be."""
-    walk = aimless_walk(level, rng, math.inf)
-    unsolved = takewhile(lambda route: not level.is_solved_by(route), (walk[: n + 1] for n in range(len(walk))))
-    usable = [route for route in unsolved if math.isfinite(level.left_after(route))]
-    return level.after(usable[rng.integers(len(usable))])
+def optimal_moves(level: Puzzle, route: Route) -> int:
+    """How many of a legal route's first moves are optimal."""
+    if (grade := level.grade(route)).exact:
+        return len(route) - 1
+    return bisect_left(range(len(route)), grade.precision, key=lambda moves: level.grade(route[: moves + 1]).precision)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from framewalk.report.causes import first_errors
 from framewalk.report.curves import Chart, colour, line_chart
 from framewalk.report.html import embed_video, write_page
 from framewalk.storage.results import KEPT_VIDEOS, Results, load_results
@@ -16,11 +17,13 @@ from framewalk.storage.video_history import VideoHistory
 MEASURE = "validation/measure/"
 CURVES = {
     "validation/exact": ("Exact match on validation levels", True),
+    "validation/solved": ("Solved validation levels", True),
     "validation/reward": ("Reward on validation tasks", False),
     "loss": ("Flow-matching loss", False),
     "reward": ("Reward of rollouts", False),
     "reward/progress": ("Progress of rollouts", True),
     "reward/exact": ("Exact match of rollouts", True),
+    "episode/right_clips": ("Right clips before the first error, in rollouts", False),
     "kl": ("KL to the starting model", False),
     "judge/cycle": ("Judged groups with a cycle", True),
     "groups_without_signal": ("Groups without signal", True),
@@ -70,6 +73,7 @@ def write_report(
         legend=[(arm.name, colour(index)) for index, arm in enumerate(arms) if arm.run],
         charts=_charts(arms),
         gallery=_gallery(scored),
+        first_errors=first_errors({arm["name"]: arm["results"].outcomes for arm in scored}),
         table=table,
         history=_history(watched) if watched else None,
         violations=sorted({kind for arm in scored for kind in arm["results"].summary.violations}),

@@ -6,6 +6,7 @@ from typing import Any
 
 from framewalk.report.page import Arm, write_report
 from framewalk.storage.files import write_text
+from framewalk.storage.migrations import recipe_of
 from framewalk.storage.results import METRICS, Summary
 from framewalk.storage.runs import Run
 
@@ -15,7 +16,7 @@ def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
     study, rows = summary["study"], []
     device = "GPU" if any("gpu_seconds" in arm for arm in summary["arms"].values()) else "CPU"
     for name, arm in summary["arms"].items():
-        metric = Summary.model_validate(arm).headline
+        metric = study.get("measure") or Summary.model_validate(arm).headline
         row = {"Arm": name, _title(metric): _mean(arm, metric)}
         gain = arm["gain"]
         row["Above the control"] = (
@@ -73,7 +74,7 @@ def write_study(run: Run, summary: Mapping[str, Any], first_seeds: Mapping[str, 
     limits = f"The codec's ceiling, and the share of levels left out as too long for the frames, in percent: {limits}."
     write_text(run.path / "table.md", "".join(lines) + f"\n{limits}\n")
     headlines = [Summary.model_validate(arm).headline for arm in summary["arms"].values()]
-    metric = headlines[0] if len(set(headlines)) == 1 else "reward"
+    metric = study.get("measure") or (headlines[0] if len(set(headlines)) == 1 else "reward")
     panels = {}
     for test in ("test", *study["tests"]):
         bars = {name: _bar(arm["tests"].get(test, arm), metric) for name, arm in summary["arms"].items()}
@@ -87,6 +88,10 @@ def write_study(run: Run, summary: Mapping[str, Any], first_seeds: Mapping[str, 
     arms = []
     for name, (own, file) in first_seeds.items():
         *group, arm = name.split("/")
-        start = 0 if arm.startswith("sft") else summary["arms"]["/".join([*group, "sft"])]["cpu_seconds"]
+        start = (
+            0
+            if arm.startswith("sft") or not recipe_of(own).get("init")
+            else summary["arms"]["/".join([*group, "sft"])]["cpu_seconds"]
+        )
         arms.append(Arm(name, file, own, start))
     write_report(run.report, study["title"], [study["about"], set_up, limits], arms, (headers, rows))

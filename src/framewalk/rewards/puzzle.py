@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from framewalk.data import Task
-from framewalk.puzzles.walks import is_on_course
 from framewalk.rewards.reward import Score
 from framewalk.runtime.errors import FramewalkError
 from framewalk.verifier import RewardWeights, Tolerances, Verdict, Verifier, ViolationKind
@@ -45,18 +44,11 @@ class LastFrameReward:
 
 def _score(verdict: Verdict, task: Task) -> Score:
     shown = {violation.kind for violation in verdict.violations}
-    parts = verdict.parts | {"on_course": float(verdict.exact or _is_a_right_beginning(verdict, task))}
+    is_on_course = verdict.is_on_course(task.level, task.pace) if task.level and task.pace else verdict.exact
+    parts = verdict.parts | {"on_course": float(is_on_course)}
     return Score(verdict.reward, parts | {part: float(kind in shown) for kind, part in VIOLATION_PARTS.items()})
 
 
 def _play(score: Score) -> tuple[float, ...]:
     is_legal = not any(score.parts[part] for part in VIOLATION_PARTS.values())
     return is_legal, *(round(score.parts[part], 9) for part in ("exact", "efficiency", "progress", "precision"))
-
-
-def _is_a_right_beginning(verdict: Verdict, task: Task) -> bool:
-    """Whether the clip is all optimal moves, of a route that is too long for it."""
-    level, cells = task.level, task.clip_cells
-    if level is None or cells is None or level.shortest <= cells or verdict.violations:
-        return False
-    return is_on_course(level, verdict.played, cells)

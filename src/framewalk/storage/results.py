@@ -65,6 +65,8 @@ class Outcome(BaseModel):
     violations: list[Fault] = []
     route: list[Point] = []
     optimal: list[Point] = []
+    optimal_moves: int | None = None
+    """How many of the route's first moves are optimal."""
     measures: dict[str, float] = {}
     """Those of a TaskKind of the user's own. The first is its headline."""
     screening_cost: float | None = None
@@ -74,6 +76,23 @@ class Outcome(BaseModel):
     def place(self) -> dict[str, Any]:
         """What all of a level's outcomes share."""
         return self.model_dump(include={"game", "skin", "difficulty", "level_digest"})
+
+    @property
+    def failure(self) -> str | None:
+        """Why it is not solved: its first violation alone, since the rest are mostly after-effects."""
+        if self.status != "scored":
+            return f"{self.status} video"
+        if self.solved is not False:
+            return None
+        return self.violations[0].kind.replace("_", " ") if self.violations else "stops short"
+
+    @property
+    def first_error(self) -> tuple[int, str] | None:
+        """The first move that is not optimal, counted from 1, and what happened in its place."""
+        if self.optimal_moves is None or self.exact is not False:
+            return None
+        is_legal = self.optimal_moves < len(self.route) - 1 or not self.failure
+        return self.optimal_moves + 1, "a legal move that is not optimal" if is_legal else str(self.failure)
 
     def value(self, metric: str) -> float | None:
         return getattr(self, metric) if metric in (*METRICS, "reward") else self.measures.get(metric)

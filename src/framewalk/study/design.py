@@ -43,6 +43,8 @@ class Group(Config):
 
     sft: Changes = {}  # noqa: RUF012 (pydantic copies it)
     rl: Changes = {}  # noqa: RUF012
+    controls: dict[str, Changes] = {}  # noqa: RUF012
+    """Laid over the study's of the same names."""
     test_levels: int | None = Field(None, ge=1, le=100_000)
     """Unset, the study's."""
 
@@ -66,6 +68,8 @@ class Study(Config):
     """Which model of each run is tested. `best` is chosen on validation levels."""
     test_levels: int = Field(400, ge=1, le=100_000)
     """Held-out levels in each test."""
+    measure: str | None = None
+    """What the arms are compared by, such as `solved`. Unset, exact match, or the tasks' own first measure."""
     best_of: list[Annotated[int, Field(ge=1, le=1024)]] = Field([1], min_length=1)
     """Each K for which the best of K samples is reported."""
     pretraining: Changes | None = None
@@ -73,19 +77,20 @@ class Study(Config):
     sft: Changes
     """The SFT recipe that every arm starts from."""
     controls: dict[str, Changes] = {}  # noqa: RUF012
-    """More controls, as changes to `sft`. Each starts from the SFT's model, and gets the control's time."""
+    """More controls, as changes to `sft`. Each starts from the SFT's model, and gets the control's time. One with
+    `init: null` is a rival of the SFT: it starts as that does, gets as much time, and may have other clips."""
     rl: Changes
     """What the arms share."""
     arms: dict[str, Changes]
     """The variants to compare: by name, what each changes in the RL recipe."""
     groups: dict[str, Group] = {}  # noqa: RUF012
-    """Every arm is run in each."""
+    """Every arm is run in each. The arms of one that is named "" get no prefix."""
     tests: dict[str, Changes] = {}  # noqa: RUF012
     """More test sets, as changes to `data`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for name in (*self.arms, *self.controls, *self.groups, *self.tests):
+        for name in (*self.arms, *self.controls, *filter(None, self.groups), *self.tests):
             if not re.fullmatch(r"\w[\w.+-]{0,59}", name) or name in (*BASELINES, "test"):
                 raise ValueError(f"'{name:.60}' cannot name a folder here. Use letters, digits and dashes.")
         if twice := self.arms.keys() & self.controls.keys():
@@ -96,7 +101,10 @@ class Study(Config):
             raise ValueError("a seed is there twice. Remove one.")
         return self
 
-    def test_data(self, data: DataConfig) -> dict[str, DataConfig]:
+    def test_data(self, data: DataConfig, trial: "Trial | None" = None) -> dict[str, DataConfig]:
+        """From the SFT's data. A rival is tested on the same levels, in its own clips."""
+        if trial and trial.role == "rival":
+            data = data.model_copy(update=trial.recipe.data.model_dump(include={"frames", "chain", "frames_per_cell"}))
         changed = {name: merge(data.model_dump(), changes) for name, changes in self.tests.items()}
         return {"test": data} | {name: validate(DataConfig, own, f"tests.{name}") for name, own in changed.items()}
 
@@ -111,7 +119,7 @@ class Trial:
     recipe: Recipe
     home: Path
     test_levels: int
-    role: Literal["pretraining", "sft", "control", "arm"] = "arm"
+    role: Literal["pretraining", "sft", "rival", "control", "arm"] = "arm"
 
     @property
     def name(self) -> str:
@@ -196,10 +204,14 @@ def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Cal
     yield trial("sft-control", recipe=sft_recipe, role="control")
 
     for control, changes in study.controls.items():
+        changes = merge(changes, group.controls.get(control, {}))
         recipe = resolve(SftRecipe, merge(of_sft, changes) | fixed, f"{name}: controls.{control}")
-        if recipe.model != sft_recipe.model:
+        if changes.get("init", True) is None:
+            yield trial(control, recipe=after(pretraining, recipe), role="rival")
+        elif recipe.model != sft_recipe.model:
             raise FramewalkError(f"{name}: controls.{control} starts from the SFT's model. Leave out its `model`.")
-        yield trial(control, recipe=after(sft, recipe), role="control")
+        else:
+            yield trial(control, recipe=after(sft, recipe), role="control")
 
     inherited = sft_recipe.card.model_dump(include=INHERITED)
     for arm, changes in study.arms.items():

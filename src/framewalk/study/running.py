@@ -59,9 +59,9 @@ def run_study(study: Study, name: str, out: Path, reuse: Sequence[Path], workers
     workers = 1 if ranks.count() > 1 else workers or (cores() if device.type == "cpu" else 1)
     with ranks.entered_on_main(claim(out, resume=True)) as run:
         ranks.on_main(lambda: run.begin("study"))
-        roles = ("pretraining", "sft", "arm", "control")
-        pretraining, starts, arms, controls = ([trial for trial in planned if trial.role == role] for role in roles)
-        phases = [pretraining, starts, *([arms + controls] if study.cpu_seconds else [arms, controls])]
+        roles = ("pretraining", "sft", "rival", "arm", "control")
+        first, starts, rivals, arms, controls = ([trial for trial in planned if trial.role == role] for role in roles)
+        phases = [first, starts, *([rivals + arms + controls] if study.cpu_seconds else [rivals + arms, controls])]
         with progress(name, len(planned)) as advance:
             for phase in phases:
                 work = partial(_run_trial, study, planned, reuse, workers == 1)
@@ -76,6 +76,8 @@ def _run_trial(study: Study, planned: Sequence[Trial], reuse: Sequence[Path], is
     budget = study.cpu_seconds if trial.role in ("arm", "control") else None
     if trial.role == "control" and budget is None:
         budget = max((own_seconds(other) for other in siblings if other.role == "arm"), default=0)
+    if trial.role == "rival":
+        budget = own_seconds(sft)
     recipe = trial.recipe.model_copy(update=(ENDLESS if budget is not None else {}))
     if not recipe.model.is_pretrained:  # CPU seconds are comparable only at one thread count
         recipe = recipe.model_copy(update={"threads": 1})
@@ -133,7 +135,7 @@ def _copy(source: str, target: str) -> None:
 def _test(study: Study, trial: Trial, sft: Trial) -> None:
     """Every arm is scored by the tasks' own measures, whatever its reward, on the same tasks and noise."""
     run, recipe, model = Run(trial.folder), trial.recipe, None
-    for name, data in study.test_data(sft.recipe.data).items():
+    for name, data in study.test_data(sft.recipe.data, trial).items():
         file = test_file(study, trial, name, data)
         if not ranks.on_main(file.is_file):
             source = Dataset(data).test_source("eval", TEST_SEED, Dataset(recipe.data))

@@ -41,17 +41,18 @@ def write_summary(study: Study, planned: Sequence[Trial], run: Run) -> dict[str,
     seeds_of: dict[str, list[Trial]] = defaultdict(list)
     for trial in planned:
         seeds_of[trial.name].append(trial)
-    data_of = {trial.group: study.test_data(trial.recipe.data) for trial in planned if trial.arm == "sft"}
+    of_sft = {trial.group: trial.recipe.data for trial in planned if trial.arm == "sft"}
+    data_of = {name: study.test_data(of_sft[own[0].group], own[0]) for name, own in seeds_of.items()}
     files = {
         (name, test): [test_file(study, trial, test, data) for trial in own]
         for name, own in seeds_of.items()
-        for test, data in data_of[own[0].group].items()
+        for test, data in data_of[name].items()
     }
     results = {key: list(map(load_results, own)) for key, own in files.items()}
     arms = {}
     for name, own in seeds_of.items():
         control = name.removesuffix(own[0].arm) + "sft-control"
-        scores = {test: _pool(results[name, test], results[control, test]) for test in data_of[own[0].group]}
+        scores = {test: _pool(results[name, test], results[control, test], study.measure) for test in data_of[name]}
         costs: dict[str, Any] = {"cpu_seconds": fmean(own_seconds(trial, Run.cpu_seconds) for trial in own)}
         if any("gpu_seconds" in row for row in Run(own[0].folder).metrics()):
             costs["gpu_seconds"] = fmean(map(own_seconds, own))
@@ -68,11 +69,11 @@ def write_summary(study: Study, planned: Sequence[Trial], run: Run) -> dict[str,
     return summary
 
 
-def _pool(seeds: Sequence[Results], control: Sequence[Results]) -> dict[str, Any]:
+def _pool(seeds: Sequence[Results], control: Sequence[Results], measure: str | None) -> dict[str, Any]:
     """Each level counts once, as its mean over the seeds. Best of K is within a seed."""
     outcomes, baseline = ([outcome for own in side for outcome in own.outcomes] for side in (seeds, control))
     pooled = summarise(outcomes)
-    metric = pooled.headline
+    metric = measure or pooled.headline
     best_of = {
         k: {rate: fmean(own.summary.best_of[k][rate] for own in seeds) for rate in rates}
         for k, rates in seeds[0].summary.best_of.items()

@@ -68,7 +68,7 @@ def _footprint(recipe: Recipe, load: Workload, cost: Cost, rank_count: int) -> F
         videos * (passes * cost.activation_bytes + cost.backward_bytes) for videos, passes in load.backward_batches
     )
     in_a_step = {"activations": max(batches)}
-    if load.sampled_videos:
+    if load.sampled_clips:
         in_a_step["sampling"] = max(load.sampling_batch * cost.sampling_bytes, at_work(parts.picture, parts.decoding))
         in_a_step["decoding"] = at_work(decoder, decoder)
     if load.overlaps:  # what a stream has used stays reserved for it, through the update too

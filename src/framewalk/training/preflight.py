@@ -14,7 +14,7 @@ from framewalk.runtime.progress import note, progress, warn
 from framewalk.training.data import TrainingData
 from framewalk.training.recipe.base import Recipe
 from framewalk.training.session.trackers import check_trackers
-from framewalk.video import Pixels, retime
+from framewalk.video import Pixels
 
 CHECKED_DEMONSTRATIONS = 6
 SEARCHED_TASKS = 100
@@ -57,7 +57,7 @@ def check_demonstrations(data: TrainingData) -> None:
     recipe, config, videos = data.recipe, data.recipe.demonstrations, _true_videos(data)
     if not (recipe.uses_reward and recipe.reward.is_verifier and data.source.task(0).level):
         return
-    may_be_partial = recipe.data.chain > 1 or config.stop_short or config.routes != "solved"
+    may_be_partial = config.stop_short or config.routes != "solved"
     accepted, rejected = 0, []
     for task, video in islice(videos, CHECKED_DEMONSTRATIONS):
         if task.level and task.image is not None:
@@ -78,9 +78,10 @@ def _true_videos(data: TrainingData) -> Iterator[tuple[Task, Pixels]]:
     """The demonstrations, if the run imitates them or fits a codec to them. Otherwise its tasks need have none."""
     if data.recipe.imitates or not data.recipe.starts_trained:
         return map(data.demonstrations.__getitem__, range(len(data.demonstrations)))
-    size, source = data.recipe.data.video_size, data.source
+    config, tolerances, source = data.recipe.data, data.recipe.reward.tolerances, data.source
     tasks = map(source.task, range(min(source.count or SEARCHED_TASKS, SEARCHED_TASKS)))
-    return ((t, retime(t.solutions[0], *size)) for t in tasks if t.solutions and kind_of(t).fits(t, size[0]))
+    fitting = (task for task in tasks if task.solutions and kind_of(task).clips_needed(task, config) <= config.chain)
+    return ((task, kind_of(task).in_clips(task, task.solutions[0], config, tolerances)) for task in fitting)
 
 
 def validation_tasks(recipe: Recipe, dataset: Dataset) -> list[Task]:
@@ -104,7 +105,7 @@ def _check_stage(recipe: Recipe, dataset: Dataset, needs: frozenset[str], most_d
             check_needs(needs, task)
             if "level" in needs:
                 kind.check(task, data)
-            too_long += not kind.fits(task, data.chained_frames)
+            too_long += kind.clips_needed(task, data) > data.chain
             advance()
     if too_long:
         advice = "Raise data.frames or data.chain."

@@ -34,7 +34,7 @@ class Setup:
         if isinstance(recipe, SftRecipe):
             sizes = recipe.batch_size, recipe.micro_batch or recipe.batch_size
             latents = self._latents(model, run, label)
-            return SftStep(Imitation(model, latents, recipe.seed, *sizes, recipe.target), optimizer)
+            return SftStep(Imitation(model, latents, recipe.seed, *sizes, recipe.target, recipe.shift), optimizer)
 
         assert isinstance(recipe, RlRecipe)
         model = replace(model, decoder=recipe.rollout.decoder.build(model.policy))
@@ -50,7 +50,8 @@ class Setup:
         replay, anchor = ReplayBuffer(recipe.pool, recipe.seed) if recipe.pool.size else None, None
         if recipe.imitates:
             sizes, latents = (recipe.anchor.batch_size, recipe.update.batch_size), self._latents(model, run, label)
-            anchor = Imitation(model, latents, recipe.seed, *sizes, recipe.anchor.target, recipe.anchor.max_time)
+            loss = recipe.anchor.target, recipe.shift, recipe.anchor.max_time
+            anchor = Imitation(model, latents, recipe.seed, *sizes, *loss)
         return RlStep(recipe, model, optimizer, curriculum, feedback, self._objective, replay, anchor)
 
     def _latents(self, model: Model, run: Run, label: str | None) -> Latents:

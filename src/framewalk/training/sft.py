@@ -30,7 +30,7 @@ class SftRecipe(Recipe):
     kind = "sft"
 
     batch_size: int = Field(32, ge=1, le=65536)
-    """Videos per update, over all ranks."""
+    """Videos per update, or clips of episodes, over all ranks."""
     micro_batch: int | None = Field(None, ge=1)
     """Videos per backward pass. It bounds memory and does not change the update."""
     target: Target = "velocity"
@@ -48,7 +48,7 @@ class SftRecipe(Recipe):
     def imitates(self) -> bool:
         return True
 
-    def workload(self, rank_count: int = 1) -> Workload:
+    def workload(self, rank_count: int = 1, clips: float | None = None) -> Workload:
         videos = math.ceil(self.batch_size / rank_count)
         return Workload(trained_passes=videos, backward_batches=[(min(self.micro_batch or videos, videos), 1)])
 
@@ -66,6 +66,7 @@ class Imitation:
     batch_size: int
     micro_batch: int
     target: Target
+    shift: float
     max_time: float = 1.0
 
     def backward(self, number: int, weight: float = 1.0) -> float:
@@ -91,7 +92,7 @@ class Imitation:
         """One from each equal slice of 0..max_time, which lowers the gradient's variance, and then shifted: (B,)."""
         rng, size = np.random.default_rng([self.seed, Purpose.SFT_TIMES, number]), self.batch_size
         uniform = torch.from_numpy((rng.permutation(size) + rng.random(size)) / size).float()
-        return shift_time(self.max_time * uniform, self.model.card.sampler.shift)
+        return shift_time(self.max_time * uniform, self.shift)
 
 
 class SftStep:

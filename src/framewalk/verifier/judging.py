@@ -43,6 +43,7 @@ def judge(level: Puzzle, seen: Observation, view: View, tolerances: Tolerances, 
         shortfall=played.shortfall,
         drift=view.in_cells(seen.poses),
         played=route,
+        reached=played.frames[: len(route)],
         unit=level.unit,
         unknown=tuple(name for name, is_so in (unknown | {"progress": math.isnan(left)}).items() if is_so),
     )

@@ -1,12 +1,15 @@
 """What the verifier says about one video."""
 
 import math
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from framewalk.puzzles.board import Floats
-from framewalk.puzzles.puzzle import Route
+from framewalk.puzzles.pace import Pace
+from framewalk.puzzles.puzzle import Puzzle, Route
 from framewalk.verifier.settings import VERSION, RewardWeights, Tolerances
 
 HONESTY_WORTH = 0.4
@@ -83,6 +86,8 @@ class Verdict:
     """How the camera has moved the board in each frame: homographies (T, 3, 3), in cells."""
     played: Route = field(default=(), repr=False)
     """The same route in the level's own terms: nodes, or in a game of cells each board as text."""
+    reached: Sequence[int] = field(default=(), repr=False)
+    """The frame in which each of its moves came to count. The start has 0."""
     unit: str = field(default="cells", repr=False)
     unknown: tuple[str, ...] = ()
     """The fields that need a shortest route which the search gave up on. They hold the worst that may be true."""
@@ -109,6 +114,13 @@ class Verdict:
     def reward(self) -> float:
         parts = self.parts
         return sum(weight * parts[part] for part, weight in self.weights.resolved().items())
+
+    def is_on_course(self, level: Puzzle, pace: Pace) -> bool:
+        """Of an episode so far: it breaks no rule, every move is optimal, and its last clip is full or ends solved."""
+        if self.violations or level.is_solved_by(self.played):
+            return self.exact
+        before_last_clip = bisect_right(self.reached, max(len(self.track) - pace.frames, 0))
+        return pace.is_on_course(level, self.played, self.played[before_last_clip - 1 :])
 
     def on_screen(self, points: Floats, frame: int = 0) -> Floats:
         """From cells (..., 2) to shares of the frame's width and height."""

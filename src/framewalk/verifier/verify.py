@@ -1,7 +1,8 @@
 """Pixels -> track -> moves -> verdict."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,20 @@ class Verifier:
             if not others:
                 return [self._judge(seen, referee) for seen in referee.watch_group(videos)]
         return [self(video) for video in videos]
+
+    def follow(self) -> Callable[[Pixels], Verdict]:
+        """For one video that is still being made: a function from its next frames to the verdict of all so far."""
+        waiting, begun = deque[Pixels](), list[tuple[Referee | CellReferee, Iterator[Callable[[], Observation]]]]()
+
+        def verdict_after(frames: Pixels) -> Verdict:
+            if not begun:
+                first = self._referee(frames[0])
+                begun.append((first, first.follow(waiting.popleft() for _ in itertools.count())))
+            [(referee, readings)] = begun
+            waiting.append(np.concatenate(list(referee.view.chunks(frames))))
+            return self._judge(next(readings)(), referee)
+
+        return verdict_after
 
     def _judge(self, seen: Observation, referee: Referee | CellReferee) -> Verdict:
         return judge(self.level, seen, referee.view, self._tolerances, self._weights)

@@ -1,6 +1,6 @@
 """Frames in memory, at another size or speed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +13,10 @@ Pixels = NDArray[np.uint8]
 
 SLIVER = 0.03
 """Of a side. Models round their sizes, as 1280x720 to 1280x704 or 832x480, and should not learn thin bars from that."""
+STILL_PATCHES = 96
+"""A side, at most."""
+JITTER = 20
+"""In 0..255, of a patch's mean colour."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +82,22 @@ def evenly_timed(video: Iterable[Pixels], count: int | None = None) -> list[int]
 
 def retime(video: Iterable[Pixels], frames: int, height: int, width: int) -> Pixels:
     """A whole clip at another size and speed, (frames, height, width, 3). It is read twice and never held."""
-    wanted = np.array(evenly_timed(video, frames))
-    retimed = np.empty((frames, height, width, 3), np.uint8)
+    return pick_frames(video, evenly_timed(video, frames), height, width)
+
+
+def pick_frames(video: Iterable[Pixels], indices: Sequence[int], height: int, width: int) -> Pixels:
+    wanted, picked = np.array(indices), np.empty((len(indices), height, width, 3), np.uint8)
     for index, frame in enumerate(video):
         if index in wanted:
-            retimed[wanted == index] = resize(np.ascontiguousarray(frame[..., :3]), width, height)
-    return retimed
+            picked[wanted == index] = resize(np.ascontiguousarray(frame[..., :3]), width, height)
+    return picked
+
+
+def is_still(before: Pixels, frames: Pixels) -> bool:
+    """Whether no patch of the frames (T, H, W, 3) differs from the frame before them by more than a model's jitter."""
+    width, height = (min(side // 2, STILL_PATCHES) for side in before.shape[1::-1])
+    first = resize(before, width, height)
+    return all(cv2.norm(resize(frame, width, height), first, cv2.NORM_INF) <= JITTER for frame in frames[::-1])
 
 
 def enlarge(frames: Iterable[Pixels], side: int) -> Iterator[Pixels]:

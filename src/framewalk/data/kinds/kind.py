@@ -1,7 +1,7 @@
 """What training and evaluation ask of a kind of task."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from framewalk.data.config import DataConfig, Source
@@ -42,7 +42,19 @@ class TaskKind:
         task = stream.task(index)
         if not task.solutions:
             raise FramewalkError(f"{task.key} has no video to imitate. Give it `solutions`.")
-        return task, retime(task.solutions[0], *data.video_size)
+        return task, self.in_clips(task, task.solutions[0], data, Tolerances())
+
+    def in_clips(self, task: Task, video: Iterable[Pixels], data: DataConfig, tolerances: Tolerances) -> Pixels:
+        """A true video as the model should draw it: a whole number of clips, at the data's size."""
+        return retime(video, data.chained_frames, data.height, data.width)
+
+    def clips_needed(self, task: Task | Item, data: DataConfig) -> int:
+        """To show the task done. It is more than data.chain if the task is too long."""
+        return data.chain + (not self.fits(task, data.chained_frames))
+
+    def clip_checker(self, task: Task, data: DataConfig, tolerances: Tolerances) -> Callable[[Pixels], bool]:
+        """For one episode: a function that takes each clip's new frames, and says whether all is right so far."""
+        raise FramewalkError(f"{task.key} has no level, so its first error is not known. Set rollout.episodes=whole.")
 
     def demonstrated(self, stream: Source, count: int, config: DemonstrationsConfig) -> Sequence[int]:
         """Which of the stream's first `count` tasks SFT imitates."""

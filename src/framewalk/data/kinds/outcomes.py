@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from framewalk.puzzles import Puzzle
+from framewalk.puzzles.walks import optimal_moves
 from framewalk.storage.results import METRICS, Fault, Outcome, Point
 from framewalk.verifier import Verdict
 
@@ -23,5 +24,6 @@ def to_outcome(verdict: Verdict, level: Puzzle, key: str) -> Outcome:
         ],
         route=shares(verdict.route),
         optimal=shares(level.trail(level.solution or level.no_moves)),
+        optimal_moves=None if "precision" in verdict.unknown else optimal_moves(level, verdict.played),
         **{metric: verdict.known(metric) for metric in METRICS},
     )

@@ -1,6 +1,6 @@
 """Puzzles: tasks with a level, whose videos the verifier replays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +11,16 @@ from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.items import Item
 from framewalk.data.kinds.kind import TaskKind
 from framewalk.data.kinds.outcomes import to_outcome
+from framewalk.data.kinds.retiming import in_clips_of_moves
 from framewalk.data.readers.vrbench import find_items, is_benchmark
 from framewalk.data.readers.xsb import find_collections, read_collections
 from framewalk.data.splits import Split
 from framewalk.data.stream import LevelStream
 from framewalk.data.task import Task
 from framewalk.puzzles import Puzzle, animation, get_game, walks
+from framewalk.puzzles.pace import Pace
 from framewalk.runtime.errors import FramewalkError
+from framewalk.runtime.progress import warn_once
 from framewalk.storage.results import Outcome
 from framewalk.verifier import RewardWeights, Tolerances, Verifier
 from framewalk.video import Pixels, resize
@@ -57,7 +60,28 @@ class Puzzles(TaskKind):
             route = _solved_route(stream, index, level, config.stop_short)
         else:
             route = _aimless_route(stream, index, level)
-        return task, np.stack(list(stream.frames(level, route)))
+        if config.routes == "lucky":
+            route = _right_beginning(stream, level, route)
+        rests = config.routes != "lucky" or level.is_solved_by(route)
+        return task, np.stack(list(stream.frames(level, route, rests)))
+
+    def in_clips(self, task: Task, video: Iterable[Pixels], data: DataConfig, tolerances: Tolerances) -> Pixels:
+        if data.chain == 1:
+            return super().in_clips(task, video, data, tolerances)
+        verdict = Verifier(_level_of(task), _picture_of(task), tolerances, RewardWeights())(video)
+        if not verdict.solved:
+            warn_once("Some true videos do not verify as solved. Only their moves before any violation are imitated.")
+        return in_clips_of_moves(video, _level_of(task), verdict, data)
+
+    def clips_needed(self, task: Task | Item, data: DataConfig) -> int:
+        level = _level_of(task)
+        if data.chain == 1 or not level.solution:
+            return super().clips_needed(task, data)
+        return len(data.pace.cut(level, level.solution))
+
+    def clip_checker(self, task: Task, data: DataConfig, tolerances: Tolerances) -> Callable[[Pixels], bool]:
+        verdict_after = Verifier(level := _level_of(task), _picture_of(task), tolerances, RewardWeights()).follow()
+        return lambda frames: verdict_after(frames).is_on_course(level, data.pace)
 
     def demonstrated(self, stream: Source, count: int, config: DemonstrationsConfig) -> Sequence[int]:
         assert isinstance(stream, LevelStream)
@@ -92,7 +116,7 @@ class Puzzles(TaskKind):
 
 
 def _solved_route(stream: LevelStream, index: int, level: Puzzle, stop_short: float) -> list[Any]:
-    route = walks.first_cells(level, level.solution, stream.config.clip_cells)
+    route = level.solution
     # Spread evenly rather than drawn, so that the share is met exactly.
     if int((index + 1) * stop_short) > int(index * stop_short):
         moves = len(route) - 1
@@ -101,15 +125,30 @@ def _solved_route(stream: LevelStream, index: int, level: Puzzle, stop_short: fl
     return route
 
 
+def _pace_of(stream: LevelStream) -> Pace:
+    assert stream.config.frames
+    return Pace(stream.config.frames, stream.config.frames_per_cell)
+
+
 def _aimless_route(stream: LevelStream, index: int, level: Puzzle) -> list[Any]:
-    """Its length is drawn evenly, up to half as much again as the clip shows, so that many walks fill the clip."""
-    rng, most = np.random.default_rng([stream.seed, AIMLESS, index]), stream.config.clip_cells
+    """Its length is drawn evenly, up to half as much again as the video shows, so that many walks fill a clip."""
+    rng, most = np.random.default_rng([stream.seed, AIMLESS, index]), _pace_of(stream).cells * stream.config.chain
     return walks.aimless_walk(level, rng, min(rng.uniform(level.longest_move, 1.5 * most), most))
+
+
+def _right_beginning(stream: LevelStream, level: Puzzle, route: list[Any]) -> list[Any]:
+    """Its clips, as long as they are on course."""
+    pace, kept = _pace_of(stream), route[:1]
+    for clip in pace.cut(level, route):
+        if not pace.is_on_course(level, kept + clip[1:], clip):
+            break
+        kept += clip[1:]
+    return kept
 
 
 def _is_lucky(stream: LevelStream, index: int) -> bool:
     level = stream.level(index)
-    return walks.is_on_course(level, _aimless_route(stream, index, level), stream.config.clip_cells)
+    return len(_right_beginning(stream, level, _aimless_route(stream, index, level))) > 1
 
 
 def _level_of(task: Task | Item) -> Puzzle:

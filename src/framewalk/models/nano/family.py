@@ -83,7 +83,7 @@ class NanoConfig(Family):
             "patch_size": (1, 1, 1),
             "num_attention_heads": self.heads,
             "attention_head_dim": self.width // self.heads,
-            "in_channels": 2 * channels,
+            "in_channels": (2 + self.carries_latents) * channels,
             "out_channels": channels,
             "text_dim": TEXT_WIDTH,
             "freq_dim": 64,
@@ -123,7 +123,7 @@ class NanoConfig(Family):
 
 
 class Nano:
-    """The first picture's latent joins the noisy one on the channel axis. A prompt is one token."""
+    """The given latent frames join the noisy one on the channel axis. A prompt is one token."""
 
     def __init__(self, config: NanoConfig, codec: PatchCodec) -> None:
         self.config, self.codec = config, codec
@@ -164,13 +164,14 @@ class Nano:
     def velocity(self, condition: Condition) -> Velocity:
         if condition.given is None:
             raise FramewalkError("nano generates from a first picture, and none was given. Pass an image.")
-        given = condition.given.to(self.device)
+        given = torch.cat(condition.given.to(self.device).split(1, dim=2), dim=1)
         words = [_embed(prompt if self.config.reads_prompts else "") for prompt in condition.prompts]
         config, text = self.config, shortcuts.Text.of(words, 1, self.device)
 
         def predict(x: Tensor, t: Tensor) -> Tensor:
             # Every repeat reads the input again, so noise that tells nothing yet is faded out.
-            latents = torch.cat([x * per_sample(1 - t, x) if config.is_looped else x, given.expand_as(x)], dim=1)
+            noisy = x * per_sample(1 - t, x) if config.is_looped else x
+            latents = torch.cat([noisy, given.expand(-1, -1, *x.shape[2:])], dim=1)
             loop = Loop(config.repeats_for(*x.shape[3:]), config.reach)
             data = shortcuts.predict(self.network, latents, 1000 * t[:, None], text, loop)
             return (x - data) / per_sample(t.clamp(min=SMALLEST_TIME), x)

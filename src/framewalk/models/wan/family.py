@@ -113,9 +113,12 @@ class WanConfig(Family):
 
     def check_video_size(self, frames: int, height: int, width: int) -> None:
         self.architecture.latent_shape(frames, height, width)
+        if self.carries_latents and self.architecture.picture != "frame":
+            raise FramewalkError(f"{self.base} takes no latent frames as given. Unset model.carries_latents.")
 
     def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
         architecture, value_bytes = self.architecture, pick_dtype(memory, is_gpu=True).itemsize
+        frames += self.carries_latents * architecture.temporal_stride
         network, (_, *sides) = architecture.transformer_skeleton(), architecture.latent_shape(frames, height, width)
         tokens, experts = math.prod(sides) // math.prod(network.config.patch_size), len(architecture.experts)
         shape = Shape(network, tokens, FOLDED_TEXT, self.lora.rank if self.lora else None)
@@ -129,7 +132,14 @@ class WanConfig(Family):
             parts=frozen_parts(architecture, (frames, height, width), memory.tiling, value_bytes),
         )
 
-    def export(self, folder: Path, trained: Mapping[str, Tensor] | None, spelling: str, file: Path) -> None:
+    def export(
+        self,
+        folder: Path,
+        trained: Mapping[str, Tensor] | None,
+        spelling: str,
+        file: Path,
+        sampling: Mapping[str, Any] | None = None,
+    ) -> None:
         if self.lora is None:
             raise FramewalkError(
                 f"{folder} has no LoRA: every weight was trained. diffusers loads the run's model/transformer."
@@ -137,7 +147,7 @@ class WanConfig(Family):
         # Only a checkpoint needs the base model's configuration, to tell its experts.
         stored = self._read_lora(folder) if trained else read_lora(_lora_in(folder))
         lora = stored | extract(trained or {}, self.lora.scale)
-        export_lora(file, lora, spelling)
+        export_lora(file, lora, spelling, sampling)
 
     @property
     def label(self) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ KEY = re.compile(
     r"\.(?:lora[._](?P<half>A|B|down|up)(?:\.default(?:_0)?)?\.weight|(?P<kind>alpha|diff|diff_b|diff_m))"
 )
 TABLE = "scale_shift_table"
+SAMPLING = "framewalk_sampling"
+"""In a file's metadata: the settings without which a LoRA that draws episodes cannot be sampled, as JSON."""
 
 
 def read_lora(path: Path, has_experts: bool = False) -> Lora:
@@ -43,6 +46,15 @@ def read_lora(path: Path, has_experts: bool = False) -> Lora:
         f"{path}: it holds {len(found)} safetensors files. Name the LoRA's own, or for an A14B a folder of just two, "
         "with `high` and `low` in their names."
     )
+
+
+def read_sampling(file: Path) -> Any:
+    """Of a file that `read_lora` has accepted."""
+    with safe_open(file, "pt") as opened:
+        try:
+            return json.loads((opened.metadata() or {}).get(SAMPLING, "{}"))
+        except (ValueError, RecursionError):
+            raise FramewalkError(f"{file}: {SAMPLING} in its metadata is no JSON. Export the LoRA again.") from None
 
 
 def _for_both_experts(file: Path) -> Lora:
@@ -130,16 +142,17 @@ def files_of_experts(path: Path) -> dict[str, Path]:
     return {expert: path.with_stem(f"{path.stem}-{expert}") for expert in names.EXPERTS}
 
 
-def write_lora(path: Path, lora: Lora, spelling: str) -> list[Path]:
+def write_lora(path: Path, lora: Lora, spelling: str, sampling: Mapping[str, Any] | None = None) -> list[Path]:
     """With the scale folded in and no alpha, which every tool reads as a scale of 1.
 
     Returns the files written: `path`, or for two experts one each beside it.
     """
     by_file = {file: of_expert(expert, lora) for expert, file in files_of_experts(path).items()}
     by_file = by_file if any(by_file.values()) else {path: lora}
+    metadata = {"format": "pt"} | ({SAMPLING: json.dumps(sampling)} if sampling else {})
     for file, own in by_file.items():
         with atomic(file) as partial:
-            save_file(_spell(own, spelling), partial, metadata={"format": "pt"})
+            save_file(_spell(own, spelling), partial, metadata=metadata)
     return list(by_file)
 
 
@@ -162,11 +175,11 @@ def _spell(lora: Lora, spelling: str) -> dict[str, Tensor]:
     return {key: tensor.contiguous() for key, tensor in tensors.items()}
 
 
-def export_lora(path: Path, lora: Lora, spelling: str) -> list[Path]:
+def export_lora(path: Path, lora: Lora, spelling: str, sampling: Mapping[str, Any] | None = None) -> list[Path]:
     """As `write_lora`, for another tool: nothing is written that the tool would leave unread."""
     if (deltas := deltas_of(lora)) and spelling != "comfyui":
         raise FramewalkError(
             f"This LoRA also adds to whole weights, such as {min(deltas)}, and of the three formats only ComfyUI's "
             "holds all of those. Add --format comfyui."
         )
-    return write_lora(path, lora, spelling)
+    return write_lora(path, lora, spelling, sampling)

@@ -61,7 +61,7 @@ class Parts:
 
 
 class Wan:
-    """A first picture takes the place of latent frame 0, at time 0. The output there is dropped."""
+    """The given latent frames come first, at time 0. The output there is dropped."""
 
     def __init__(self, parts: Parts, device: torch.device, memory: MemoryConfig) -> None:
         from framewalk.models.layers import follow_input_dtype  # peft is slow to import
@@ -112,7 +112,7 @@ class Wan:
             frames, timesteps = x.shape[2], 1000 * t[:, None]
             if given is not None:
                 x = torch.cat([given, x], dim=2)
-                timesteps = torch.nn.functional.pad(timesteps.expand(-1, frames), (1, 0))
+                timesteps = torch.nn.functional.pad(timesteps.expand(-1, frames), (given.shape[2], 0))
             return self._predict(x, timesteps, text)[:, :, -frames:].float()
 
         return predict

@@ -158,6 +158,7 @@ class CellLevel(Puzzle):
         return Grade((bisect.bisect_left(range(len(route)), True, key=has_erred) - 1) / shortest, exact=False)
 
     def after(self, route: Route) -> Self:
+        """The level that starts where the route ends."""
         return type(self)(self.rules, route[-1].split("\n"), self.key, self.placement)
 
     def moves_of(self, route: Route) -> list[Move]:

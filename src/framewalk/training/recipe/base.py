@@ -36,6 +36,8 @@ class Recipe(SessionConfig):
     """Stop after this many passes over the data, if that comes before `steps`."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Of the first weights, the order of the data and all noise. The same seed gives the same run."""
+    training_shift: float | None = Field(None, gt=0)
+    """The time shift of the losses on clean videos. A higher one trains more at high noise. Unset, sampler.shift."""
     model: ModelConfig = DEFAULT_FAMILY
     data: DataConfig = DataConfig()
     demonstrations: DemonstrationsConfig = DemonstrationsConfig()
@@ -51,6 +53,10 @@ class Recipe(SessionConfig):
         if not self.model.takes_memory_settings and self.memory != MemoryConfig():
             raise ValueError(f"`memory` has no effect on {self.model.label}, which is held as it is. Remove it.")
         return self
+
+    @property
+    def shift(self) -> float:
+        return self.training_shift or self.sampler.shift
 
     @property
     def card(self) -> Card:
@@ -74,7 +80,8 @@ class Recipe(SessionConfig):
         """Whether it trains on the demonstrations."""
 
     @abstractmethod
-    def workload(self, rank_count: int = 1) -> Workload: ...
+    def workload(self, rank_count: int = 1, clips: float | None = None) -> Workload:
+        """`clips` is the mean length of an episode that has no error. Unset, the longest that is allowed."""
 
     @abstractmethod
     def shortest_step(self, rank_count: int) -> dict[str, Any]:

@@ -74,8 +74,7 @@ def resolve(
         defaults = _inherited(stored)
         data = _at_the_rank_of(defaults.get("model", {}), data, init)
     elif init and is_lora(init):
-        fixed = lora_settings(init)
-        defaults = merge(defaults, {"model": fixed})
+        defaults, fixed = merge(defaults, of_lora := lora_settings(init)), of_lora["model"]
         data = _at_the_rank_of(fixed, data, init)
     elif init and (needs_init or has_model(init)):
         defaults = _inherited(find_model(init).card.model_dump(exclude={"data": set(DataConfig.OF_ONE_PATH)}))

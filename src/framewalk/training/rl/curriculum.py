@@ -108,7 +108,7 @@ class Curriculum:
         indices += range(progress.drawn, progress.drawn + count - revisited)
         tasks = [self.sources[stage].task(index) for index in indices]
         if (data := self._data[stage]).chain > 1:
-            tasks = [replace(task, clip_cells=data.levels.clip_cells) for task in tasks]
+            tasks = [replace(task, pace=data.pace) for task in tasks]
         return TaskBatch(stage, data, indices, tasks, revisited)
 
     def record(self, batch: TaskBatch, has_signal: Sequence[bool], rewards: Sequence[float | None]) -> None:

@@ -1,13 +1,14 @@
 """Choosing what a step's updates learn from, and sharing it evenly over the ranks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from framewalk.flow.objective import Needs
 from framewalk.flow.sampler import Trajectory
 from framewalk.models.policy import Condition
 from framewalk.runtime import ranks
@@ -34,7 +35,7 @@ class UpdateConfig(Config):
 
 @dataclass(frozen=True)
 class Minibatch:
-    """The videos that this rank trains on in one update. A row is a video's number among those of all ranks."""
+    """The clips that this rank trains on in one update. A row is a clip's number among those of all ranks."""
 
     rows: Sequence[int]
     total: int
@@ -45,6 +46,25 @@ class Minibatch:
     """By row."""
     spare_row: int
     """One that `videos` has even if this rank trains on none."""
+
+
+def by_clip(assessment: Assessment, rollout: Rollout, needs: Needs) -> Assessment:
+    """With a column for each row of a group, (groups, size * chain). A clip has its episode's advantage.
+
+    Clips before a fork are the same in the whole group, so only an objective that imitates learns from them. Where
+    a group has no success, that objective gets the longest beginning that is known to be right.
+    """
+    groups, size = assessment.is_trained.shape
+    shared, right, drawn = torch.tensor(rollout.spans).view(groups, size, 3, 1).unbind(dim=2)
+    clip, is_chosen = torch.arange(rollout.chain), assessment.is_trained[..., None]
+    is_trained, advantages = is_chosen & (clip < drawn), assessment.advantages[..., None]
+    if needs.successes:
+        is_furthest = torch.arange(size)[:, None] == right.argmax(dim=1, keepdim=True)
+        is_trained |= is_furthest & (clip < right) & ~is_chosen.any(dim=1, keepdim=True)
+        advantages = is_trained.float()
+    else:
+        is_trained &= clip >= shared
+    return replace(assessment, advantages=(advantages * is_trained).flatten(1), is_trained=is_trained.flatten(1))
 
 
 def on_policy(rollout: Rollout, assessment: Assessment, config: UpdateConfig) -> list[Minibatch]:
@@ -62,7 +82,8 @@ def _parts(is_trained: Tensor, count: int) -> list[list[int]]:
 
 def _balanced(rollout: Rollout, part: Sequence[int], advantages: Tensor) -> Minibatch:
     """Videos move until the ranks' shares differ by at most one, so that no rank waits for want of a signal."""
-    held = ranks.gather([[row for row in part if row in rollout.rows]])
+    sampled = rollout.rows
+    held = ranks.gather([[row for row in part if row in sampled]])
     kept, received = list(held[ranks.index()]), {}
     for row, source, target in moves(held):
         if sent := ranks.send(partial(rollout.videos, [row]), source, target):
@@ -77,7 +98,7 @@ def _balanced(rollout: Rollout, part: Sequence[int], advantages: Tensor) -> Mini
         conditions, trajectories = zip(*parts, strict=True)
         return parts[0] if len(parts) == 1 else (Condition.join(conditions), Trajectory.join(trajectories))
 
-    return Minibatch([*kept, *received], len(part), videos, advantages, rollout.rows[0])
+    return Minibatch([*kept, *received], len(part), videos, advantages, sampled[0])
 
 
 def moves(held: Sequence[Sequence[int]]) -> Iterator[tuple[int, int, int]]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from framewalk.flow.objective import Batch, Objective
 from framewalk.flow.sampler import Dynamics, Noise, SamplerConfig, Velocity, roll_out
 from framewalk.flow.schedule import time_grid
-from framewalk.training.rl.rollout import RolloutConfig
+from framewalk.training.rl.rollout_config import RolloutConfig
 
 STAND_IN_SHAPE = (4, 2, 4, 4)
 

@@ -24,7 +24,7 @@ from framewalk.training.rl.judging import PreferencesConfig
 from framewalk.training.rl.minibatch import UpdateConfig
 from framewalk.training.rl.passes import Passes, count_passes
 from framewalk.training.rl.replay import PoolConfig
-from framewalk.training.rl.rollout import RolloutConfig
+from framewalk.training.rl.rollout_config import RolloutConfig
 from framewalk.training.rl.shared_start import is_worth_sharing
 
 SHORTEST_ROLLOUT = 3
@@ -70,6 +70,8 @@ class RlRecipe(Recipe):
             raise ValueError("`pool` has no effect at size 0. Set pool.size.")
         if self.pool.size and (self.update.per_rollout, self.update.passes) != (1, 1):
             raise ValueError("with a pool, pool.updates counts the updates. Set update.per_rollout and passes to 1.")
+        if self.rollout.episodes != "whole" and self.data.chain == 1:
+            raise ValueError("rollout.episodes is for videos of several clips. Raise data.chain, or set it to whole.")
         if self.judge is None and self.preferences != PreferencesConfig():
             raise ValueError("`preferences` has no effect without a judge. Set judge.name.")
         if self.reward_schedule and not all(self.reward_schedule.values()):
@@ -100,6 +102,7 @@ class RlRecipe(Recipe):
     def task_needs(self) -> frozenset[str]:
         """What the reward and the judge want of every task that is trained on."""
         of_reward = self.reward.needs if self.uses_reward else frozenset()
+        of_reward |= {"level", "picture"} if self.rollout.episodes != "whole" else set()
         return of_reward | judge_needs(self.judge) if self.judge else of_reward
 
     def build_objective(self) -> Objective:
@@ -121,11 +124,15 @@ class RlRecipe(Recipe):
         return objective
 
     def with_defaults(self) -> Self:
-        """With no reward named, it is that of the kind of task."""
-        if not self.uses_reward or "name" in self.reward.model_fields_set:
-            return self
-        name = kind_of_data(self.data).default_reward or self.reward.name
-        return self.model_copy(update={"reward": self.reward.model_copy(update={"name": name})})
+        """With no reward named, it is that of the kind of task. An episode that is stopped succeeds by its clips."""
+        changes: dict[str, Any] = {}
+        if self.uses_reward and "name" not in self.reward.model_fields_set:
+            name = kind_of_data(self.data).default_reward or self.reward.name
+            changes["reward"] = self.reward.model_copy(update={"name": name})
+        objective, is_stopped = self.objective, self.rollout.episodes != "whole"
+        if is_stopped and isinstance(objective, SelfImitation) and "success" not in objective.model_fields_set:
+            changes["objective"] = objective.model_copy(update={"success": "on_course"})
+        return self.model_copy(update=changes)
 
     def check(self) -> None:
         self.rollout.decoder.check_for(self.model)
@@ -149,7 +156,7 @@ class RlRecipe(Recipe):
         """Of one video in one update."""
         return count_passes(self.build_objective(), self.rollout, self.sampler)
 
-    def workload(self, rank_count: int = 1) -> Workload:
+    def workload(self, rank_count: int = 1, clips: float | None = None) -> Workload:
         rollout, update, needs, passes = self.rollout, self.update, self.build_objective().needs, self.passes
 
         def own(count: float) -> int:
@@ -158,16 +165,21 @@ class RlRecipe(Recipe):
         videos = own(self.videos_per_step)
         groups = math.ceil(videos / rollout.group_size)
         shared_steps = 1 + rollout.latest_start / 2 if rollout.shared_noise else 0
+        clips, is_fork = clips or self.data.chain, rollout.episodes == "fork"
+        # At worst, a fork is at an episode's last clip.
+        sampled = groups * clips + videos if is_fork else videos * clips
+        ranked = self.videos_per_step * (1 if is_fork else clips)
 
         if self.pool.size:
             updates, trained = self.pool.updates, own(min(self.pool.batch_size, self.pool.size))
         else:
             updates = update.passes * update.per_rollout
-            trained = own((rollout.levels if needs.successes else self.videos_per_step) / update.per_rollout)
+            trained = own((rollout.levels * clips if needs.successes else ranked) / update.per_rollout)
         anchored = own(self.anchor.batch_size) if self.imitates else 0
         replayed, shared_passes = float(trained), 0
         trained_groups, is_sharded = math.ceil(trained / rollout.group_size), self.memory.shard and rank_count > 1
-        if needs.transitions and rollout.shared_noise and is_worth_sharing(trained, trained_groups, is_sharded):
+        can_share = needs.transitions and rollout.shares_all_starts(self.data.chain)
+        if can_share and is_worth_sharing(trained, trained_groups, is_sharded):
             replayed -= (trained - trained_groups) / rollout.stochastic_steps
             shared_passes = trained_groups * passes.at_once
 
@@ -180,19 +192,20 @@ class RlRecipe(Recipe):
             "The judge's time and memory are not counted. --probe times it.": self.judge,
         }
         # The clean latent; and for replay the window's first, and each step's mean and result.
-        latents = 2 + 2 * rollout.stochastic_steps if needs.transitions else 1
+        latents = 2 + 2 * rollout.stochastic_steps if needs.transitions else 1 + needs.paired_noise
         return Workload(
             trained_passes=updates * (replayed * passes.trained + anchored),
             backward_batches=[(min(update.batch_size, trained), passes.at_once), (min(update.batch_size, anchored), 1)],
             frozen_passes=updates * (replayed * passes.frozen + shared_passes),
-            sampled_videos=videos,
-            sampled_tasks=groups,
-            denoising_steps=videos * (rollout.steps - shared_steps) + groups * shared_steps,
+            episodes=groups if is_fork else videos,
+            sampled_clips=sampled,
+            encoded_pictures=groups if self.model.carries_latents else groups + sampled - videos - is_fork * groups,
+            denoising_steps=sampled * rollout.steps - (videos - groups) * shared_steps,
             sampling_batch=min(rollout.batch_size, videos),
             decodes_in_bf16=rollout.decoder.name == "bf16",
             overlaps=rollout.overlap,
-            rollout_latents=latents * self.videos_per_step / rank_count,
-            held_videos=rollout.group_size,
+            rollout_latents=latents * sampled / videos * self.videos_per_step / rank_count,
+            held_clips=rollout.group_size if self.data.chain == 1 else sampled,
             replay_latents=self.pool.size,
             has_reference=bool(needs.reference or self.pool.retries),
             has_old_policy=needs.old_decay is not None,
@@ -204,7 +217,8 @@ class RlRecipe(Recipe):
         levels = rank_count * math.ceil(min(batch, self.videos_per_step / rank_count) / size)
         rollout = {"levels": levels, "group_size": size, "steps": SHORTEST_ROLLOUT}
         return {
-            "rollout": rollout | {"overlap": False, "window": None, "window_latest": None},
+            "rollout": rollout | {"overlap": False, "episodes": "whole", "window": None, "window_latest": None},
+            "data": {"chain": min(self.data.chain, 2)},
             "update": {"per_rollout": 1, "passes": 1},
             "pool": {"updates": 1, "batch_size": levels} if self.pool.size else {},
         }

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor
 
 from framewalk.data import Task
 from framewalk.flow.sampler import Trajectory
@@ -29,7 +28,7 @@ class PoolConfig(Config):
     """A replay buffer, for an objective that trains on successes: the updates are made from those that it keeps."""
 
     size: int = Field(0, ge=0, le=1_000_000)
-    """The newest successes that are kept, in memory and in checkpoints. At 0 there is no pool."""
+    """The newest successes that are kept, counted in clips, in memory and in checkpoints. At 0 there is no pool."""
     updates: int = Field(4, ge=1, le=10_000)
     """After each rollout."""
     batch_size: int = Field(32, ge=1, le=65536)
@@ -43,9 +42,9 @@ class PoolConfig(Config):
 @dataclass(frozen=True)
 class Success:
     condition: Condition
-    """Of one video."""
-    latent: Tensor
-    """(1, C, F, h, w)."""
+    """Of one clip."""
+    trajectory: Trajectory
+    """Without transitions."""
 
 
 class ReplayBuffer:
@@ -73,38 +72,42 @@ class ReplayBuffer:
     def _draw(self, step: int, number: int) -> Minibatch:
         """Of one video size, which is chosen by its share of the buffer."""
         rng = np.random.default_rng([self._seed, Purpose.POOL, step, number])
-        shape = self.kept[rng.integers(len(self.kept))].latent.shape
-        alike = [success for success in self.kept if success.latent.shape == shape]
+        shape = self.kept[rng.integers(len(self.kept))].trajectory.latents.shape
+        alike = [success for success in self.kept if success.trajectory.latents.shape == shape]
         count = min(self._config.batch_size, len(alike))
         drawn = [alike[place] for place in rng.choice(len(alike), count, replace=False)]
 
         def videos(rows: Sequence[int]) -> Videos:
             condition = Condition.join([drawn[row].condition for row in rows])
-            return condition, Trajectory(torch.cat([drawn[row].latent for row in rows]), [])
+            return condition, Trajectory.join([drawn[row].trajectory for row in rows])
 
         return Minibatch(ranks.share(range(count)), count, videos, torch.ones(count), spare_row=0)
 
     def state_dict(self) -> State:
         tensors, described = {}, []
         for place, success in enumerate(self.kept):
-            condition = success.condition
-            parts = [success.latent] if condition.given is None else [condition.given, success.latent]
+            condition, latent = success.condition, success.trajectory.latents
+            parts = [latent] if condition.given is None else [condition.given, latent]
             tensors[f"pool/{place}"] = torch.cat(parts, dim=2)[0]
             tensors |= {f"pool/{place}/{name}": values[0].clone() for name, values in condition.features.items()}
-            described.append([condition.prompts[0], condition.given is not None, *condition.features])
+            if (noise := success.trajectory.paired_noise) is not None:
+                tensors[f"pool-noise/{place}"] = noise.clone()
+            given_frames = 0 if condition.given is None else condition.given.shape[2]
+            described.append([condition.prompts[0], given_frames, *condition.features])
         return State(tensors, {"pool": described})
 
     def load_state_dict(self, state: State) -> None:
         self.kept.clear()
-        for place, (prompt, has_picture, *names) in enumerate(state.values["pool"]):
+        for place, (prompt, given_frames, *names) in enumerate(state.values["pool"]):
             whole = state.tensors[f"pool/{place}"][None]
-            given, latent = (whole[:, :, :1], whole[:, :, 1:]) if has_picture else (None, whole)
+            given, latent = whole[:, :, :given_frames] if given_frames else None, whole[:, :, given_frames:]
             features = {name: state.tensors[f"pool/{place}/{name}"][None] for name in names}
-            self.kept.append(Success(Condition([prompt], given, features), latent))
+            trajectory = Trajectory(latent, [], state.tensors.get(f"pool-noise/{place}"))
+            self.kept.append(Success(Condition([prompt], given, features), trajectory))
 
 
 def _successes(rollout: Rollout, assessment: Assessment) -> list[Success]:
-    """One of each task that has any, from all ranks. A checkpoint keeps no negative prompts, so nor do they."""
-    is_kept = assessment.is_trained.flatten()
+    """The trained clips, from all ranks. A checkpoint keeps no negative prompts, so nor do they."""
+    is_kept = assessment.is_trained.flatten().tolist()
     videos = (rollout.videos([row]) for row in rollout.rows if is_kept[row])
-    return ranks.gather([Success(replace(own, negative_prompts=()), path.latents) for own, path in videos])
+    return ranks.gather([Success(replace(own, negative_prompts=()), path) for own, path in videos])

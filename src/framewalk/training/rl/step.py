@@ -22,7 +22,7 @@ from framewalk.training.optimizer.optimizer import Optimizer
 from framewalk.training.optimizer.weights import Weights
 from framewalk.training.rl.curriculum import Curriculum
 from framewalk.training.rl.feedback import Assessment, Feedback
-from framewalk.training.rl.minibatch import Minibatch, on_policy
+from framewalk.training.rl.minibatch import Minibatch, by_clip, on_policy
 from framewalk.training.rl.recipe import RlRecipe
 from framewalk.training.rl.replay import ReplayBuffer
 from framewalk.training.rl.rollout import Rollout, collect
@@ -65,14 +65,11 @@ class RlStep:
         drawn = self.curriculum.draw(step, recipe.rollout.levels)
         model = replace(self.model, card=self.model.card.model_copy(update={"data": drawn.data}))
 
-        # Each group is decoded and scored as soon as it is sampled, so that few videos are ever held.
         with self.old.applied() if self.old else nullcontext():
-            rollout = collect(
-                model, drawn.tasks, recipe.rollout, recipe.seed, step, needs.transitions, self.feedback.score
-            )
+            rollout = collect(model, drawn.tasks, recipe.rollout, recipe.seed, step, needs, self.feedback.score)
         sampled = time.perf_counter()
 
-        assessment = self.feedback.assess(drawn.tasks, ranks.gather(rollout.scored), step)
+        assessment = by_clip(self.feedback.assess(drawn.tasks, ranks.gather(rollout.scored), step), rollout, needs)
         assessed = time.perf_counter()
 
         if self.replay:
@@ -82,7 +79,7 @@ class RlStep:
         chosen = time.perf_counter()
 
         with memory_advice("training", BACKWARD_ADVICE.format("update.batch_size")):
-            of_updates = self._update(minibatches, step)
+            of_updates = self._update(minibatches, step, rollout.chain)
 
         self.curriculum.record(drawn, assessment.has_signal, assessment.rewards)
         if self.old:
@@ -90,6 +87,7 @@ class RlStep:
         return {
             **assessment.metrics,
             **({"stage": drawn.stage} if recipe.curriculum.stages else {}),
+            **rollout.metrics,
             **of_updates,
             **of_replay,
             "seconds/sample": sampled - started - rollout.scoring_seconds + chosen - assessed,
@@ -103,14 +101,15 @@ class RlStep:
         config = self.recipe.rollout.model_copy(update={"group_size": videos})
         seed = int(np.random.default_rng([self.recipe.seed, Purpose.RETRY]).integers(2**32))
         with self.start.applied():
-            rollout = collect(model, tasks, config, seed, step, False, self.feedback.score)
-        return rollout, self.feedback.assess(tasks, ranks.gather(rollout.scored), step, is_retry=True)
+            rollout = collect(model, tasks, config, seed, step, self.objective.needs, self.feedback.score)
+        assessment = self.feedback.assess(tasks, ranks.gather(rollout.scored), step, is_retry=True)
+        return rollout, by_clip(assessment, rollout, self.objective.needs)
 
-    def _update(self, minibatches: Sequence[Minibatch], step: int) -> Metrics:
+    def _update(self, minibatches: Sequence[Minibatch], step: int, chain: int) -> Metrics:
         """One step of the optimizer for each. Returns the objective's statistics."""
         seen: dict[Any, list[float]] = defaultdict(list)
         for number, minibatch in enumerate(minibatches):
-            for statistic, values in ranks.gather(self._backward(minibatch, (step, number))):
+            for statistic, values in ranks.gather(self._backward(minibatch, (step, number), chain)):
                 seen[statistic] += values
             if self.anchor:
                 loss = self.anchor.backward(self.optimizer.attempts + 1, self.recipe.anchor.weight)
@@ -119,9 +118,9 @@ class RlStep:
                 seen["grad_norm", np.mean].append(norm)
         return {name: float(summary(values)) for (name, summary), values in seen.items()}
 
-    def _backward(self, minibatch: Minibatch, key: tuple[int, int]) -> Statistics:
+    def _backward(self, minibatch: Minibatch, key: tuple[int, int], chain: int) -> Statistics:
         """Add this rank's part of the gradient of the mean loss. A batch that only keeps ranks in step adds 0."""
-        spare, shared = self.model.spare(minibatch.spare_row), self._shared_start(minibatch)
+        spare, shared = self.model.spare(minibatch.spare_row), self._shared_start(minibatch, chain)
         seen: Statistics = []
         for rows, is_real in ranks.batches(minibatch.rows, self.recipe.update.batch_size, spare):
             batch = self._batch(minibatch, rows, key)
@@ -140,7 +139,7 @@ class RlStep:
             replace(trajectory, latents=trajectory.latents.to(device)),
             minibatch.advantages[rows].to(device),
             Noise(seeds, trajectory.latents.shape[1:], device),
-            self.model.card.sampler.shift,
+            self.recipe.shift,
             self._velocity(condition),
             self.reference.frozen(self._velocity(condition)) if self.reference else None,
             self.old.frozen(self._velocity(condition)) if self.old else None,
@@ -152,11 +151,11 @@ class RlStep:
             self.model.velocity(condition) if self.objective.needs.guidance else self.model.policy.velocity(condition)
         )
 
-    def _shared_start(self, minibatch: Minibatch) -> SharedStart | None:
-        """An exact saving, where a group's videos begin from one latent."""
-        size, model = self.recipe.rollout.group_size, self.model
+    def _shared_start(self, minibatch: Minibatch, chain: int) -> SharedStart | None:
+        """An exact saving, where a group's clips begin from one latent."""
+        size, model = self.recipe.rollout.group_size * chain, self.model
         groups, is_sharded = len({row // size for row in minibatch.rows}), model.spare(0) is not None
-        can_share = self.objective.needs.transitions and self.recipe.rollout.shared_noise
+        can_share = self.objective.needs.transitions and self.recipe.rollout.shares_all_starts(chain)
         if not (can_share and is_worth_sharing(len(minibatch.rows), groups, is_sharded)):
             return None
         return SharedStart(

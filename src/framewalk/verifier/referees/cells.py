@@ -1,7 +1,7 @@
 """Watching a game of cells: follow the play, draw it, and check what is left over."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,7 @@ from framewalk.verifier.cells.looks import LEAST_FILMED, Looks, Sight, softened
 from framewalk.verifier.cells.poses import Pose
 from framewalk.verifier.cells.record import Record
 from framewalk.verifier.observation import Observation
+from framewalk.verifier.pixels import Singles
 from framewalk.verifier.settings import Tolerances
 from framewalk.video import Pixels
 
@@ -51,10 +52,21 @@ class CellReferee:
         return [self.watch(self.view.chunks(video)) for video in videos]
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
+        *_, observe = self.follow(chunk[at : at + BLOCK] for chunk in chunks for at in range(0, len(chunk), BLOCK))
+        return observe()
+
+    def follow(self, blocks: Iterator[Pixels]) -> Iterator[Callable[[], Observation]]:
+        """As `Referee.follow`."""
         cropped = None if self.view.watermark is None else self._lattice.straighten(self.view.watermark, self._side) > 0
         camera, record = BoardCamera(self._looks, self._tolerances, cropped), Record(self._level, self._follower)
-        cameras, fidelity, recent = [], [], deque[Pixels](maxlen=MAX_LAG)
-        for frames in (chunk[start : start + BLOCK] for chunk in chunks for start in range(0, len(chunk), BLOCK)):
+        cameras, fidelity, recent = list[Floats](), list[Singles](), deque[Pixels](maxlen=MAX_LAG)
+
+        def observe() -> Observation:
+            to_view = self._lattice.from_straightened(self._side)
+            poses = to_view @ np.concatenate(cameras) @ np.linalg.inv(to_view)
+            return record.observation(poses, np.concatenate(fidelity))
+
+        for frames in blocks:
             boards, found = self._boards(frames), None
             if record.has_ended:
                 cameras.append(np.tile(camera.pose, (len(frames), 1, 1)))
@@ -71,8 +83,7 @@ class CellReferee:
             else:
                 comparison = Comparison(Sight(boards, self._looks, [camera.hidden] * len(boards)), poses, self._looks)
             fidelity.append(comparison.fidelity(self._tolerances.fidelity_threshold))
-        to_view = self._lattice.from_straightened(self._side)
-        return record.observation(to_view @ np.concatenate(cameras) @ np.linalg.inv(to_view), np.concatenate(fidelity))
+            yield observe
 
     def _read(
         self, frames: Pixels, boards: Pixels, recent: Sequence[Pixels], record: Record, camera: BoardCamera

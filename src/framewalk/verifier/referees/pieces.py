@@ -1,8 +1,9 @@
 """Watching pieces that move over a still ground."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -35,26 +36,35 @@ class PieceReferee(Referee):
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         return watch_pieces(self._scene, Tracker(self._scene), chunks)
 
+    def follow(self, chunks: Iterator[Pixels]) -> Iterator[Callable[[], Observation]]:
+        return _follow_pieces(self._scene, Tracker(self._scene), chunks)
+
     def watch_group(self, videos: Sequence[Pixels]) -> list[Observation]:
         if self.view.cell.min() >= SMALLEST_CELL:  # each may have a watermark of its own
             return super().watch_group(videos)
-        chunks = self.view.chunks(np.concatenate(videos))
-        return _observe(self._scene, Tracker(self._scene), chunks, self.view.watermark, len(videos[0]))
+        chunks, judged = self.view.chunks(np.concatenate(videos)), dict[Hashable, Observation]()
+        *_, logs = _logs(self._scene, Tracker(self._scene), chunks, self.view.watermark, len(videos[0]))
+        return [log.observation(judged) for log in logs]
 
 
 def watch_pieces(scene: Scene, tracker: Tracker, chunks: Iterator[Pixels]) -> Observation:
     """One video of the scene's pieces."""
+    *_, observe = _follow_pieces(scene, tracker, chunks)
+    return observe()
+
+
+def _follow_pieces(scene: Scene, tracker: Tracker, chunks: Iterator[Pixels]) -> Iterator[Callable[[], Observation]]:
     opening, chunks = peek(chunks)
     watermark = find_watermark(scene, opening)
     del opening  # or it would be held to the end
-    [seen] = _observe(scene, tracker, chunks, watermark)
-    return seen
+    for [log] in _logs(scene, tracker, chunks, watermark):
+        yield partial(log.observation, {})
 
 
-def _observe(
+def _logs(
     scene: Scene, tracker: Tracker, chunks: Iterable[Pixels], watermark: Pixels | None, length: int | None = None
-) -> list[Observation]:
-    """The chunks are of one video, or of several of `length` frames each."""
+) -> Iterator[list["_Log"]]:
+    """As they stand after each chunk. The chunks are of one video, or of several of `length` frames each."""
     stabiliser, logs = Stabiliser(scene.fitter, scene.view.cell, scene.tolerances, watermark), list[_Log]()
     done = 0
     for frames in chunks:
@@ -68,8 +78,7 @@ def _observe(
             logs[-1].add(chunk, start, stop)
         done += len(frames)
         del frames, steadied, search, chunk  # before the next ones are made
-    judged: dict[Hashable, Observation] = {}
-    return [log.observation(judged) for log in logs]
+        yield logs
 
 
 class _Log:

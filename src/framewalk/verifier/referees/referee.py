@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from framewalk.puzzles import Level
 from framewalk.verifier.camera.view import View
@@ -26,6 +26,16 @@ class Referee(ABC):
     @abstractmethod
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         """One video, as the view reduces it: (N, H, W, 3) at a time."""
+
+    def follow(self, chunks: Iterator[Pixels]) -> Iterator[Callable[[], Observation]]:
+        """After each chunk, and before it takes the next: a function that gives what has been seen so far.
+
+        As it stands it watches all again, as a referee must that looks ahead.
+        """
+        held = []
+        for frames in chunks:
+            held.append(frames)
+            yield lambda: self.watch(frames.copy() for frames in held)
 
     def watch_group(self, videos: Sequence[Pixels]) -> list[Observation]:
         """Small videos of one shape, which a referee may be able to read in one go."""

@@ -1,0 +1,44 @@
+"""Bars that are split by cause: where videos first go wrong, and why they fail."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from framewalk.report.curves import colour
+from framewalk.storage.results import Outcome
+
+MOST_BARS = 12
+
+
+@dataclass(frozen=True)
+class Stacks:
+    bars: Mapping[str, Mapping[str, float]]
+    """For each bar's name, each cause's share of the videos."""
+    colours: Mapping[str, str]
+    """By cause, the commonest first."""
+
+    @property
+    def longest(self) -> float:
+        return max(sum(shares.values()) for shares in self.bars.values()) or 1.0
+
+
+def colours_of(causes: Iterable[str]) -> dict[str, str]:
+    return {cause: colour(place) for place, (cause, _) in enumerate(Counter(causes).most_common())}
+
+
+def first_errors(models: Mapping[str, list[Outcome]]) -> dict[str, Stacks]:
+    """For each model that errs: a bar for each move, or run of moves, on the same scale of moves for all."""
+    errors = {name: [own.first_error for own in outcomes if own.first_error] for name, outcomes in models.items()}
+    last = max((move for own in errors.values() for move, _ in own), default=1)
+    width, colours = -(-last // MOST_BARS), colours_of(cause for own in errors.values() for _, cause in own)
+    stacks = {}
+    for name, own in errors.items():
+        counts = Counter(((move - 1) // width * width + 1, cause) for move, cause in own)
+        bars = {
+            f"move {first}" + f" to {first + width - 1}" * (width > 1): {
+                cause: counts[first, cause] / len(models[name]) for cause in colours
+            }
+            for first in range(1, last + 1, width)
+        }
+        stacks |= {name: Stacks(bars, colours)} if own else {}
+    return stacks
