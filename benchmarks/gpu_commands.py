@@ -2,7 +2,7 @@
 
 The weights are random, and lie in a hub cache of their own. The recipes are the lean ones, cut in video size, batch
 and steps; the verifier's ties are broken by colour, so that RL has a gradient. Last, stock diffusers loads the export
-from the same cache, and must give our pixels.
+from the same cache, and must give our pixels. Then the recipes that go move by move are trained, exported and sampled.
 """
 
 import json
@@ -13,11 +13,14 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import random_5b
+import torch
 from hub_cache import put_in_cache
 
 from framewalk.data import DataConfig, read_items
 from framewalk.storage.runs import Run
+from framewalk.video import open_video
 
 SFT_CUTS = ["data={width: 64, height: 64, frames: 13}", "sampler.steps=2", "batch_size=1", "steps=2"]
 RL_CUTS = ["rollout={levels: 1, group_size: 2, steps: 3, window_latest: 0}", "steps=2"]
@@ -72,6 +75,31 @@ class Commands:
         }
 
 
+def _run_moves(commands):
+    """The recipes that go move by move, on episodes of two clips. Only without a GPU are the pictures smaller."""
+    side = 512 if torch.cuda.is_available() else 64
+    cuts = ["steps=1", "validation.levels=1", "demonstrations.count=2", "sampler.steps=2"]
+    sft = ["wan22-5b-sft-moves", f"data={{path: null, game: odd_one_out, chain: 2, width: {side}, height: {side}}}"]
+    rl = [
+        "wan22-5b-rl-moves",
+        "rollout={levels: 1, steps: 2}",
+        "pool.updates=1",
+        "reward.name=helpers:always_on_course",
+    ]
+    for name, recipe in {"sft": [*sft, *cuts, "batch_size=2"], "rl": [*rl, *cuts]}.items():
+        commands.run(f"{name} of moves", name, *recipe)
+        commands.plan(f"{name} of moves", *recipe)
+    run = Run(commands.folder / "runs" / "wan22-5b-rl-moves")
+    exported = commands.run("export of moves", "export", run.path)["file"]
+    picture = next((commands.folder / "data" / "vr-bench").resolve().rglob("*.png"))
+    task = "--image", picture, "--prompt", "The agent walks to the goal."
+    commands.run("sample of moves", "sample", run.path, *task, "--out", "run.mp4")
+    commands.run("sample of their export", "sample", random_5b.NAME, "--lora", exported, *task, "--out", "export.mp4")
+    ours, theirs = (np.stack(list(open_video(commands.folder / name))) for name in ("run.mp4", "export.mp4"))
+    rows = [{key: row.get(key) for key in ("grad_norm", "episode/clips", "seconds")} for row in run.metrics()]
+    return {"rl": rows, "is_same_video": np.array_equal(ours, theirs)}
+
+
 def run_commands(folder, data=None, tokenizer=None, save_pipeline=random_5b.save_pipeline):
     """`data` is a folder in VR-Bench's layout, with both splits. Without it, levels are generated."""
     commands, benchmark = Commands(folder), folder / "data" / "vr-bench"
@@ -99,6 +127,8 @@ def run_commands(folder, data=None, tokenizer=None, save_pipeline=random_5b.save
     program = [Path(__file__).with_name("stock_export.py")]
     stock = commands.run("stock diffusers", run.path, exported, program=program)
 
+    moves = _run_moves(commands)
+
     steps = [{key: row.get(key) for key in ("step", "reward", "grad_norm", "replay_mismatch")} for row in run.metrics()]
     checks = {
         "RL took each step once": [row["step"] for row in steps] == [1, 2],
@@ -109,6 +139,10 @@ def run_commands(folder, data=None, tokenizer=None, save_pipeline=random_5b.save
         "stock diffusers gives our pixels": stock["pixels_from_ours"] < 1 < stock["pixels_std"],
         "the export is what makes them ours": stock["latents_from_ours"] < 0.05 * stock["latents_from_the_base"],
     }
+    checks |= {
+        "RL on episodes had a gradient": all(row.get("grad_norm") for row in moves["rl"]),
+        "the exported LoRA brings its settings, and gives the run's video": moves["is_same_video"],
+    }
     failed = [name for name, holds in checks.items() if not holds]
-    found = {"commands": commands.found, "rl": steps, "stock": stock}
+    found = {"commands": commands.found, "rl": steps, "stock": stock, "moves": moves}
     return found | ({"error": f"Not so: {'; '.join(failed)}"} if failed else {})

@@ -8,6 +8,7 @@ prints its FLOPs, traffic and peak memory beside `plan`'s. It runs uncompiled, a
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +17,9 @@ from metering import Meter
 from random_wan import random_model
 from torch.utils.flop_counter import sdpa_backward_flop_count, sdpa_flop_count
 
+from framewalk.data import kind_of
+from framewalk.data.kinds.puzzles import Puzzles
+from framewalk.evaluation.episodes import Episode
 from framewalk.evaluation.policy import generate
 from framewalk.plan.estimate import plan
 from framewalk.plan.short_step import give_every_group_a_signal
@@ -84,10 +88,33 @@ def dry_recipe(name, *overrides):
     return recipe.model_copy(update={"memory": fit_blocks(recipe, 80e9, 1)})
 
 
+@contextmanager
+def episodes_that_err_last(data):
+    """Each is as long as a true one, and its last clip is wrong. Frames from the meta device show nothing."""
+
+    def length(task):
+        return min(kind_of(task).clips_needed(task, data) + 1, data.chain)
+
+    def clip_checker(kind, task, *_):
+        clips = count(1)
+        return lambda frames: next(clips) < length(task)
+
+    with (
+        patch.object(Episode, "would_end", lambda episode, clip: len(episode.clips) + 1 == length(episode.task)),
+        patch.object(Puzzles, "clip_checker", clip_checker),
+    ):
+        yield
+
+
 def dry_run(recipe):
     """One step in which every group has a signal, and then a video of a validation. Peaks include the weights."""
     model = random_model(recipe, META)
-    with kernels_of_a_gpu(), tempfile.TemporaryDirectory() as folder, DryMeter() as meter:
+    with (
+        kernels_of_a_gpu(),
+        episodes_that_err_last(recipe.data),
+        tempfile.TemporaryDirectory() as folder,
+        DryMeter() as meter,
+    ):
         if recipe.memory.offload:
             model.policy.codec.vae.to("cpu")
         for part in (model.policy.network, model.policy.codec.vae):

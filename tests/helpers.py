@@ -81,6 +81,10 @@ def odd_levels_succeed(videos, task):
     return [Score(red, {"exact": int(task.key[-1]) % 2}) for red in redness(videos)]
 
 
+def always_on_course(videos, task):
+    return [Score(red, {"on_course": 1}) for red in redness(videos)]
+
+
 def nan_on_the_sixth_level(videos, task):
     """With two levels a step, it fails in the third step, and of two ranks only on the second."""
     return [math.nan] * len(videos) if task.key.endswith("100000006") else redness(videos)

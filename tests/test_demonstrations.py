@@ -7,7 +7,7 @@ import pytest
 from framewalk import verify_video
 from framewalk.data import DataConfig, Dataset
 from framewalk.data.demonstrations_config import DemonstrationsConfig
-from framewalk.puzzles import get_game, walks
+from framewalk.puzzles import get_game
 from framewalk.puzzles.maze import Maze
 from framewalk.puzzles.registry import WALKS
 
@@ -18,7 +18,7 @@ from framewalk.puzzles.registry import WALKS
 )
 def test_a_demonstration_verifies_as_what_it_claims_to_be(game, chain, routes, stop_short):
     data = DataConfig(game=game, width=160, height=160, frames=7 if chain > 1 else 33, chain=chain)
-    config = DemonstrationsConfig(count=9 if chain > 1 else 2, routes=routes, stop_short=stop_short)
+    config = DemonstrationsConfig(count=3 if chain > 1 else 2, routes=routes, stop_short=stop_short)
     for task, video in Dataset(data).demonstrations(config):
         # As another process would read it, from its state alone.
         level = get_game(game).parse(task.level.to_state(), "the state") if chain == 1 else task.level
@@ -27,10 +27,8 @@ def test_a_demonstration_verifies_as_what_it_claims_to_be(game, chain, routes, s
         if stop_short:
             assert (verdict.solved, verdict.precision) == (False, pytest.approx(verdict.progress, abs=0.05))
         elif routes == "solved":
-            route = walks.first_cells(level, level.solution, data.levels.clip_cells)
             assert level.is_solved_by(level.solution)
-            assert verdict.exact == (route == level.solution)
-            assert verdict.precision == pytest.approx(level.grade(route).precision, abs=0.1)
+            assert verdict.exact
 
 
 class MazeWithWrongSolutions(Maze):

@@ -36,7 +36,7 @@ def test_held_out_solutions_survive_the_codec(nano):
         demonstrations("eval", 30),
     )
     condition = model.condition(tasks)
-    latents = model.encode(videos, condition)
+    latents = torch.cat([next(model.encode(task, video))[1] for task, video in zip(tasks, videos, strict=True)])
     assert latents.shape[1:] == model.latent_shape(condition)
     assert latents.shape[2] == 1  # frame 0 is not among the generated values, so no loss can include it
     assert 0.5 < latents.std() < 2

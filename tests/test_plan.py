@@ -88,6 +88,16 @@ def test_the_plan_agrees_with_a_dry_run_of_the_5b(settings, monkeypatch):
     assert ours == pytest.approx(real, rel=0.1)
 
 
+def test_the_plan_of_episodes_agrees_with_a_dry_run(monkeypatch):
+    """All routes of this game have one length, so that a step's few levels are as long as the plan's mean."""
+    monkeypatch.setitem(PUBLISHED["Wan-AI/Wan2.2-TI2V-5B-Diffusers"].transformer, "num_layers", 10)
+    rollout = "rollout={levels: 2, group_size: 2, steps: 2, batch_size: 2}"
+    recipe = dry_recipe("wan22-5b-rl-moves", rollout, "data.game=odd_one_out", "pool={updates: 1, batch_size: 4}")
+    ours, real = planned(recipe), dry_run(recipe)
+    assert ours["flops"] == pytest.approx(real["flops"], rel=0.02)
+    assert ours == pytest.approx(real, rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("name", "tiling"), [("Wan2.2-TI2V-5B", False), ("Wan2.1-T2V-14B", False), ("Wan2.2-TI2V-5B", True)]
 )

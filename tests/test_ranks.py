@@ -46,6 +46,8 @@ def commands(sft_run, ti2v, a14b):
         *tiny(ti2v, *rollout, *LINEAR, "sampler.guidance=2", "optimizer.average_decay=0.5", "validation.levels=1"),
     ]
     silent = ["rollout.levels=2", "reward.name=helpers:redness_of_odd_levels"]
+    episodes = ["data={game: odd_one_out, frames: 5, chain: 2}", "model.carries_latents=true", "memory.shard=true"]
+    episodes += ["reward.name=helpers:redness", "sampler.guidance=1"]
     return {
         "sft": ["sft", "smoke-sft", "steps=3", "batch_size=5", "optimizer.name=adamw", "validation.levels=1", *LINEAR],
         "one rank without signal": [*nano, *silent, "rollout.group_size=5", "objective.name=helpers:CountedGrpo"],
@@ -70,6 +72,26 @@ def commands(sft_run, ti2v, a14b):
             "pool={size: 9, updates: 2, batch_size: 3, retries: 3}",
             "reward.name=helpers:odd_levels_succeed",
         ],
+        "episodes to their first error": [
+            *(
+                "rl",
+                "smoke-rl",
+                "steps=2",
+                "validation.levels=1",
+                *LINEAR,
+                "demonstrations.count=4",
+                "rollout.levels=3",
+            ),
+            *(
+                "data={game: lights_out, frames: 13, chain: 3}",
+                "rollout.episodes=to-error",
+                "reward.name=helpers:redness",
+            ),
+        ],
+        "sharded episodes": [
+            *(*wan, *episodes, "rollout={levels: 3, shared_noise: true, window: 1}", "steps=1"),
+        ],
+        "sharded forks": [*wan, *episodes, "rollout={levels: 1, episodes: fork}", "steps=1"],
         "sharded lora": [*wan, *silent, "memory.shard=true"],
         "sharded experts": [
             *("sft", "wan22-5b-sft", "batch_size=4", "memory.shard=true"),

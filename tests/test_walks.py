@@ -1,5 +1,7 @@
 """Demonstrations that no solver made, and the skins of pretraining."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -41,19 +43,20 @@ def test_an_aimless_walk_does_not_depend_on_the_goal():
 def test_lucky_walks_are_all_the_aimless_ones_that_are_optimal():
     aimless, lucky = demonstrations("aimless", 40), demonstrations("lucky", 40)
     optimal = [
-        video
+        video[:7]
         for (task, video), verdict in zip(aimless, verdicts(aimless), strict=True)
-        if verdict.exact or round(verdict.progress * task.level.shortest) == 6
+        if verdict.exact or round(verdict.precision * task.level.shortest) >= 6
     ]
     assert 0 < len(lucky) < 20
-    assert np.array_equal([video for _, video in lucky], optimal)
+    assert np.array_equal([video[:7] for _, video in lucky], optimal)
+    assert all(verdict.precision == pytest.approx(verdict.progress) for verdict in verdicts(lucky))
 
 
-def test_a_solved_demonstration_of_a_long_route_is_its_first_clip():
+def test_a_solved_demonstration_is_every_clip_of_its_route_and_the_rest_at_its_end():
     shown = demonstrations("solved", 12)
     for (task, video), verdict in zip(shown, verdicts(shown), strict=True):
-        assert len(video) == 7
-        assert verdict.progress * task.level.shortest == pytest.approx(min(6, task.level.shortest))
+        assert len(video) == 1 + 6 * min(math.ceil(task.level.shortest / 6) + 1, 3)
+        assert verdict.exact
     assert max(task.level.shortest for task, _ in shown) > 6
 
 

@@ -9,4 +9,4 @@ sampler: {steps: 4, shift: 4, batch_size: 64}
 batch_size: 32
 target: data
 optimizer: {name: muon, learning_rate: 8.0e-3, warmup: 30, weight_decay: 0.01, max_grad_norm: 0.3, average_decay: 0.99}
-validation: {levels: 100}
+validation: {levels: 200}
