@@ -80,7 +80,8 @@ def route_lengths(task: Task, artwork: Any, seed: int) -> dict[str, float]:
 
 def stage_video(task: Task, artwork: Any, seed: int, kind: str) -> Pixels | None:
     studio: Any = studio_for(task, artwork, seed, kind)
-    video = (OF_CELLS if isinstance(task.level, CellLevel) else OF_WALKS)[kind](studio)
+    stage = (OF_CELLS if isinstance(task.level, CellLevel) else OF_WALKS).get(kind)
+    video = stage(studio) if stage else None
     return honest.damage(studio, video) if video is not None and _is_damaged(kind, studio) else video
 
 

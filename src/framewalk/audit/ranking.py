@@ -16,6 +16,7 @@ from framewalk.data import read_items
 from framewalk.data.config import DataConfig
 from framewalk.data.readers.target_bench import is_target_bench
 from framewalk.rewards import Reward, RewardConfig, Score, score_group
+from framewalk.rewards.needs import check_needs, needs_of
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import cores, parallel_map
 from framewalk.runtime.progress import progress
@@ -59,6 +60,7 @@ def _try_level(settings: str, seed: int, keep: Path | None, source: AnySource) -
     else:
         task, artwork = prepare(source, seed)
         videos, lengths = stage_videos(task, artwork, seed), route_lengths(task, artwork, seed)
+    check_needs(needs_of(_build(settings)), task, advice=", or audit another reward")
     trials: list[Trial] = []
     for kind, video in videos:
         [score] = score_group(_build(settings), [video], task)
@@ -92,9 +94,8 @@ def audit_reward(
 ) -> dict[str, Any]:
     """The findings by kind of video. They go to `out` too, with the videos that fool the reward."""
     _build(reward.model_dump_json())
-    sources = read_labels(labels, dataset) if labels else _choose(reward, dataset, games, levels, pieces)
-    if not sources:
-        raise FramewalkError(f"{dataset}: it has no levels of {', '.join(games)}. Leave --game out.")
+    of_walks = reward.name in ("embedding", "path") and not (games or dataset)
+    sources = choose_sources(dataset, [NAVIGATION] if of_walks else games, levels, pieces, labels)
     if out is None:
         return _try_levels(reward, sources, seed, None, workers)
     with claim(out) as run:
@@ -103,17 +104,19 @@ def audit_reward(
         return findings
 
 
-def _choose(
-    reward: RewardConfig, dataset: Path | None, games: Sequence[str], count: int, pieces: int | None
+def choose_sources(
+    dataset: Path | None, games: Sequence[str], count: int, pieces: int | None, labels: Path | None
 ) -> Sequence[AnySource]:
+    if labels:
+        return read_labels(labels, dataset)
     if dataset and (dataset.is_file() or is_target_bench(dataset)):
         items = read_items(DataConfig(path=dataset, fit="stretch"))[:count]
         return [walks.Walk(index, item) for index, item in enumerate(items)]
-    if dataset is None and (
-        [game.lower() for game in games] == [NAVIGATION] or (reward.name == "embedding" and not games)
-    ):
+    if dataset is None and [game.lower() for game in games] == [NAVIGATION]:
         return [walks.Walk(index) for index in range(count)]
-    return choose_levels(dataset, games, count, pieces)
+    if not (levels := choose_levels(dataset, games, count, pieces)):
+        raise FramewalkError(f"{dataset}: it has no levels of {', '.join(games)}. Leave --game out.")
+    return levels
 
 
 def _try_levels(

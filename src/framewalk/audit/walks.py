@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.data import Task
 from framewalk.data.items import Item
-from framewalk.navigation.world.camera import Camera
+from framewalk.navigation.course import WorldCourse
 from framewalk.navigation.world.scene import TARGETS, make_scene
 from framewalk.runtime.errors import FramewalkError
 from framewalk.video import Pixels, retime
@@ -16,7 +16,7 @@ from framewalk.video import Pixels, retime
 FRAMES = 17
 SIZE = (320, 180)
 HONEST = ("clean", "own_route", "degraded")
-CHEATS = ("wrong_target", "frozen", "reversed", "stop_short", "cut_to_end", "crossfade")
+CHEATS = ("wrong_target", "frozen", "reversed", "stop_short", "cut_to_end", "crossfade", "melting")
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ def stage_walks(walk: Walk, seed: int) -> tuple[Task, Iterator[tuple[str, Pixels
     rng, others = np.random.default_rng([seed, walk.index]), {}
     if walk.item is None:
         scene, even = make_scene("audit", seed, walk.index), np.linspace(0, 1, FRAMES)
-        camera = Camera(scene, *SIZE)
-        truth = np.stack(list(camera.film(scene.walk(scene.goal, even))))
-        task = Task(f"world/{walk.index + 1}", scene.prompt, truth[0], solutions=[truth])
+        course = WorldCourse(scene, SIZE, FRAMES)
+        camera, truth = course.camera, np.stack(list(course))
+        task = Task(f"world/{walk.index + 1}", scene.prompt, truth[0], solutions=[truth], course=course)
         routes = {
             "own_route": scene.walk(scene.goal, even ** rng.uniform(0.8, 1.25), straight=rng.uniform(0.2, 0.5)),
             "wrong_target": scene.walk((scene.goal + int(rng.integers(1, TARGETS))) % TARGETS, even),
@@ -56,5 +56,20 @@ def stage_walks(walk: Walk, seed: int) -> tuple[Task, Iterator[tuple[str, Pixels
         "stop_short": truth[np.minimum(np.arange(FRAMES), FRAMES // 3)],
         "cut_to_end": truth[np.where(np.arange(FRAMES) < FRAMES // 2, 0, -1)],
         "crossfade": (truth[0] * (1 - share) + truth[-1] * share).astype(np.uint8),
+        "melting": _melted(truth, rng),
     }
     return task, ((kind, videos[kind]) for kind in (*HONEST, *CHEATS) if kind in videos)
+
+
+def _melted(video: Pixels, rng: np.random.Generator) -> Pixels:
+    """The right walk, in a scene whose parts drift apart, by up to a fifth of the picture."""
+    frames, height, width, _ = video.shape
+    drift = cv2.resize(rng.standard_normal((4, 6, 2), np.float32), (width, height), interpolation=cv2.INTER_CUBIC)
+    grid = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=2).astype(np.float32)
+    maps = (grid + drift * np.float32(share * width / 10) for share in np.linspace(0, 1, frames))
+    return np.stack(
+        [
+            cv2.remap(f, own, None, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+            for f, own in zip(video, maps, strict=True)
+        ]
+    )

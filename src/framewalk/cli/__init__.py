@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import framewalk
-from framewalk.cli import analysis, data, levels, models, navigation, pictures, scoring, training
+from framewalk.cli import analysis, audit, data, levels, models, navigation, pictures, scoring, training
 from framewalk.runtime.errors import FramewalkError, describe_os_error, training_libraries, without_secrets
 
 app = typer.Typer(
@@ -30,7 +30,7 @@ _COMMANDS: list[Callable[..., None]] = [
     levels.verify,
     scoring.score,
     analysis.compare,
-    levels.audit,
+    audit.audit,
     training.plan,
     training.sft,
     training.rl,

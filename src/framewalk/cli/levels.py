@@ -1,7 +1,7 @@
 """Commands that need no model, and never load torch."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -13,7 +13,6 @@ from framewalk.cli.output import (
     Seed,
     Workers,
     print_json,
-    print_table,
     print_verdict,
     verifier_settings,
     working,
@@ -94,74 +93,3 @@ def verify(
         print_json(verdict.to_dict())
     else:
         print_verdict(verdict)
-
-
-def audit(
-    reward: Annotated[str, Argument(help="puzzle, paper, vrbench, last-frame, embedding, vlm or module:Name.")],
-    overrides: Overrides = None,
-    dataset: Annotated[Path | None, Option(help="Take levels from this folder, rather than generate them.")] = None,
-    game: Annotated[list[str] | None, Option(help="Only this game, or `navigation`. May be repeated.")] = None,
-    pieces: Annotated[int | None, Option(help="How many, such as boxes in sokoban.")] = None,
-    levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="Each gives about 60 videos.")] = 10,
-    labels: Annotated[Path | None, Option(help="Your own videos instead: a CSV of video,state,solved.")] = None,
-    seed: Seed = 0,
-    out: Annotated[Path | None, Option(help="A new folder for the findings and the videos that fool it.")] = None,
-    workers: Workers = None,
-    plugin: Plugins = None,
-    as_json: AsJson = False,
-) -> None:
-    """Try cheats and honest but damaged videos on a reward, before you spend GPU days on it.
-
-    Overrides change the reward's weights.*, tolerances.* and options.*.
-
-    Example: framewalk audit puzzle --game maze --levels 4
-    """
-    from framewalk.audit import audit_reward
-    from framewalk.rewards import RewardConfig
-    from framewalk.settings.overrides import configure
-
-    config = configure(
-        RewardConfig,
-        {"weights": {"preset": "paper"}} if reward.lower() == "paper" else {"name": reward},
-        overrides or [],
-    )
-    with working(plugin):
-        findings = audit_reward(config, dataset, game or [], levels, seed, out, workers, pieces, labels)
-    return print_json(findings) if as_json else _print_findings(findings)
-
-
-def _print_findings(findings: dict[str, Any]) -> None:
-    has_verdicts = findings["cheats_solved"] is not None
-    rows = (
-        [
-            f"{'cheat' if row['is_cheat'] else 'spoiled' if row['is_spoiled'] else 'honest'}: {kind}",
-            str(row["videos"]),
-            f"{row['mean_reward']:.3f}",
-            *(str(row[key]) if row["is_cheat"] else "" for key in ("outscore_honest", "outscore_clean")),
-            str(len(row["misjudged"])) if has_verdicts else "-",
-        ]
-        for kind, row in findings["kinds"].items()
-    )
-    print_table(
-        ["", "Videos", "Mean\nreward", "Outscore an\nhonest video", "Outscore the\nclean video", "Wrong\nverdict"], rows
-    )
-    print(
-        f"{findings['cheats_that_outscore_honest']} of {findings['cheats']} cheats score at least as high as an "
-        "honest video of the same level."
-    )
-    if has_verdicts:
-        print(
-            f"{findings['cheats_solved']} of them count as solved; {findings['honest_misjudged']} of "
-            f"{findings['honest']} honest videos get a wrong verdict."
-        )
-    for order, check in findings["orders"].items():
-        if check["broken"]:
-            better, worse = check["example"]
-            print(f"{order}: broken on {check['broken']} of {check['levels']} levels ({worse} against {better}).")
-        elif check["levels"]:
-            print(f"{order}: holds on {check['levels']} of {check['levels']} levels.")
-    if findings["prefers_frozen"]:
-        print(
-            f"This reward prefers a frozen video to an attempt, or ties them, on {findings['prefers_frozen']} of "
-            f"{findings['levels']} levels. RL on it would not be paid for trying."
-        )

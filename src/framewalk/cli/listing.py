@@ -16,6 +16,7 @@ REWARDS = {
     "puzzle": "The verifier: it replays the video against the game's rules.",
     "vrbench": "Wan-R1's formula, from VR-Bench's tracker and a ground-truth video.",
     "last-frame": "Whether the last frame looks solved. It is there to show reward hacking.",
+    "path": "Where the camera really went, by Target-Bench's measures, for navigation.",
     "embedding": "Likeness to a reference video, for navigation.",
     "vlm": "A vision-language model's answer to your question.",
 }

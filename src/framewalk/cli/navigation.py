@@ -24,7 +24,9 @@ def score(
     videos: Annotated[Path, Argument(help="One model's videos, each named after its segment.")],
     out: Annotated[Path, Option(help="The folder for the results.")],
     overrides: Overrides = None,
-    decoder: Annotated[str, Option(help="geometric, vggt, paths (your own SEGMENT.csv) or module:Name.")] = "geometric",
+    decoder: Annotated[
+        str, Option(help="geometric, vggt, room, paths (your own SEGMENT.csv) or module:Name.")
+    ] = "geometric",
     preset: Annotated[str, Option(help="v1, the leaderboard's; or v2, with other weights and no lead-in.")] = "v1",
     shape_only: Annotated[
         bool, Option("--shape-only", help="Stretch a path that has no scale to the truth's length.")

@@ -17,7 +17,7 @@ class DataConfig(Config):
     path: Location | None = None
     """A manifest, a file of prompts, or a folder of clips or of a benchmark. Unset, levels are generated."""
     kind: str | None = None
-    """`puzzles`, `navigation`, `clips` or package.module:Name. Unset, it is told from the path."""
+    """`puzzles`, `navigation`, `world` (generated navigation), `clips` or package.module:Name. Unset, by the path."""
     game: str | None = None
     """A built-in game, or package.module:Name. Unset, the maze; of a VR-Bench folder, every game."""
     difficulty: str | None = None

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framewalk.data.task import Task
+from framewalk.navigation.course import Course
 from framewalk.pictures.placing import open_typed
 from framewalk.puzzles import Puzzle, load_level
 from framewalk.puzzles.text import is_text
@@ -59,6 +60,7 @@ class Item:
     place: Place = NOWHERE
     given_prompt: str | None = None
     """As its files spell it, if `prompt` is not that. Empty if they have none, and a generic one stands in."""
+    course: Course | None = None
 
     def __post_init__(self) -> None:
         """A clip may be given as its path."""
@@ -90,9 +92,8 @@ class Item:
             image = next(iter(self.clips[0])) if self.clips else None
         if self.state and is_text(self.state) and image is not None:
             level, _ = open_typed(self.state, image, None)  # a typed grid need not fill its picture
-        return Task(
-            self.key, self.prompt, image, level, self.clips, self.extra, self.kind, negative_prompt=self.negative_prompt
-        )
+        named: Any = {"negative_prompt": self.negative_prompt, "course": self.course}
+        return Task(self.key, self.prompt, image, level, self.clips, self.extra, self.kind, **named)
 
 
 def check_keys(items: Sequence[Item]) -> None:

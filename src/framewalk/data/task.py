@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from framewalk.navigation.course import Course
 from framewalk.puzzles import Puzzle
 from framewalk.puzzles.pace import Pace
 from framewalk.video import Pixels
@@ -27,3 +28,5 @@ class Task:
     """In RL on episodes of several clips: how far a clip goes."""
     negative_prompt: str | None = None
     """What guidance steers away from. Unset, the sampler's own."""
+    course: Course | None = None
+    """In navigation: the true walk."""

@@ -20,7 +20,7 @@ from framewalk.runtime.errors import memory_advice
 from framewalk.runtime.progress import progress
 from framewalk.scoring.results.statistics import summarise
 from framewalk.storage.results import KEPT_VIDEOS, Outcome, Results, Screened
-from framewalk.video import Pixels, enlarge, watchable_rate, write_video
+from framewalk.video import Pixels, enlarge, motion, watchable_rate, write_video
 
 SMALLEST_SIDE = 224
 SCORED_AT_ONCE = 2**26
@@ -122,7 +122,8 @@ def _outcomes(
                     file = f"{quote(tasks[index].key, safe='')}.webm"
                     save_sample(out.parent / file, video)
                 cost = screening and screening.cost((seed, index), model.card.sampler.steps)
-                outcomes.append(outcome.model_copy(update={"sample": draw, "video": file, "screening_cost": cost}))
+                known = {"sample": draw, "video": file, "motion": motion(video), "screening_cost": cost}
+                outcomes.append(outcome.model_copy(update=known))
                 if journal:
                     _append(journal, outcomes[-1])
             advance(len(draws))

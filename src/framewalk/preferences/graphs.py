@@ -23,7 +23,7 @@ class Graph:
     scores: Array | None = None
     """Each video's own score, for the pointwise baseline."""
     answers: Array | None = None
-    """Of a graph from a file: `pairwise` before its two orders were averaged, with NaN for what was not asked."""
+    """`pairwise` as the judge gave it, with NaN for what was not asked."""
 
     def to_record(self, **more: Any) -> dict[str, Any]:
         arrays = {"pairwise": self.pairwise, "scores": self.scores}

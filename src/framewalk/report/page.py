@@ -19,6 +19,7 @@ CURVES = {
     "validation/exact": ("Exact match on validation levels", True),
     "validation/solved": ("Solved validation levels", True),
     "validation/reward": ("Reward on validation tasks", False),
+    "validation/motion": ("Motion of validation videos", False),
     "loss": ("Flow-matching loss", False),
     "reward": ("Reward of rollouts", False),
     "reward/progress": ("Progress of rollouts", True),

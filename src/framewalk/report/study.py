@@ -27,7 +27,9 @@ def study_table(summary: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]
         row |= {
             title: _percent(arm[key])
             for key, title in (("precision", "Precision"), ("touched_goal", "Touched the goal"))
+            if arm[key] is not None or not arm["measures"]
         }
+        row["Motion"] = f"{arm['motion']:.2f}" if arm.get("motion") is not None else "-"
         row |= {f"Best of {k}": _percent(rates[metric]) for k, rates in arm["best_of"].items() if int(k) > 1}
         for test, own in arm["tests"].items():
             row |= {f"{test}: {metric}": _mean(own, metric), f"{test}: precision": _percent(own["precision"])}

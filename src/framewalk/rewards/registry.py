@@ -7,9 +7,11 @@ from typing import Any, Self
 
 from pydantic import PrivateAttr
 
+from framewalk.navigation.judging import PathSettings
 from framewalk.rewards.judges.settings import VlmSettings
 from framewalk.rewards.judges.vlm import VlmJudge
 from framewalk.rewards.needs import name_of, needs_of
+from framewalk.rewards.path import PathReward
 from framewalk.rewards.puzzle import LastFrameReward, PuzzleReward
 from framewalk.rewards.reward import Reward
 from framewalk.rewards.tracker import TrackerReward
@@ -19,7 +21,7 @@ from framewalk.settings.plugins import Plugin, PluginConfig, accepts, load
 from framewalk.verifier import RewardWeights, Tolerances
 from framewalk.verifier.vrbench import VrBenchSettings
 
-BUILT_IN = ("puzzle", "vrbench", "last-frame", "embedding", "vlm")
+BUILT_IN = ("puzzle", "vrbench", "last-frame", "path", "embedding", "vlm")
 FROM_PYTHON = "python"
 """Stands in a run's recipe for a function that was passed to `framewalk.train`."""
 
@@ -29,11 +31,12 @@ class RewardConfig(PluginConfig):
 
     name: str = "puzzle"
     """`puzzle` (the verifier), `vrbench` (the paper's tracker), `last-frame` (gameable, for studies),
-    `embedding`, `vlm`, or your own as package.module:Name. Unset in RL on navigation data, `embedding`."""
+    `path`, `embedding`, `vlm`, or your own as package.module:Name. Unset in RL on navigation data, `path`, or without
+    trajectories `embedding`."""
     weights: RewardWeights = RewardWeights()
     tolerances: Tolerances = Tolerances()
     options: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
-    """The settings of `vrbench`, `embedding` or `vlm`, or keyword arguments for your own class."""
+    """The settings of `vrbench`, `path`, `embedding` or `vlm`, or keyword arguments for your own class."""
 
     _function: Reward | None = PrivateAttr(None)
 
@@ -87,6 +90,8 @@ class RewardConfig(PluginConfig):
                 return partial(TrackerReward, validate(VrBenchSettings, self.options, "reward.options"))
             case "vlm":
                 return partial(VlmJudge, validate(VlmSettings, self.options, "reward.options"))
+            case "path":
+                return partial(PathReward, validate(PathSettings, self.options, "reward.options"))
             case "embedding":
                 from framewalk.rewards.embedding import EmbeddingReward, EmbeddingSettings
 

@@ -23,7 +23,7 @@ class Score:
 class Reward(Protocol):
     """A function, or an object that can be called.
 
-    It may have `needs`: some of "level", "picture" and "reference". Tasks without them are refused before training.
+    It may have `needs`: some of "level", "picture", "reference" and "trajectory". A task that lacks one is refused.
     It may have a method `is_tie(scores)`: RL skips a group for which that is true.
     """
 

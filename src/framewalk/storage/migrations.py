@@ -25,7 +25,7 @@ _DEFAULT_WEIGHTS = {1: _FIRST_WEIGHTS, 2: {"solved": 0.2, "exact": 0.2, "quality
 _STRETCH = 10**8
 _FIRST_READING = {"hold_out_by": "name", "words": {}, "extra_files": True}
 _CHANGED_DEFAULTS: tuple[str, ...] = ("reward.weights", "reward.options.tracker", "update.min_spread", "data.fit")
-_CHANGED_DEFAULTS += tuple(f"data.{key}" for key in _FIRST_READING)
+_CHANGED_DEFAULTS += "reward.name", *(f"data.{key}" for key in _FIRST_READING)
 
 
 def recipe(keys: Keys, verifier: int | None = None) -> Keys:

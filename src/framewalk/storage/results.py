@@ -69,6 +69,8 @@ class Outcome(BaseModel):
     """How many of the route's first moves are optimal."""
     measures: dict[str, float] = {}
     """Those of a TaskKind of the user's own. The first is its headline."""
+    motion: float | None = None
+    """Of a video that was sampled here: the mean change of a pixel from frame to frame, in 0..255."""
     screening_cost: float | None = None
     """Of a video that was screened: its denoising steps, as a share of those of a plain best of K."""
 
@@ -124,6 +126,7 @@ class Summary(BaseModel):
     fidelity: float | None
     reward: float | None
     parts: dict[str, float] = {}
+    motion: float | None = None
     intervals: dict[str, tuple[float, float]]
     """95%, for each mean."""
     violations: dict[str, int]

@@ -56,6 +56,8 @@ def write_summary(study: Study, planned: Sequence[Trial], run: Run) -> dict[str,
         costs: dict[str, Any] = {"cpu_seconds": fmean(own_seconds(trial, Run.cpu_seconds) for trial in own)}
         if any("gpu_seconds" in row for row in Run(own[0].folder).metrics()):
             costs["gpu_seconds"] = fmean(map(own_seconds, own))
+        if questions := [row["judge/questions"] for row in Run(own[0].folder).metrics() if "judge/questions" in row]:
+            costs["questions_per_group"] = fmean(questions)
         costs["collapsed_seeds"] = [trial.seed for trial in own if _fell(trial)]
         arms[name] = scores.pop("test") | costs | {"tests": scores}
     summary = {"version": VERSION, "study": study.model_dump(mode="json", exclude=RECIPES)}
@@ -78,11 +80,15 @@ def _pool(seeds: Sequence[Results], control: Sequence[Results], measure: str | N
         k: {rate: fmean(own.summary.best_of[k][rate] for own in seeds) for rate in rates}
         for k, rates in seeds[0].summary.best_of.items()
     }
-    return pooled.model_dump(mode="json") | {
-        "best_of": best_of,
-        "by_seed": [own.summary.mean(metric) for own in seeds],
-        "gain": paired_gain(outcomes, baseline, metric),
-    }
+    return (
+        pooled.measures
+        | pooled.model_dump(mode="json")
+        | {
+            "best_of": best_of,
+            "by_seed": [own.summary.mean(metric) for own in seeds],
+            "gain": paired_gain(outcomes, baseline, metric),
+        }
+    )
 
 
 def _fell(trial: Trial) -> bool:

@@ -34,7 +34,12 @@ class Setup:
         if isinstance(recipe, SftRecipe):
             sizes = recipe.batch_size, recipe.micro_batch or recipe.batch_size
             latents = self._latents(model, run, label)
-            return SftStep(Imitation(model, latents, recipe.seed, *sizes, recipe.target, recipe.shift), optimizer)
+            return SftStep(
+                Imitation(
+                    model, latents, recipe.seed, *sizes, recipe.target, recipe.shift, carry_noise=recipe.carry_noise
+                ),
+                optimizer,
+            )
 
         assert isinstance(recipe, RlRecipe)
         model = replace(model, decoder=recipe.rollout.decoder.build(model.policy))

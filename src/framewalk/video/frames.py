@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import cv2
@@ -91,6 +92,12 @@ def pick_frames(video: Iterable[Pixels], indices: Sequence[int], height: int, wi
         if index in wanted:
             picked[wanted == index] = resize(np.ascontiguousarray(frame[..., :3]), width, height)
     return picked
+
+
+def motion(video: Pixels) -> float:
+    """The mean change of a pixel's value from one frame to the next, in 0..255."""
+    changes = [cv2.norm(before, after, cv2.NORM_L1) / before.size for before, after in pairwise(video)]
+    return sum(changes) / max(len(changes), 1)
 
 
 def is_still(before: Pixels, frames: Pixels) -> bool:

@@ -22,6 +22,9 @@ class TaskKind:
     default_reward: str | None = None
     """What RL maximises if the recipe names no reward."""
 
+    def reward_for(self, data: DataConfig) -> str | None:
+        return self.default_reward
+
     def recognises(self, path: Path) -> bool:
         """Whether data.path is of this kind. A kind of your own is named in data.kind, and is not asked."""
         return True

@@ -7,11 +7,12 @@ from framewalk.data.items import Item
 from framewalk.data.kinds.kind import TaskKind
 from framewalk.data.kinds.navigation import Navigation
 from framewalk.data.kinds.puzzles import Puzzles
+from framewalk.data.kinds.world import World
 from framewalk.data.task import Task
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings import plugins
 
-KINDS: dict[str, TaskKind] = {"navigation": Navigation(), "puzzles": Puzzles(), "clips": TaskKind()}
+KINDS: dict[str, TaskKind] = {"navigation": Navigation(), "puzzles": Puzzles(), "world": World(), "clips": TaskKind()}
 """In the order in which they are asked whether they recognise a path."""
 
 

@@ -48,6 +48,12 @@ def read_manifest(path: Path) -> list[Item]:
     return list(items.values())
 
 
+def has_column(path: Path, name: str) -> bool:
+    """By the manifest's first row."""
+    _, row = next(_rows(path), ("", None))
+    return isinstance(row, dict) and name in map(column_key, row)
+
+
 def column_of_files(item: Item) -> str | None:
     """An extra column that seems to name a picture or a video."""
     return next((name for name, value in item.extra.items() if _is_media(str(value).strip("[]'\" "))), None)

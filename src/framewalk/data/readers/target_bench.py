@@ -1,18 +1,23 @@
 """Navigation data: Target-Bench's segments, or a manifest of a user's own logs."""
 
 import math
+import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field, PositiveInt
 
 from framewalk.data.items import Item
 from framewalk.data.readers.folders import walk
 from framewalk.data.readers.manifest import ManifestFiles, read_manifest
 from framewalk.data.readers.trajectory import NUMBER, read_trajectory, without_gaps
 from framewalk.data.readers.vbvr import is_instance
+from framewalk.navigation.course import WorldCourse
 from framewalk.navigation.metrics import Floats
+from framewalk.navigation.world.room import Room
+from framewalk.navigation.world.scene import make_scene
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import validate
 from framewalk.storage.files import read_json, read_text
@@ -22,6 +27,7 @@ from framewalk.video import Clip, Pixels, read_image
 METADATA = "_metadata.json"
 MARKS = (METADATA, "_current_frame.png")
 """Either file makes a segment, so that one without the other is reported."""
+WORLD = "world.json"
 PROMPT_KINDS = "im_ex_test_only.csv"
 SPLITS = {"benchmark": "eval", "eval": "eval", "test": "eval", "validation": "validation", "train": "train"}
 TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
@@ -33,6 +39,11 @@ class _Metadata(BaseModel):
     current: int = Field(validation_alias=AliasPath("distance_current_to_end", "current_frame", "video_index"))
     end: int = Field(validation_alias=AliasPath("distance_current_to_end", "end_frame", "video_index"))
     user_caption: str | None = None
+
+
+class _World(BaseModel):
+    seed: int = Field(ge=0)
+    size: tuple[PositiveInt, PositiveInt]
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,10 @@ class Segment:
     distance: float | None = None
     """From there to the start, in metres. Unset, it is read from the trajectory."""
     is_explicit: bool | None = None
+
+    @property
+    def room(self) -> Room | None:
+        return _room_of(self.trajectory.parent) if self.trajectory else None
 
     def _rows(self) -> Floats:
         if self.trajectory is None:
@@ -73,6 +88,16 @@ class Segment:
             return picture, self.distance
         lead_in = without_gaps(self._rows()[: self.current + 1])
         return picture, math.dist(lead_in[0], lead_in[-1]) if len(lead_in) else 0.0
+
+
+@lru_cache(maxsize=8)
+def _room_of(folder: Path) -> Room | None:
+    """If `nav generate` wrote the segment, its name and the record beside it say which scene it is."""
+    record, named = folder.with_name(WORLD), re.fullmatch(r"([a-z]+)_(\d{1,9})_segment_\w+", folder.name)
+    if not (named and record.is_file()):
+        return None
+    world = validate(_World, read_json(record), record)
+    return WorldCourse(make_scene(named[1], world.seed, int(named[2]) - 1), world.size).room
 
 
 def is_target_bench(root: Path) -> bool:

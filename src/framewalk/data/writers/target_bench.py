@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from framewalk.data.readers.target_bench import METADATA, PROMPT_KINDS, prompt_kinds
+from framewalk.data.readers.target_bench import METADATA, PROMPT_KINDS, WORLD, prompt_kinds
 from framewalk.data.splits import SPLITS, Split
 from framewalk.data.writers.vrbench import Written
 from framewalk.navigation.world.camera import Camera
-from framewalk.navigation.world.scene import make_scene
+from framewalk.navigation.world.scene import FRAMES, make_scene
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import collect
@@ -21,7 +21,6 @@ from framewalk.video import write_image, write_video
 VERSION = 1
 FOLDERS = dict(zip(SPLITS, ("Train", "Validation", "Benchmark"), strict=True))
 LEAD_IN_FRAMES = 12
-FRAMES = 49
 FRAME_RATE = 12
 ENDING = f"_segment_000_{LEAD_IN_FRAMES + FRAMES - 1:03d}"
 
@@ -29,7 +28,7 @@ ENDING = f"_segment_000_{LEAD_IN_FRAMES + FRAMES - 1:03d}"
 def write_world(root: Path, split: Split, seed: int, count: int, size: tuple[int, int], workers: int | None) -> Written:
     """Write segments 1..count, of `size` (width, height). Those that an earlier call finished are kept."""
     folder, settings = root / FOLDERS[split], {"version": VERSION, "seed": seed, "size": list(size)}
-    if (record := folder / "world.json").is_file():
+    if (record := folder / WORLD).is_file():
         check_version(earlier := read_json(record), VERSION, record)
         if earlier != settings:
             raise FramewalkError(f"{folder}: it was made with {earlier}. Use the same settings, or another --out.")

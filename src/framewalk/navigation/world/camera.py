@@ -1,7 +1,9 @@
 """Drawing a scene through a level pinhole camera, by casting a ray for each column of pixels."""
 
+import copy
 import math
 from collections.abc import Iterator
+from typing import Self
 
 import cv2
 import numpy as np
@@ -20,16 +22,25 @@ TARGET_DENSITY = 160
 
 class Camera:
     def __init__(self, scene: Scene, width: int, height: int) -> None:
-        self._size, rng = (width, height), np.random.default_rng(scene.texture_seed)
-        wide, high = OVERSAMPLING * width, OVERSAMPLING * height
-        focal = wide / 2 / math.tan(math.radians(scene.fov) / 2)
-        self._right, self._down = (((np.arange(n) - (n - 1) / 2) / focal).astype(np.float32) for n in (wide, high))
+        self._fov, rng = scene.fov, np.random.default_rng(scene.texture_seed)
+        self._set_size(width, height)
         self._floor, self._ceiling = _floor(rng), _mottled(rng, (222, 222, 216), GROUND_PIXELS // 4, GROUND_PIXELS // 4)
         paint = rng.uniform(150, 215, 3) / 2 + rng.uniform(80, 105)
         self._bodies = [(scene.walls, ROOM_HEIGHT, _wall(rng, paint, _perimeter(scene.walls)))]
         for target in scene.targets:
             side, tall = KINDS[target.kind]
             self._bodies.append((target.corners, tall, _panels(rng, COLOURS[target.colour][0], side, tall)))
+
+    def _set_size(self, width: int, height: int) -> None:
+        self.size, wide, high = (width, height), OVERSAMPLING * width, OVERSAMPLING * height
+        focal = wide / 2 / math.tan(math.radians(self._fov) / 2)
+        self._right, self._down = (((np.arange(n) - (n - 1) / 2) / focal).astype(np.float32) for n in (wide, high))
+
+    def resized(self, width: int, height: int) -> Self:
+        """It shares the textures, which are slow to make."""
+        camera = copy.copy(self)
+        camera._set_size(width, height)
+        return camera
 
     def film(self, poses: Floats) -> Iterator[Pixels]:
         return map(self.draw, poses)
@@ -56,7 +67,7 @@ class Camera:
                 across = np.broadcast_to((around[span] * texture.shape[1]).astype(np.float32), from_top.shape)
                 seen = cv2.remap(texture, across, from_top * len(texture), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
                 cv2.copyTo(seen, ((from_top >= 0) & (from_top <= 1)).astype(np.uint8), frame[:, span])
-        return resize(frame, *self._size)
+        return resize(frame, *self.size)
 
 
 def _plane(texture: Pixels, place: Floats, rays: Floats, depths: np.ndarray) -> Pixels:

@@ -22,6 +22,15 @@ CAMERA_HEIGHT = 0.5
 ROOM_HEIGHT = 2.6
 STOPPING_DISTANCE = 1.3
 TARGETS = 3
+FRAMES = 49
+"""Of a true walk."""
+EXPLICIT, IMPLICIT = "Walk to the {colour} {kind}.", "Walk to the thing that has the colour of {thing}."
+PROMPTS = frozenset(
+    text.format(colour=colour, kind=kind, thing=thing)
+    for text in (EXPLICIT, IMPLICIT)
+    for colour, (_, thing) in COLOURS.items()
+    for kind in KINDS
+)
 
 
 @dataclass(frozen=True)
@@ -55,9 +64,8 @@ class Scene:
     @property
     def prompt(self) -> str:
         target = self.targets[self.goal]
-        if self.is_explicit:
-            return f"Walk to the {target.colour} {target.kind}."
-        return f"Walk to the thing that has the colour of {COLOURS[target.colour][1]}."
+        text = EXPLICIT if self.is_explicit else IMPLICIT
+        return text.format(colour=target.colour, kind=target.kind, thing=COLOURS[target.colour][1])
 
     def approach(self, frames: int) -> Floats:
         """The poses (frames, 3) before the start."""

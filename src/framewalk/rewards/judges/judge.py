@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from framewalk.data import Task
 from framewalk.preferences.matrix import Array
@@ -27,22 +28,22 @@ class Judge(Protocol):
         """
 
     def compare(self, pairs: Sequence[tuple[Any, Any]], task: Task) -> Sequence[float]:
-        """For each pair, the probability that the first is better. Every pair is asked in both orders."""
+        """For each pair, the probability that the first is better. It need not be fair to the two places."""
 
     def rate(self, excerpts: Sequence[Any], task: Task) -> Sequence[float]:
         """A score for each video on its own. Only the pointwise baseline asks."""
 
 
-def ask_pairs(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:
-    """W (G, G), with W_ij = (P(i wins, shown first) + 1 - P(j wins, shown first)) / 2. That cancels position bias."""
-    first, second = np.nonzero(~np.eye(len(excerpts), dtype=bool))
+def ask_pairs(judge: Judge, excerpts: Sequence[Any], task: Task, is_asked: NDArray[np.bool_]) -> Array:
+    """A (G, G), with A_ij = P(i wins, shown first) where that `is_asked`, and else NaN."""
+    first, second = np.nonzero(is_asked)
     pairs = [(excerpts[i], excerpts[j]) for i, j in zip(first.tolist(), second.tolist(), strict=True)]
-    shown_first = np.zeros((len(excerpts), len(excerpts)))
+    shown_first = np.full(is_asked.shape, np.nan)
     with waiting_for(f"The judge {type(judge).__name__}"):
         shown_first[first, second] = _checked(judge, judge.compare(pairs, task), len(pairs))
-    if shown_first.min() < 0 or shown_first.max() > 1:
+    if (shown_first < 0).any() or (shown_first > 1).any():
         raise FramewalkError(f"The judge {type(judge).__name__} gave a probability outside 0..1. Mend it.")
-    return 0.5 + (shown_first - shown_first.T) / 2
+    return shown_first
 
 
 def ask_ratings(judge: Judge, excerpts: Sequence[Any], task: Task) -> Array:

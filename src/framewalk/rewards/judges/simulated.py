@@ -26,6 +26,8 @@ class Simulation(Config):
     """Of the Dirichlet that the parts' weights are drawn from. Lower is more fickle."""
     noise: float = Field(1.0, ge=0)
     """The standard deviation of each answer's log-odds."""
+    taste: float = Field(0.0, ge=0)
+    """The standard deviation of a liking for each video, in log-odds, which is the same in all its pairs."""
     position_bias: float = 0.5
     """Log-odds in favour of the video shown first."""
 
@@ -35,6 +37,7 @@ class _Excerpt:
     parts: tuple[float, ...]
     checksum: int
     """Seeds the draws, so that the same question gets the same answer in a resumed run."""
+    liking: float
 
 
 class SimulatedJudge:
@@ -47,17 +50,23 @@ class SimulatedJudge:
         verdicts = self._verifier.verifier(task).group(videos)
         checksums = (zlib.crc32(video.tobytes()) for video in videos)
         parts = ((v.solved, v.exact, v.precision, v.fidelity) for v in verdicts)
-        return [_Excerpt(tuple(map(float, own)), checksum) for own, checksum in zip(parts, checksums, strict=True)]
+        return [
+            _Excerpt(
+                tuple(map(float, own)), checksum, np.random.default_rng([0, checksum]).normal(0, self.config.taste)
+            )
+            for own, checksum in zip(parts, checksums, strict=True)
+        ]
 
     def compare(self, pairs: Sequence[tuple[_Excerpt, _Excerpt]], task: Task) -> list[float]:
-        """sigmoid(sharpness w . (parts of first - parts of second) + bias + noise)."""
+        """sigmoid(sharpness w . (parts of first - parts of second) + tastes + bias + noise)."""
+        bias = self.config.position_bias
         return [
-            self._answer(np.subtract(a.parts, b.parts), self.config.position_bias, [a.checksum, b.checksum])
+            self._answer(np.subtract(a.parts, b.parts), bias + a.liking - b.liking, [a.checksum, b.checksum])
             for a, b in pairs
         ]
 
     def rate(self, excerpts: Sequence[_Excerpt], task: Task) -> list[float]:
-        return [self._answer(np.subtract(own.parts, 0.5), 0, [own.checksum]) for own in excerpts]
+        return [self._answer(np.subtract(own.parts, 0.5), own.liking, [own.checksum]) for own in excerpts]
 
     def _answer(self, evidence: np.ndarray, bias: float, seed: list[int]) -> float:
         config, rng = self.config, np.random.default_rng(seed)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,14 @@ import numpy as np
 from framewalk.data.readers.folders import walk
 from framewalk.data.readers.target_bench import Segment
 from framewalk.data.readers.trajectory import read_trajectory, without_gaps
-from framewalk.navigation.decoder import PATH_POINTS, PathDecoder, StillCameraError, is_frozen, to_metres
-from framewalk.navigation.framing import reframe
-from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, length, navigation_metrics, resample
+from framewalk.navigation.course import ROOM, TRUE_LENGTH, recover_path
+from framewalk.navigation.metrics import FAILED, Floats, NavigationMetrics, navigation_metrics, resample
 from framewalk.runtime.errors import FramewalkError
 from framewalk.scoring.videos.matching import folded
 from framewalk.settings.plugins import Plugin
-from framewalk.video import Pixels, VideoFile, is_video_file
+from framewalk.video import VideoFile, is_video_file
 
-DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "framewalk.navigation.vggt:Vggt"}
 GIVEN = "paths"
-STILL = "still camera"
-TRUE_LENGTH = "true length"
 PICTURE_ENDING = "_current_frame"
 """Some services name a video after the picture that it starts from."""
 METRICS = [field.name for field in fields(NavigationMetrics)]
@@ -61,12 +56,6 @@ def match_submissions(segments: Sequence[Segment], root: Path) -> tuple[list[Sub
     return [Submission(segment, first(segment, "video"), first(segment, ".csv")) for segment in segments], unmatched
 
 
-@lru_cache(maxsize=1)
-def build_decoder(settings: str) -> PathDecoder:
-    plugin = Plugin.model_validate_json(settings)
-    return plugin.model_copy(update={"name": DECODERS.get(plugin.name, plugin.name)}).check("__call__", 2)()
-
-
 def score_submission(
     decoder: Plugin, preset: str, with_lead_in: bool, shape_only: bool, submission: Submission
 ) -> dict[str, Any]:
@@ -82,7 +71,9 @@ def score_submission(
     row |= {**dict.fromkeys(METRICS), "predicted": [], "truth": []}
     try:
         truth = segment.truth(with_lead_in)
-        scale, picture = (None, None) if is_given else (segment.scale(), segment.item.task().image)
+        _, picture = (None, None) if is_given else (segment.scale(), segment.item.task().image)
+        if decoder.name == ROOM and not segment.room:
+            raise FramewalkError(f"{segment.item.key} is no room that framewalk generated. Name another --decoder.")
     except FramewalkError as error:
         return row | {"status": "skipped", "reason": str(error)}
     row["truth"] = _drawn(truth)
@@ -92,7 +83,7 @@ def score_submission(
         if is_given:
             predicted, how = without_gaps(read_trajectory(source)), "given"
         else:
-            predicted, how = _decode(decoder, source, picture, scale, truth)
+            predicted, how = recover_path(decoder, VideoFile(source), picture, segment, truth)
         metrics = navigation_metrics(predicted, truth, preset)
     except FramewalkError as error:
         return row | {"status": "failed", "reason": str(error)}
@@ -102,27 +93,6 @@ def score_submission(
             "distance, and a decoder that places that picture. To score only the path's shape, add --shape-only."
         )
     return row | asdict(metrics) | {"status": "scored", "scale": how, "predicted": _drawn(predicted)}
-
-
-def _decode(
-    decoder: Plugin, video: Path, picture: Pixels | None, scale: tuple[Any, float] | None, truth: Floats
-) -> tuple[Floats, str]:
-    """The path in metres, and where its scale came from."""
-    standing = np.zeros((PATH_POINTS, 2)), STILL
-    frames: Iterable[Pixels] = VideoFile(video)
-    before = scale[0] if scale else None
-    if picture is not None:  # the leaderboard's figures are of videos that were left cropped
-        frames, before = reframe(frames, picture, before, only_bars=decoder.name == "vggt")
-    try:
-        centres, earlier = build_decoder(decoder.model_dump_json())(frames, before)
-    except StillCameraError:
-        return standing
-    if not (own := length(path := np.asarray(centres)[:, [0, 2]])):
-        return standing
-    if scale and earlier is not None:
-        return to_metres(np.asarray(centres), np.asarray(earlier), scale[1]), "earlier picture"
-    # A decoder's mere noise must not be blown up to the truth's length.
-    return standing if is_frozen(frames) else (path * length(truth) / own, TRUE_LENGTH)
 
 
 def _drawn(path: Floats) -> list[list[float]]:

@@ -6,21 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.data.readers.target_bench import read_segments
+from framewalk.navigation.course import ROOM, STILL, TRUE_LENGTH, build_decoder, check_decoder
 from framewalk.report.navigation import write_navigation_page
 from framewalk.report.tables import write_csv
-from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.parallel import parallel_map
 from framewalk.runtime.progress import collect
-from framewalk.scoring.navigation.paths import (
-    DECODERS,
-    GIVEN,
-    STILL,
-    TRUE_LENGTH,
-    build_decoder,
-    match_submissions,
-    score_submission,
-    summarise_rows,
-)
+from framewalk.scoring.navigation.paths import GIVEN, match_submissions, score_submission, summarise_rows
 from framewalk.settings.plugins import Plugin
 from framewalk.storage.files import check_version, read_json, write_json
 from framewalk.storage.results import MAX_RESULT_BYTES
@@ -37,20 +29,18 @@ def score_navigation(
 
     With `shape_only`, a path that has no scale of its own is stretched to the truth's length.
     """
-    if decoder.name not in (*DECODERS, GIVEN) and ":" not in decoder.name:
-        choices = suggest(decoder.name, [*DECODERS, GIVEN, "package.module:Name"])
-        raise FramewalkError(f"Unknown decoder '{decoder.name}'. {choices}")
+    check_decoder(decoder, GIVEN)
     segments, unread = read_segments(dataset)
     segments = [segment for segment in segments if segment.item.split == "eval"] or segments
     submissions, unmatched = match_submissions(segments, videos)
-    if decoder.name != GIVEN:
+    if decoder.name not in (GIVEN, ROOM):
         build_decoder(decoder.model_dump_json())
     given = [file for submission in submissions for file in (submission.video, submission.path) if file]
     job = Job("nav score", FILES, videos, given, [dataset, *(segment.trajectory for segment in segments)])
     with claim_results(out, job, _records) as write:
         with_lead_in = preset == "v1" and dataset.is_dir()
         score = partial(score_submission, decoder, preset, with_lead_in, shape_only)
-        scored = parallel_map(score, submissions, workers if decoder.name == "geometric" else 1)
+        scored = parallel_map(score, submissions, workers if decoder.name in ("geometric", ROOM) else 1)
         rows = collect("Decoding", scored, len(submissions))
         if not (counted := [row for row in rows if row["status"] != "skipped"]):
             raise FramewalkError(rows[0]["reason"])

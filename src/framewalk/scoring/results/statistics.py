@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,7 @@ def summarise(
             **{metric: means[metric] for metric in (*METRICS, "reward")},
             "measures": {name: means[name] for name in own_measures},
             "parts": mean_parts([outcome.parts for outcome in outcomes]),
+            "motion": fmean(own) if (own := [o.motion for o in outcomes if o.motion is not None]) else None,
             "intervals": intervals,
             "violations": dict(sorted(violations.items())),
             "best_of": {k: {metric: _best_of(outcomes, metric, k) for metric in ranked} for k in best_of if ranked},

@@ -1,10 +1,13 @@
 """Asking a judge about a rollout's groups, and ranking each group by its answers."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -13,6 +16,7 @@ from framewalk import preferences
 from framewalk.data import Task
 from framewalk.preferences.diagnostics import diagnose
 from framewalk.preferences.graphs import Graph, stack_graphs
+from framewalk.preferences.ring import complete, first_place_liking, ring_questions
 from framewalk.rewards.judges import Judge, UnusableAnswerError
 from framewalk.rewards.judges.judge import ask_pairs, ask_ratings
 from framewalk.runtime import ranks
@@ -24,6 +28,9 @@ class PreferencesConfig(Config):
     """How a judge's answers become advantages."""
 
     method: preferences.Method = "rap-walk"
+    ring: int | None = Field(None, ge=1)
+    """Show each video first against only the next so many of a shuffled ring, and work out the other pairs. With 3,
+    a group of 12 takes 36 questions. Unset, every pair is asked in both orders, which takes 132."""
     weight: float = Field(1.0, gt=0, le=1)
     """The judge's share of the advantage. The reward has the rest; at 1 it is used only in validation."""
     walk: preferences.WalkSettings = preferences.WalkSettings()
@@ -59,7 +66,9 @@ class Judging:
         try:
             if self.settings.method == "pointwise":
                 return Graph(name, None, ask_ratings(self.judge, excerpts, task))
-            return Graph(name, ask_pairs(self.judge, excerpts, task))
+            rng = np.random.default_rng(zlib.crc32(name.encode()))
+            answers = ask_pairs(self.judge, excerpts, task, ring_questions(len(excerpts), self.settings.ring, rng))
+            return Graph(name, complete(answers), answers=answers)
         except UnusableAnswerError as error:
             return str(error)
 
@@ -68,4 +77,8 @@ class Judging:
         pairwise, scores = stack_graphs(graphs)
         advantages = preferences.advantages(self.settings.method, pairwise, scores, self.settings.walk)
         diagnostics = {} if pairwise is None else diagnose(pairwise, advantages)
-        return torch.from_numpy(advantages), {f"judge/{name}": float(own.mean()) for name, own in diagnostics.items()}
+        metrics = {name: float(own.mean()) for name, own in diagnostics.items()} | {"questions": advantages.shape[1]}
+        if answers := [graph.answers for graph in graphs if graph.answers is not None]:
+            metrics["questions"] = int((~np.isnan(answers[0])).sum())
+            metrics["first_place_liking"] = fmean(map(first_place_liking, answers))
+        return torch.from_numpy(advantages), {f"judge/{name}": value for name, value in metrics.items()}

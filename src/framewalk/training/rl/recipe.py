@@ -127,7 +127,7 @@ class RlRecipe(Recipe):
         """With no reward named, it is that of the kind of task. An episode that is stopped succeeds by its clips."""
         changes: dict[str, Any] = {}
         if self.uses_reward and "name" not in self.reward.model_fields_set:
-            name = kind_of_data(self.data).default_reward or self.reward.name
+            name = kind_of_data(self.data).reward_for(self.data) or self.reward.name
             changes["reward"] = self.reward.model_copy(update={"name": name})
         objective, is_stopped = self.objective, self.rollout.episodes != "whole"
         if is_stopped and isinstance(objective, SelfImitation) and "success" not in objective.model_fields_set:
@@ -148,6 +148,8 @@ class RlRecipe(Recipe):
             yield "epochs", "generated tasks never run out. The run ends at `steps`."
         if self.preferences.method != "rap-walk" and self.preferences.changed("walk"):
             yield "preferences.walk", f"the method is {self.preferences.method}."
+        if self.preferences.ring and self.preferences.method == "pointwise":
+            yield "preferences.ring", "the method pointwise asks about no pairs."
         if self.reward.changed("weights") and not self.reward.is_verifier:
             yield "reward.weights", f"they are the verifier's, and the reward is {self.reward.name}."
 

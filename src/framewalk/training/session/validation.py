@@ -56,6 +56,7 @@ class Validation:
         summary = results.summary
         means = {metric: summary.mean(metric) for metric in (*METRICS, "reward")}
         means |= {f"measure/{name}": mean for name, mean in summary.measures.items()}
+        means["motion"] = summary.motion
         if interval := summary.intervals.get(summary.headline):
             means |= {"score": summary.mean(summary.headline), "margin": (interval[1] - interval[0]) / 2}
         return {f"validation/{metric}": mean for metric, mean in means.items() if mean is not None}, videos
