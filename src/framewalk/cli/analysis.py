@@ -71,9 +71,12 @@ def report(
 
 def compare(
     results: Annotated[list[Path], Argument(metavar="RESULTS...", help="Folders of score or eval, one per model.")],
-    out: Annotated[list[Path] | None, Option(help="A .md, .tex, .csv or .html file. May be repeated.")] = None,
-    metric: Annotated[list[str] | None, Option(help="Such as exact, progress or sr. May be repeated.")] = None,
+    out: Annotated[
+        list[Path] | None, Option(help="A .md, .tex, .csv or .html file, or a .png or .pdf filmstrip. Repeatable.")
+    ] = None,
+    metric: Annotated[list[str] | None, Option(help="Such as exact, pass@4 or failures. May be repeated.")] = None,
     by: Annotated[list[str] | None, Option(help="game, difficulty, skin, game/skin or all. May be repeated.")] = None,
+    paper: Annotated[bool, Option("--paper", help="In .tex and .md: one table, with a row for each model.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Set models side by side. A column is named after its folder, and differences are from the first.
@@ -84,7 +87,7 @@ def compare(
     from framewalk.scoring.compare import compare_folders
 
     with working():
-        comparison = compare_folders(results, out or [], metric or [], by or [])
+        comparison = compare_folders(results, out or [], metric or [], by or [], paper)
     if as_json:
         return print_json(comparison.model_dump(mode="json") | {"out": list(map(str, out or []))})
     for table in printed_tables(comparison):

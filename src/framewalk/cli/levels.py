@@ -62,6 +62,7 @@ def verify(
     overrides: Overrides = None,
     answer: Answer = None,
     overlay: Annotated[Path | None, Option(help="Draw the verdict into this .mp4, .webm or .png.")] = None,
+    filmstrip: Annotated[Path | None, Option(help="Draw six frames for a figure into this .png, .pdf or .svg.")] = None,
     image: Annotated[Path | None, Option(help="The first picture; by default the level's own.")] = None,
     plugin: Plugins = None,
     as_json: AsJson = False,
@@ -83,12 +84,20 @@ def verify(
         level, picture = open_level(state, image, video)
         if overlay:
             check_overlay_path(overlay)
-            check_output(overlay, [video, state, image, level.image_path])
-            if overlay.resolve().parent == video.resolve():
-                raise FramewalkError(f"{overlay}: it would become one of the video's frames. Name another place.")
+        if filmstrip and filmstrip.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise FramewalkError(f"{filmstrip}: a filmstrip is a picture. End the name in .png, .pdf or .svg.")
+        for drawn in filter(None, (overlay, filmstrip)):
+            check_output(drawn, [video, state, image, level.image_path])
+            if drawn.resolve().parent == video.resolve():
+                raise FramewalkError(f"{drawn}: it would become one of the video's frames. Name another place.")
         verdict = verify_video(video, level, picture, tolerances=settings.tolerances, weights=settings.weights)
         if overlay:
             write_overlay(overlay, VideoFile(video), verdict, level)
+        if filmstrip:
+            from framewalk.data.kinds.outcomes import to_outcome
+            from framewalk.report.filmstrip import write_filmstrip
+
+            write_filmstrip(filmstrip, {"": (VideoFile(video), to_outcome(verdict, level, video.stem))})
     if as_json:
         print_json(verdict.to_dict())
     else:

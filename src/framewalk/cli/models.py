@@ -1,10 +1,12 @@
 """Commands that sample a model, or hand it on."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from framewalk.cli import hosted
 from framewalk.cli.output import (
     AsJson,
     Overrides,
@@ -21,15 +23,18 @@ from framewalk.cli.output import (
 from framewalk.runtime.errors import FramewalkError
 
 MAX_BEST_OF = 1024
-MAX_CHAIN = 64
+MAX_CHAIN = 256
 
-ModelName = Annotated[str, Argument(metavar="MODEL", help="A run, a model folder, a checkpoint, or a hub id.")]
+ModelName = Annotated[
+    str, Argument(metavar="MODEL", help="A run, a model folder, a checkpoint, a hub id, or module:function.")
+]
 Lora = Annotated[Path | None, Option(metavar="FILE", help="A LoRA from diffusers, PEFT, ComfyUI or DiffSynth.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Chain = Annotated[
     int | None,
-    Option(min=1, max=MAX_CHAIN, metavar="N", help="Up to N clips, each from the last frame of the one before."),
+    Option(min=1, max=MAX_CHAIN, metavar="N", help="An episode of up to N clips, which ends once nothing moves."),
 ]
+Calls = Annotated[int, Option(min=1, max=256, metavar="N", help="Of a function: how many calls run at once.")]
 Screen = Annotated[
     int | None,
     Option(min=1, metavar="STEPS", help="With --best-of: score after so many steps, and finish the promising first."),
@@ -40,13 +45,23 @@ def evaluate(
     model: ModelName,
     overrides: Overrides = None,
     lora: Lora = None,
-    levels: Annotated[int, Option(min=1, max=100_000, metavar="N", help="At most this many tasks.")] = 400,
+    levels: Annotated[
+        int | None,
+        Option(
+            min=1,
+            max=100_000,
+            metavar="N",
+            help="At most this many tasks; by default 400, and for a function all of a dataset.",
+        ),
+    ] = None,
     best_of: Annotated[str, Option(metavar="K,K...", help="Also report the best of K, as in 1,4,8,12,16.")] = "1",
     screen: Screen = None,
     chain: Chain = None,
     split: Annotated[str, Option(help="eval, or validation while you tune.")] = "eval",
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="A folder for results, videos and a page. It can be continued.")] = None,
+    dataset: Annotated[Path | None, Option(help="Take the tasks from this benchmark or manifest.")] = None,
+    calls: Calls = 4,
     device: Device = "auto",
     plugin: Plugins = None,
     as_json: AsJson = False,
@@ -58,14 +73,17 @@ def evaluate(
     Example: framewalk eval runs/demo/rl --best-of 1,4,8 sampler.steps=20
     """
     draws = _parse_best_of(best_of)
+    changes = _changes(overrides, dataset, chain)
     with working(plugin):
-        from framewalk.evaluation import evaluate as evaluating
-        from framewalk.evaluation.video_model import choose_model
+        if hosted.is_function(model):
+            hosted.refuse_options(lora=lora, screen=screen, chain=chain)
+            results = hosted.evaluate(model, changes, split, levels, draws, seed, out, calls)
+        else:
+            from framewalk.evaluation import evaluate as evaluating
+            from framewalk.evaluation.video_model import choose_model
 
-        chosen = choose_model(model, lora, [*(overrides or []), *_of_chain(chain)], device)
-        results = evaluating.evaluate(
-            chosen, split=split, levels=levels, best_of=draws, screen=screen, seed=seed, out=out
-        )
+            options: Any = {"split": split, "levels": levels or 400, "best_of": draws, "screen": screen, "seed": seed}
+            results = evaluating.evaluate(choose_model(model, lora, changes, device), out=out, **options)
     if as_json:
         print_json(results.summary.model_dump(mode="json") | {"settings": results.settings})
     else:
@@ -73,8 +91,9 @@ def evaluate(
         print_details(results.summary)
 
 
-def _of_chain(chain: int | None) -> list[str]:
-    return [f"data.chain={chain}"] if chain else []
+def _changes(overrides: list[str] | None, dataset: Path | None, chain: int | None) -> list[str]:
+    of_options = {"data.path": dataset and json.dumps(str(dataset), ensure_ascii=False), "data.chain": chain}
+    return [*(overrides or []), *(f"{key}={value}" for key, value in of_options.items() if value)]
 
 
 def _parse_best_of(text: str) -> list[int]:
@@ -98,6 +117,7 @@ def sample(
     chain: Chain = None,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(help="The video; by default sample.mp4. With --dataset, a folder.")] = None,
+    calls: Calls = 4,
     device: Device = "auto",
     plugin: Plugins = None,
     as_json: AsJson = False,
@@ -112,14 +132,21 @@ def sample(
         raise FramewalkError("--dataset needs --out, and takes no --image, --prompt or --state.")
     if samples > 1 and not dataset:
         raise FramewalkError("--samples belongs to --dataset. For another single video, change --seed.")
+    if hosted.is_function(model):
+        hosted.refuse_options(lora=lora, screen=screen, chain=chain, best_of=best_of > 1)
+        with working(plugin):
+            changes = _changes(overrides, dataset, None)
+            written = hosted.sample(model, changes, samples, seed, out, calls, (image, prompt, state))
+        text = f"{written['out']} holds {written['videos']} videos, {written['new']} of them new."
+        print_result(written, text + f" {written['failed']} calls failed." * bool(written["failed"]), as_json)
+        return
     with working(plugin):
         from framewalk.evaluation.sample import make_task, sample_dataset, sample_one
         from framewalk.evaluation.video_model import choose_model
         from framewalk.storage.outputs import check_output
         from framewalk.storage.runs import free_path
 
-        of_dataset = [f"data.path={dataset}"] if dataset else []
-        chosen = choose_model(model, lora, [*(overrides or []), *of_dataset, *_of_chain(chain)], device)
+        chosen = choose_model(model, lora, _changes(overrides, dataset, chain), device)
         out = out or free_path(Path("sample"), ".mp4")
         if dataset:
             written = sample_dataset(chosen, samples, best_of, seed, out, screen)

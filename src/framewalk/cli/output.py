@@ -129,6 +129,10 @@ def print_details(summary: "Summary", has_violations: bool = True) -> None:
     if has_violations and summary.exact is not None:
         violations = ", ".join(f"{kind} {count}" for kind, count in summary.violations.items())
         print(f"Violations: {violations or 'none'}")
+    if summary.overruled:
+        print(
+            f"A person overruled {summary.overruled} verdicts. By the verifier: {_list_scores(summary.by_the_verifier)}"
+        )
     for k, scores in summary.best_of.items() if max(summary.best_of, default=1) > 1 else ():
         print(f"Best of {k}: {_list_scores(scores)}" + f" ({CHOSEN})" * (k > 1))
     for k, screened in summary.screened.items():

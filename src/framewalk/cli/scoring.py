@@ -28,13 +28,17 @@ if TYPE_CHECKING:
 
 
 def score(
-    dataset: Annotated[Path, Argument(help="A dataset, one of its folders, or a manifest.")],
+    dataset: Annotated[Path, Argument(help="A dataset, one of its folders, a folder of states, or a manifest.")],
     videos: Annotated[Path, Argument(help="One model's videos, each with its level's name in its own.")],
     out: Annotated[Path, Option(help="The folder for this model's results.")],
     overrides: Overrides = None,
     protocol: Annotated[str, Option(help="strict replays the rules; vrbench gives VR-Bench's numbers.")] = "strict",
     answer: Answer = None,
     reward: Annotated[str | None, Option(help="Score by this reward in place of the verifier: module:Name.")] = None,
+    kind: Annotated[str | None, Option(help="The dataset's kind, if it is your own: module:Name.")] = None,
+    marks: Annotated[
+        Path | None, Option("--overrule", help="A CSV of verdicts that replace the verifier's, as the page saves it.")
+    ] = None,
     mapping: Annotated[Path | None, Option("--map", help="A CSV of video,level, if names do not tell.")] = None,
     tracker: Annotated[
         str | None, Option(help="For vrbench: csrt (the default, as published), ncc or optical_flow.")
@@ -44,6 +48,8 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score a folder of videos from any model. Several videos of a level give pass@K.
+
+    Run again, it scores only the videos that are new or changed.
 
     Overrides change tolerances.* and weights.*; under vrbench its settings, such as threshold=0.01; and with --reward
     its options.*.
@@ -56,9 +62,10 @@ def score(
     from framewalk.storage.results import MAX_RESULT_BYTES
 
     reward = None if reward == "puzzle" else reward
-    with working(plugin):
-        method = _method(protocol, tracker, answer, reward, overrides or [])
-        results = score_folder(dataset, videos, out, method, 1 if reward else workers, mapping)
+    with working():
+        kind = _load_plugins(plugin or []) or kind
+        method = _method(protocol, tracker, answer, reward, kind, overrides or [])
+        results = score_folder(dataset, videos, out, method, workers, mapping, marks, kind)
     if not as_json:
         return _print_scores(results, out)
     document = results.model_dump(mode="json")
@@ -71,12 +78,23 @@ def score(
     return print_json(document)
 
 
+def _load_plugins(names: list[str]) -> str | None:
+    """Games are registered. Returns the one that is a kind of task, if any."""
+    from framewalk.data import TaskKind
+    from framewalk.puzzles import get_game
+    from framewalk.settings.plugins import load
+
+    kinds = [name for name in names if ":" in name and TaskKind in getattr(load(name), "__mro__", ())]
+    for name in set(names) - set(kinds):
+        get_game(name)
+    return kinds[0] if kinds else None
+
+
 def _method(
-    protocol: str, tracker: str | None, answer: str | None, reward: str | None, overrides: list[str]
+    protocol: str, tracker: str | None, answer: str | None, reward: str | None, kind: str | None, overrides: list[str]
 ) -> "Method":
     from framewalk.rewards import RewardConfig
-    from framewalk.scoring.videos.by_reward import ByReward
-    from framewalk.scoring.videos.by_verifier import ByVerifier
+    from framewalk.scoring.videos.by_reward import method_for
     from framewalk.scoring.videos.by_vrbench import ByVrBench
     from framewalk.settings.overrides import configure
     from framewalk.verifier.vrbench import VrBenchSettings
@@ -91,9 +109,8 @@ def _method(
     if tracker:
         raise FramewalkError("--tracker belongs to VR-Bench's protocol. Add --protocol vrbench, or leave it out.")
     if reward:
-        return ByReward(configure(RewardConfig, {"name": reward}, overrides))
-    settings = verifier_settings(overrides, answer)
-    return ByVerifier(settings.tolerances, settings.weights)
+        return method_for(configure(RewardConfig, {"name": reward}, overrides), kind)
+    return method_for(RewardConfig(**dict(verifier_settings(overrides, answer))), kind)
 
 
 def _print_scores(results: "Results", out: Path) -> None:

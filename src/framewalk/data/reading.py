@@ -9,6 +9,7 @@ from framewalk.data.holding_out.by_content import with_named_splits
 from framewalk.data.items import Item, check_keys
 from framewalk.data.kinds.registry import kind_of_data
 from framewalk.data.readers.manifest import column_of_files
+from framewalk.data.readers.vrbench import default_prompt
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn_once
 from framewalk.video import Clip, is_still_file
@@ -22,7 +23,7 @@ def read_as_listed(data: DataConfig) -> list[Item]:
         raise FramewalkError(f"{data.path}: {data.kind} finds no tasks in it. Check the path.")
     if data.kind:
         check_keys(items := [replace(item, kind=data.kind) for item in items])
-    return list(map(_with_joined_accents, items))
+    return [_with_joined_accents(_with_a_prompt(item)) for item in items]
 
 
 def list_items(data: DataConfig) -> list[Item]:
@@ -35,13 +36,13 @@ def read_items(data: DataConfig) -> list[Item]:
     return prepare(list_items(data), data)
 
 
-def find_levels(path: Path) -> list[Item]:
+def find_levels(path: Path, kind: str | None = None) -> list[Item]:
     """The tasks that have a level, in a dataset or in any folder inside it."""
-    items = list_items(DataConfig(path=path))
+    items = list_items(DataConfig(path=path, kind=kind))
     if not (levels := [item for item in items if item.state]):
         raise FramewalkError(
             f"{path}: none of its {len(items)} tasks has a level to verify against. Give each a `state`, or score them "
-            "by --reward, by `nav score` or, if they are VBVR's, by VBVR's evaluator."
+            "by --reward, by --kind, by `nav score` or, if they are VBVR's, by VBVR's evaluator."
         )
     if others := len(items) - len(levels):
         warn_once(f"{others} instances in {path} have no level that framewalk can verify, and are left out.")
@@ -65,6 +66,11 @@ def prepare(items: list[Item], data: DataConfig) -> list[Item]:
             "framewalk's stands in. VR-Bench's own are made by a step in its repository."
         )
     return [_fitted(item, data) for item in items]
+
+
+def _with_a_prompt(item: Item) -> Item:
+    """A level that was listed without one gets its game's."""
+    return item if item.prompt or not item.state else replace(item, prompt=default_prompt(item.state), given_prompt="")
 
 
 def _with_joined_accents(item: Item) -> Item:

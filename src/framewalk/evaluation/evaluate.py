@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,8 +19,10 @@ from framewalk.evaluation.scorer import Scorer, check_held_out
 from framewalk.evaluation.screening import check_screening
 from framewalk.evaluation.stale_scores import drop_stale_scores, mark_finished
 from framewalk.evaluation.video_model import MAX_BEST_OF, MAX_SEED, VideoModel
+from framewalk.hosted.calling import CALLS_AT_ONCE, MAX_CALLS_AT_ONCE, FunctionModel
+from framewalk.hosted.commands import evaluate_function, items_of
 from framewalk.report import Arm, write_report
-from framewalk.rewards import Reward
+from framewalk.rewards import Reward, RewardConfig
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
@@ -41,7 +43,7 @@ class _TestSet:
 
 
 def evaluate(
-    model: VideoModel,
+    model: VideoModel | Callable[[Task, int], Any],
     tasks: Iterable[Task] | None = None,
     *,
     split: str = "eval",
@@ -51,6 +53,7 @@ def evaluate(
     seed: int = 0,
     reward: Reward | None = None,
     out: PathLike | None = None,
+    calls: int = CALLS_AT_ONCE,
 ) -> Results:
     """Sample a model that `load_model` gave, and score its videos.
 
@@ -59,10 +62,26 @@ def evaluate(
     `reward` is a function that takes the place of the run's own. `out` is a folder for the results, some
     videos and a page; the same call continues it, unless it has a `reward`, which may have changed. A pretrained
     model's videos are costly, so on its own data it gets such a folder in runs/ even without `out`.
+
+    The model may also be a function `(task, seed)` that returns frames, or a video file's bytes or path. It needs
+    `tasks`, and so many `calls` run at once. Its videos are always kept, and none is asked for twice.
     """
-    if not isinstance(model, VideoModel):
-        raise FramewalkError(f"{model!r:.60} is not a loaded model. Pass what framewalk.load_model returns.")
     seed, draws = check_number("seed", seed, 0, MAX_SEED), _checked_draws(best_of)
+    if callable(model):
+        if tasks is None or screen:
+            raise FramewalkError("A function has no tasks or denoising steps of its own. Pass tasks, and no screen.")
+        items, calls = (
+            items_of(tasks if isinstance(tasks, Iterable) else [tasks]),
+            check_number("calls", calls, 1, MAX_CALLS_AT_ONCE),
+        )
+        scoring = RewardConfig() if reward is None else RewardConfig().with_function(reward)
+        return evaluate_function(
+            FunctionModel.of(model), items, scoring, draws, seed, Path(out) if out else None, calls
+        )
+    if not isinstance(model, VideoModel):
+        raise FramewalkError(
+            f"{model!r:.60} is not a loaded model. Pass what framewalk.load_model returns, or a function."
+        )
     check_screening(screen, max(draws), model.settings.sampler.steps)
     config = model.settings.reward if reward is None else model.settings.reward.with_function(reward)
     ranks.start(model.device)

@@ -133,11 +133,11 @@ def load_level(path: PathLike) -> Puzzle:
 
 
 def stored_picture(state: Path) -> Path | None:
-    """The picture of the same name in ../images/, as in a dataset; or the first_frame.png beside VBVR's metadata."""
+    """The picture of its name in ../images/, as in a dataset, or beside it; or the first_frame.png of VBVR."""
     if state.name.lower().endswith("metadata.json"):
         for beside in state.absolute().parent.iterdir():
             if beside.name.lower() == "first_frame.png":
                 return beside
-    folder = state.absolute().parent.parent / "images"
-    names = (state.stem + spelling for suffix in IMAGE_SUFFIXES for spelling in (suffix, suffix.upper()))
-    return next((folder / name for name in names if (folder / name).is_file()), None)
+    folders = state.absolute().parent.parent / "images", state.absolute().parent
+    names = [state.stem + spelling for suffix in IMAGE_SUFFIXES for spelling in (suffix, suffix.upper())]
+    return next(filter(Path.is_file, (folder / name for folder in folders for name in names)), None)

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import cycle
 
-from framewalk.report.curves import colour
+from framewalk.report.curves import COLOURS
 from framewalk.storage.results import Outcome
 
 MOST_BARS = 12
+MORE_COLOURS = ("#f0a3b8", "#7fd4d0", "#1c2330", "#e8d44d", "#b9bfca", "#7a1f3d", "#b5e07a")
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,14 @@ class Stacks:
 
 
 def colours_of(causes: Iterable[str]) -> dict[str, str]:
-    return {cause: colour(place) for place, (cause, _) in enumerate(Counter(causes).most_common())}
+    return {cause: own for (cause, _), own in zip(Counter(causes).most_common(), cycle(COLOURS + MORE_COLOURS))}
+
+
+def failures(counts: Mapping[str, Mapping[str, int]], videos: Mapping[str, int]) -> Stacks | None:
+    """A bar for each model, from its counts by cause."""
+    colours = colours_of(cause for own in counts.values() for cause in Counter(own).elements())
+    bars = {name: {cause: own.get(cause, 0) / videos[name] for cause in colours} for name, own in counts.items()}
+    return Stacks(bars, colours) if colours else None
 
 
 def first_errors(models: Mapping[str, list[Outcome]]) -> dict[str, Stacks]:

@@ -5,10 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from framewalk.report.causes import failures
 from framewalk.report.html import link_video, write_page
+from framewalk.report.paper import PaperTable, paper_table
 from framewalk.report.tables import write_csv
-from framewalk.storage.comparison import Comparison, Estimate, MetricTable, Row
+from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.comparison import Comparison, Contest, Estimate, MetricTable, Row
 from framewalk.storage.files import write_text
+from framewalk.storage.results import Outcome
+from framewalk.video import VideoFile
 
 LATEX_SPELLINGS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -97,6 +102,8 @@ def _markdown_text(text: str) -> str:
 
 def _write_markdown(path: Path, comparison: Comparison) -> None:
     lines = [f"> {_markdown_text(warning)}\n" for warning in comparison.warnings]
+    if comparison.is_by_model:
+        return write_text(path, "\n".join([*lines, *_paper_in_markdown(paper_table(comparison))]))
     for table in printed_tables(comparison):
         lines += [_markdown_text(table.caption), "", f"| | {' | '.join(map(_markdown_text, table.headers))} |"]
         lines.append("| --- |" + " ---: |" * len(table.headers))
@@ -104,7 +111,21 @@ def _write_markdown(path: Path, comparison: Comparison) -> None:
             texts = ((f"**{c.mean}**" if c.is_bold else c.mean) + f" ({c.interval})" * bool(c.low) for c in cells)
             lines.append(f"| {_markdown_text(group)} | {' | '.join(texts)} |")
         lines.append("")
-    write_text(path, "\n".join(lines))
+    return write_text(path, "\n".join(lines))
+
+
+def _paper_in_markdown(table: PaperTable) -> Iterator[str]:
+    headers = [_markdown_text(f"{group}: {metric}") for group, metrics in table.groups.items() for metric in metrics]
+    yield from (
+        _markdown_text(table.caption),
+        "",
+        f"| Model | {' | '.join(headers)} |",
+        "| --- |" + " ---: |" * len(headers),
+    )
+    for model, cells in table.rows.items():
+        texts = (f"**{text}**" if is_bold else text for text, is_bold in cells)
+        yield f"| {_markdown_text(model)} | {' | '.join(texts)} |"
+    yield ""
 
 
 def _latex_text(text: str) -> str:
@@ -119,9 +140,30 @@ def _latex_cell(cell: Cell) -> str:
     return rf"${mean}$ {{\scriptsize $[{cell.low}, {cell.high}]${note}}}"
 
 
+def _paper_in_latex(table: PaperTable) -> Iterator[str]:
+    """It shrinks to the line's width if it is wider."""
+    spans, rules, metrics = [""], [], ["Model"]
+    for group, own in table.groups.items():
+        spans.append(rf"\multicolumn{{{len(own)}}}{{c}}{{{_latex_text(group)}}}")
+        rules.append(rf"\cmidrule(lr){{{len(metrics) + 1}-{len(metrics) + len(own)}}}")
+        metrics += map(_latex_text, own)
+    yield from (r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex_text(table.caption)}}}")
+    yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    yield from (rf"\begin{{tabular}}{{l{'r' * (len(metrics) - 1)}}}", r"\toprule", " & ".join(spans) + r" \\")
+    yield from (" ".join(rules), " & ".join(metrics) + r" \\", r"\midrule")
+    for model, cells in table.rows.items():
+        texts = (
+            "--" if text == "-" else rf"$\mathbf{{{text}}}$" if is_bold else f"${text}$" for text, is_bold in cells
+        )
+        yield " & ".join([f"{{{_latex_text(model)}}}", *texts]) + r" \\"
+    yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table}")
+
+
 def _write_latex(path: Path, comparison: Comparison) -> None:
-    lines = [r"% Needs \usepackage{booktabs}.", *(f"% {_on_one_line(warning)}" for warning in comparison.warnings)]
-    for table in printed_tables(comparison):
+    packages = "booktabs,graphicx" if comparison.is_by_model else "booktabs"
+    lines = [rf"% Needs \usepackage{{{packages}}}.", *(f"% {_on_one_line(warning)}" for warning in comparison.warnings)]
+    lines += _paper_in_latex(paper_table(comparison)) if comparison.is_by_model else []
+    for table in [] if comparison.is_by_model else printed_tables(comparison):
         lines += ["", r"\begin{table}[htbp]", r"\centering", rf"\caption{{{_latex_text(table.caption)}}}"]
         lines += [r"\footnotesize\setlength{\tabcolsep}{3pt}"] * (len(table.headers) >= MODELS_THAT_FIT)
         lines += [rf"\begin{{tabular}}{{l{'r' * len(table.headers)}}}", r"\toprule"]
@@ -159,9 +201,22 @@ def write_comparison_page(path: Path, comparison: Comparison) -> None:
         if any(clip["source"] for clip in clips):
             levels.append((contest, clips))
     title = f"{len(comparison.models)} models compared"
-    write_page(
-        path, "compare.html", title=title, comparison=comparison, levels=levels, tables=list(printed_tables(comparison))
-    )
+    tables, stacks = list(printed_tables(comparison)), failures(comparison.failures, comparison.videos)
+    write_page(path, "compare.html", title=title, comparison=comparison, levels=levels, tables=tables, failures=stacks)
+
+
+def _write_figure(path: Path, comparison: Comparison) -> None:
+    """Of the level on which the models disagree most, among those of which most have a video."""
+    from framewalk.report.filmstrip import write_filmstrip  # matplotlib is slow to import
+
+    def rows(contest: Contest) -> dict[str, tuple[VideoFile, Outcome]]:
+        entries = zip(comparison.models, comparison.folders, contest.outcomes, strict=True)
+        filmed = ((model, folder / own.video, own) for model, folder, own in entries if own and own.video)
+        return {model: (VideoFile(file), own) for model, file, own in filmed if file.exists()}
+
+    if not (shown := max(map(rows, comparison.contests), key=len)):
+        raise FramewalkError(f"{path}: these results have no videos left to show. Put them back, or leave it out.")
+    write_filmstrip(path, shown)
 
 
 WRITERS: dict[str, Callable[[Path, Comparison], None]] = {
@@ -169,4 +224,5 @@ WRITERS: dict[str, Callable[[Path, Comparison], None]] = {
     ".tex": _write_latex,
     ".csv": _write_csv,
     ".html": write_comparison_page,
+    **dict.fromkeys((".png", ".pdf", ".svg"), _write_figure),
 }

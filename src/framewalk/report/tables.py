@@ -44,6 +44,7 @@ def write_outcomes(path: Path, results: Results) -> None:
     rows = [
         {field: getattr(outcome, field) for field in fields}
         | {"violations": " ".join(f"{fault.kind}:{fault.frame}" for fault in outcome.violations)}
+        | {"failure": outcome.failure, "verifier_verdict": outcome.overruled and outcome.by_the_verifier.verdict}
         for outcome in results.outcomes
     ]
     write_csv(path, rows)
@@ -56,7 +57,7 @@ def write_summaries(path: Path, results: Results) -> None:
             row = {
                 "by": grouping,
                 "group": name,
-                **summary.model_dump(include={"levels", "videos", "missing", "unreadable"}),
+                **summary.model_dump(include={"levels", "videos", "missing", "unreadable", "overruled"}),
             }
             for metric in METRICS:
                 low, high = summary.intervals.get(metric, (None, None))

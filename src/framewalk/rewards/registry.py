@@ -69,6 +69,10 @@ class RewardConfig(PluginConfig):
         return needs_of(load(self.name) if ":" in self.name else self._built_in().func)
 
     @property
+    def is_built_in(self) -> bool:
+        return self.name in BUILT_IN
+
+    @property
     def needs_level(self) -> bool:
         return "level" in self.needs
 

@@ -16,7 +16,7 @@ MAX_MODELS = 50
 
 
 def compare_folders(
-    paths: Sequence[Path], outs: Sequence[Path], metrics: Sequence[str], by: Sequence[str]
+    paths: Sequence[Path], outs: Sequence[Path], metrics: Sequence[str], by: Sequence[str], is_by_model: bool = False
 ) -> Comparison:
     if len(paths) > MAX_MODELS:
         raise FramewalkError(f"Cannot compare {len(paths)} models. Name {MAX_MODELS} at most.")
@@ -25,7 +25,8 @@ def compare_folders(
             raise FramewalkError(f"{out}: cannot write that format. End the name in {', '.join(WRITERS)}.")
         check_output(out, paths)
     models, folders = zip(*map(read_results, paths), strict=True)
-    comparison = compare(_names(paths), models, folders, metrics, by)
+    comparison = compare(_names(paths), models, folders, metrics, by or ["game"] * is_by_model)
+    comparison.is_by_model = is_by_model
     for warning in comparison.warnings:
         warn(warning)
     for out in outs:

@@ -57,6 +57,13 @@ class Comparison(BaseModel):
     protocol: str
     warnings: list[str]
     tables: list[MetricTable]
+    failures: dict[str, dict[str, int]]
+    """By model and cause: how many videos it is the first failure of."""
+    videos: dict[str, int]
+    overruled: dict[str, int]
+    """For the models that have any: how many verdicts are a person's."""
+    is_by_model: bool = Field(False, exclude=True)
+    """Whether tables are written with a row for each model."""
     contests: list[Contest] = Field(exclude=True)
     folders: list[Path] = Field(exclude=True)
     """From which each model's videos' paths start."""

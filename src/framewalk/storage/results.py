@@ -28,6 +28,8 @@ VRBENCH_MEANS = {"em": "EM", "sr": "SR", "avg_pr": "PR", "avg_sd": "SD", "mf": "
 """The same in the summary of VR-Bench's own file."""
 VRBENCH_FILE = "evaluation_results.json"
 
+VERDICTS = ("exact", "solved", "failed")
+
 Point = tuple[float, float]
 
 
@@ -35,6 +37,15 @@ class Fault(BaseModel):
     kind: str
     frame: int
     position: Point | None = None
+
+
+class Overruled(BaseModel):
+    """The verifier's own verdict, where a person has given another."""
+
+    solved: bool
+    exact: bool
+    note: str = ""
+    """The person's."""
 
 
 class Outcome(BaseModel):
@@ -50,6 +61,9 @@ class Outcome(BaseModel):
     status: Literal["scored", "missing", "unreadable"] = "scored"
     video: str | None = None
     """Where the video is, if it was kept; a relative path starts at the result file's folder."""
+    video_digest: str | None = None
+    scoring_digest: str | None = None
+    """Of the video and all else that decides its scores. While it stays the same, they need not be worked out again."""
     exact: bool | None = None
     """This and the next seven are None where they were not measured."""
     solved: bool | None = None
@@ -69,6 +83,9 @@ class Outcome(BaseModel):
     """How many of the route's first moves are optimal."""
     measures: dict[str, float] = {}
     """Those of a TaskKind of the user's own. The first is its headline."""
+    overruled: Overruled | None = None
+    benchmark_row: dict[str, Any] | None = None
+    """Its row in VR-Bench's own file."""
     motion: float | None = None
     """Of a video that was sampled here: the mean change of a pixel from frame to frame, in 0..255."""
     screening_cost: float | None = None
@@ -80,13 +97,30 @@ class Outcome(BaseModel):
         return self.model_dump(include={"game", "skin", "difficulty", "level_digest"})
 
     @property
+    def verdict(self) -> str:
+        return "exact" if self.exact else "solved" if self.solved else "failed"
+
+    @property
+    def by_the_verifier(self) -> "Outcome":
+        """As it was before a person overruled it."""
+        original = self.overruled.model_dump(include={"solved", "exact"}) if self.overruled else {}
+        return self.model_copy(update=original | {"overruled": None})
+
+    @property
+    def caption(self) -> str:
+        if not self.overruled:
+            return self.description
+        note = f" ({self.overruled.note})" if self.overruled.note else ""
+        return f"Marked {self.verdict} by a person{note}. The verifier: {self.description}"
+
+    @property
     def failure(self) -> str | None:
         """Why it is not solved: its first violation alone, since the rest are mostly after-effects."""
         if self.status != "scored":
             return f"{self.status} video"
         if self.solved is not False:
             return None
-        return self.violations[0].kind.replace("_", " ") if self.violations else "stops short"
+        return self.violations[0].kind if self.violations else "overruled" if self.overruled else "stops short"
 
     @property
     def first_error(self) -> tuple[int, str] | None:
@@ -136,6 +170,10 @@ class Summary(BaseModel):
     screened: dict[int, Screened] = {}
     """For each K. As in `best_of`, the verifier or the reward has chosen; every other figure here is one-shot."""
     measures: dict[str, float] = {}
+    overruled: int = 0
+    """How many verdicts are a person's. The means count those."""
+    by_the_verifier: dict[str, float] = {}
+    """If there are any: `exact` and `solved` by the verifier alone."""
 
     @property
     def headline(self) -> str:
@@ -180,7 +218,10 @@ class Results(BaseModel):
         """Of the metrics that a table of these results shows."""
         if self.protocol == "vrbench":
             return VRBENCH_METRICS
-        return {"reward": "Reward"} if self.summary.exact is None else METRICS
+        if self.summary.exact is not None:
+            return METRICS
+        has_reward = self.summary.reward is not None or not self.summary.measures
+        return {name: name for name in self.summary.measures} | ({"reward": "Reward"} if has_reward else {})
 
     def save(self, path: Path) -> None:
         write_json(path, self.model_dump(mode="json"))
@@ -193,10 +234,10 @@ def load_results(path: Path) -> Results:
 
 
 def format_mean(summary: Summary, metric: str) -> tuple[str, str]:
-    """A mean and its interval, as ("81.2", "77.1 to 84.8"). All but the reward are in percent."""
-    if (mean := getattr(summary, metric)) is None:
+    """A mean and its interval, as ("81.2", "77.1 to 84.8"). The verifier's own metrics are in percent."""
+    if (mean := summary.mean(metric)) is None:
         return "-", ""
     low, high = summary.intervals[metric]
-    if metric == "reward":
+    if metric not in METRICS:
         return f"{mean:.3f}", f"{low:.3f} to {high:.3f}"
     return f"{100 * mean:.1f}", f"{100 * low:.1f} to {100 * high:.1f}"

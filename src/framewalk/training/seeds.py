@@ -14,4 +14,3 @@ class Purpose(IntEnum):
     CURRICULUM = 2**31 + 6
     POOL = 2**31 + 7
     RETRY = 2**31 + 8
-    CARRY_NOISE = 2**31 + 9

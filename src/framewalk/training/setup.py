@@ -35,9 +35,7 @@ class Setup:
             sizes = recipe.batch_size, recipe.micro_batch or recipe.batch_size
             latents = self._latents(model, run, label)
             return SftStep(
-                Imitation(
-                    model, latents, recipe.seed, *sizes, recipe.target, recipe.shift, carry_noise=recipe.carry_noise
-                ),
+                Imitation(model, latents, recipe.seed, *sizes, recipe.target, recipe.shift),
                 optimizer,
             )
 

@@ -1,8 +1,7 @@
 """Supervised fine-tuning by flow matching."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from framewalk.data.items import shuffled
-from framewalk.flow.matching import Target, add_noise, flow_matching_loss
-from framewalk.flow.sampler import Noise
+from framewalk.flow.matching import Target, flow_matching_loss
 from framewalk.flow.schedule import shift_time
 from framewalk.models.model import Model
 from framewalk.runtime import ranks
@@ -37,8 +35,6 @@ class SftRecipe(Recipe):
     """Videos per backward pass. It bounds memory and does not change the update."""
     target: Target = "velocity"
     """What the squared error is taken of. `data` weighs high noise more, where the route is decided."""
-    carry_noise: float = Field(0.0, ge=0, lt=1)
-    """For a model that carries latents: the most noise that the carried frame gets, so that it learns to mend it."""
 
     @property
     def videos_per_step(self) -> int:
@@ -72,7 +68,6 @@ class Imitation:
     target: Target
     shift: float
     max_time: float = 1.0
-    carry_noise: float = 0.0
 
     def backward(self, number: int, weight: float = 1.0) -> float:
         """Add the gradient of batch `number`, counted from 1, and return its loss."""
@@ -82,20 +77,12 @@ class Imitation:
         for places, is_real in ranks.batches(ranks.share(range(size)), self.micro_batch, model.spare(0)):
             data, condition = self.latents[[self._row(positions[place]) for place in places]]
             noise = model.noise(condition, [(self.seed, Purpose.SFT_NOISE, positions[place]) for place in places])
-            if self.carry_noise and condition.given is not None and model.carried_frames:
-                condition = replace(condition, given=self._damaged(condition.given, [positions[n] for n in places]))
             velocity = model.policy.velocity(condition)
             losses = flow_matching_loss(velocity, data.to(times.device), noise(), times[places], self.target)
             loss = is_real * losses.sum() / size
             (loss * weight * ranks.count()).backward()
             total += loss.item()
         return sum(ranks.gather([total]))
-
-    def _damaged(self, given: Tensor, positions: Sequence[int]) -> Tensor:
-        """(B, C, 2, h, w). The carried frame of each gets noise of its own strength, as the model's own will have."""
-        noise = Noise([(self.seed, Purpose.CARRY_NOISE, n) for n in positions], given[0, :, 1:].shape, given.device)
-        carried = add_noise(given[:, :, 1:], noise(), self.carry_noise * noise.uniform())
-        return torch.cat([given[:, :, :1], carried], dim=2)
 
     def _row(self, position: int) -> int:
         epoch, place = divmod(position, len(self.latents))

@@ -23,8 +23,8 @@ def check_writable(path: Path) -> None:
         raise FramewalkError(f"{path}: cannot write this kind of video. End the name in .mp4 or .webm.")
 
 
-def write_video(path: Path, frames: Iterable[Pixels], fps: int = 24, crf: int = 18) -> None:
-    """Write H.264, or VP9 if the name ends in .webm. A lower `crf` is a better picture."""
+def write_video(path: Path, frames: Iterable[Pixels], fps: int = 24, crf: int = 18, is_lossless: bool = False) -> None:
+    """Write H.264, or VP9 if the name ends in .webm. A lower `crf` is a better picture. H.264 can be lossless."""
     check_writable(path)
     remaining = iter(frames)
     first = next(remaining)
@@ -36,11 +36,14 @@ def write_video(path: Path, frames: Iterable[Pixels], fps: int = 24, crf: int = 
         if path.suffix.lower() == ".webm":
             options = {"crf": str(crf), "b": "0", "deadline": "realtime", "cpu-used": "8"}
             stream = out.add_stream("libvpx-vp9", rate=fps, options=options)
+        elif is_lossless:
+            stream = out.add_stream("libx264rgb", rate=fps, options={"crf": "0", "preset": "veryfast"})
         else:
             stream = out.add_stream("libx264", rate=fps, options={"crf": str(crf), "preset": "veryfast"})
         stream.width, stream.height, stream.thread_count = width, height, 1
         # Halved colour resolution needs even sides, and smears an agent that is a few pixels wide.
-        stream.pix_fmt = "yuv444p" if width % 2 or height % 2 or min(width, height) < 128 else "yuv420p"
+        is_whole_colour = width % 2 or height % 2 or min(width, height) < 128
+        stream.pix_fmt = "rgb24" if is_lossless else "yuv444p" if is_whole_colour else "yuv420p"
         converter = av.video.reformatter.VideoReformatter()
         for pixels in itertools.chain([first], remaining):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")

@@ -9,10 +9,10 @@ import numpy as np
 from framewalk.data.config import DataConfig, Source
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.items import Item
-from framewalk.data.kinds.kind import TaskKind
+from framewalk.data.kinds.kind import TaskKind, refuse_puzzle_settings
 from framewalk.data.kinds.outcomes import to_outcome
 from framewalk.data.kinds.retiming import in_clips_of_moves
-from framewalk.data.readers.vrbench import find_items, is_benchmark
+from framewalk.data.readers.vrbench import find_items, is_benchmark, loose_item, loose_states
 from framewalk.data.readers.xsb import find_collections, read_collections
 from framewalk.data.splits import Split
 from framewalk.data.stream import LevelStream
@@ -36,7 +36,7 @@ class Puzzles(TaskKind):
         self._sizes_that_work: set[object] = set()
 
     def recognises(self, path: Path) -> bool:
-        return (path.is_dir() and is_benchmark(path)) or bool(find_collections(path))
+        return (path.is_dir() and is_benchmark(path)) or bool(find_collections(path) or loose_states(path))
 
     def read(self, data: DataConfig, path: Path) -> Sequence[Item]:
         if find_collections(path):
@@ -45,6 +45,9 @@ class Puzzles(TaskKind):
             return read_collections(path, data.skin or "1")
         if not path.is_dir():
             return super().read(data, path)
+        if not is_benchmark(path) and (states := loose_states(path)):
+            refuse_puzzle_settings(data)
+            return list(map(loose_item, states))
         return find_items(path, data)
 
     def stream(self, data: DataConfig, split: Split, seed: int) -> Source:

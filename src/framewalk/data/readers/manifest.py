@@ -112,7 +112,7 @@ def _item(row: Any, default_key: str, files: "ManifestFiles", where: str) -> Ite
     if not isinstance(row, dict):
         raise FramewalkError(f'{where}: a row must be an object, such as {{"prompt": "..."}}.')
     fields, extra = sort_columns(row, where)
-    if "prompt" not in fields:
+    if "prompt" not in fields and "state" not in fields:
         raise FramewalkError(f"{where}: the row has no prompt. Fill in the column `prompt`.")
     if (split := split_named(fields["split"]) if "split" in fields else "") is None:
         raise FramewalkError(f"{where}: Unknown split '{fields['split']:.40}'. Write one of {', '.join(SPLITS)}.")
@@ -130,7 +130,9 @@ def _item(row: Any, default_key: str, files: "ManifestFiles", where: str) -> Ite
     if (lead_in := whole_number(fields["lead_in"]) if "lead_in" in fields else 0) is None:
         raise FramewalkError(f"{where}: lead_in is '{fields['lead_in']:.20}'. Write a number of frames.")
     clips, negative = [Clip(video, lead_in)] if video else (), fields.get("negative_prompt")
-    return Item(key, fields["prompt"], image, state, clips, split, extra, origin=where, negative_prompt=negative)
+    return Item(
+        key, fields.get("prompt", ""), image, state, clips, split, extra, origin=where, negative_prompt=negative
+    )
 
 
 def sort_columns(row: Mapping[str, Any], where: str) -> tuple[dict[str, str], dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Finding the levels in a VR-Bench or VBVR folder, at any depth of its layout."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,12 +9,14 @@ from pathlib import Path, PureWindowsPath
 
 from framewalk.data.config import DataConfig
 from framewalk.data.items import Item, Place
+from framewalk.data.readers.clips import WHOLE_MANIFESTS
 from framewalk.data.readers.folders import absolute, walk
 from framewalk.data.readers.manifest import COLUMNS, sort_columns
 from framewalk.data.readers.vbvr import METADATA, is_instance, read_instance
 from framewalk.puzzles import GAMES, Skin, get_game, load_level
 from framewalk.puzzles.skin_folder import SPELLINGS
 from framewalk.runtime.errors import FramewalkError
+from framewalk.storage.files import read_json
 from framewalk.storage.table import Table, column_key
 from framewalk.video import Clip, is_video_file
 
@@ -23,11 +26,37 @@ PLAIN_WORDS = {
     "maze3d": {"player": "ball", "start": "start cube", "floor": "cubes", "goal": "goal cube"},
 }
 """For a prompt about a skin that we do not know. Any other role goes by its own name."""
+OWN_RECORDS = ("run.json", "settings.json", "calls.json", "results.json", "generated.json")
+LOOKED_INTO = 8
+"""Of a folder's JSON files, to tell whether they are states."""
 
 
 def is_benchmark(root: Path) -> bool:
     """Whether it is in VR-Bench's layout or in VBVR's."""
     return any(_holds_states(folder) or is_instance(folder, files) for folder, files in walk(root))
+
+
+def loose_states(root: Path) -> list[Path]:
+    """The state files that lie straight in a folder. A table beside them is a manifest, and speaks for it instead."""
+    files = [root / name for name in next(walk(root), (root, []))[1]] if root.is_dir() else []
+    if any(file.name.lower() in WHOLE_MANIFESTS for file in files):
+        return []
+    states = [file for file in files if file.suffix.lower() == ".json" and file.name not in OWN_RECORDS]
+    return states if any(map(_names_a_game, states[:LOOKED_INTO])) else []
+
+
+def _names_a_game(file: Path) -> bool:
+    with suppress(FramewalkError):
+        return isinstance(content := read_json(file), dict) and "game_type" in content
+    return False
+
+
+def loose_item(state: Path) -> Item:
+    """Its name may tell its difficulty."""
+    difficulty = next(
+        (word for word in ("easy", "medium", "hard") if word in re.split(r"[\W_]", state.stem.lower())), ""
+    )
+    return Item(state.stem, "", None, state, place=Place(difficulty=difficulty))
 
 
 def find_items(root: Path, data: DataConfig) -> list[Item]:
@@ -65,6 +94,13 @@ def item_of(state: Path, solutions: Sequence[Path] = (), words: Mapping[str, str
         prompt = prompt or _own_prompt(place.game or load_level(state).game, place.skin if is_generated else "", words)
     key = "/".join(filter(None, (place.split, place.game, place.skin, state.stem)))
     return Item(key, prompt, None, state, list(map(Clip, solutions)), place=place, given_prompt=given)
+
+
+def default_prompt(state: Path) -> str:
+    """A broken level has none, and is reported when it is opened."""
+    with suppress(FramewalkError):
+        return _own_prompt(load_level(state).game, "", None)
+    return ""
 
 
 def _own_prompt(name: str, skin: str, words: Mapping[str, str] | None) -> str:

@@ -3,12 +3,13 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from framewalk.runtime.errors import FramewalkError, suggest
+from framewalk.scoring.results.derived import ANY_CAUSE, FAILURES, best_of_k, count_failures, failing_by, parse_best_of
 from framewalk.scoring.results.failures import as_failures, missing, worst_reward
 from framewalk.scoring.results.statistics import Scale, by_level, grouped, interval_of, paired_gain
 from framewalk.storage.comparison import Comparison, Contest, Estimate, MetricTable, Row
@@ -22,6 +23,7 @@ SETTINGS = {
     "protocol": "the protocol or its settings",
     "reward": "the reward",
 }
+LOWER_IS_BETTER = ("step_deviation", FAILURES)
 UNSTATED = {"name": "vrbench"}
 
 
@@ -57,26 +59,51 @@ def compare(
     outcomes, changed = _on_common_keys(models)
     outcomes = _with_failures(models, outcomes)
     titles = _titles(models)
-    chosen = [_choose(metric, titles) for metric in metrics] or _default_metrics(models[0], titles)
+    chosen = [_choose(metric, titles, models) for metric in metrics] or _default_metrics(models[0], titles)
     groupings = [_fields(grouping) for grouping in by or BY_DEFAULT]
-    tables = [
-        MetricTable(
+
+    def table(metric: str) -> MetricTable:
+        if metric == FAILURES:
+            return _failures(models, outcomes, groupings if by else [])
+        is_best_of = bool(parse_best_of(metric))
+        own = [best_of_k(*pair, metric) for pair in zip(names, outcomes, strict=True)] if is_best_of else outcomes
+        measure = _Measure.of(metric, models, own)
+        measure = replace(measure, scale=Scale(is_rate=True)) if is_best_of else measure
+        return MetricTable(
             metric=metric,
-            title=titles[metric],
-            is_percent=metric in METRICS,
-            is_lower_better=metric == "step_deviation",
-            rows=list(_rows(outcomes, _Measure.of(metric, models, outcomes), groupings, is_asked=bool(by))),
+            title=titles.get(metric, metric),
+            is_percent=metric in METRICS or is_best_of,
+            is_lower_better=metric in LOWER_IS_BETTER,
+            rows=list(_rows(own, measure, groupings, is_asked=bool(by))),
         )
-        for metric in chosen
-    ]
+
+    named, strict = dict(zip(names, outcomes, strict=True)), [m.protocol == "strict" for m in models]
     return Comparison(
         models=list(names),
         protocol=" and ".join(dict.fromkeys(model.protocol for model in models)),
         warnings=list(_warnings(names, models, outcomes, changed, chosen)),
-        tables=tables,
-        contests=_contests(outcomes, chosen[0]),
+        tables=list(map(table, chosen)),
+        failures={name: count_failures(own) for name, own in named.items()} if all(strict) else {},
+        videos={name: len(own) for name, own in named.items()},
+        overruled={name: count for name, own in named.items() if (count := sum(bool(o.overruled) for o in own))},
+        contests=_contests(outcomes, chosen[0] if chosen[0] in titles else "solved"),
         folders=list(folders),
     )
+
+
+def _failures(
+    models: Sequence[Results], outcomes: Sequence[Sequence[Outcome]], groupings: Sequence[Sequence[str]]
+) -> MetricTable:
+    """A row for each cause. Few failures of one cause are no merit, so only the row of all has a best."""
+    rows = []
+    for cause in (*count_failures(list(itertools.chain(*outcomes))), ANY_CAUSE):
+        own = [failing_by(of_model, cause) for of_model in outcomes]
+        for row in _rows(own, _Measure.of(FAILURES, models, own), groupings, is_asked=True):
+            where = "cause" if row.by == "all" else row.group
+            is_best = [is_so and cause == ANY_CAUSE for is_so in row.is_best]
+            group = cause if row.by == "all" else f"{row.group}: {cause}"
+            rows.append(row.model_copy(update={"by": where, "group": group, "is_best": is_best}))
+    return MetricTable(metric=FAILURES, title="First failures", is_percent=True, is_lower_better=True, rows=rows)
 
 
 def _on_common_keys(models: Sequence[Results]) -> tuple[list[list[Outcome]], int]:
@@ -145,11 +172,16 @@ def _titles(models: Sequence[Results]) -> dict[str, str]:
     return {name: title for name, title in titles.items() if any(m.summary.mean(name) is not None for m in models)}
 
 
-def _choose(metric: str, titles: dict[str, str]) -> str:
+def _choose(metric: str, titles: dict[str, str], models: Sequence[Results]) -> str:
+    if metric.lower() == FAILURES and any(model.protocol != "strict" for model in models):
+        raise FramewalkError("VR-Bench's protocol does not say why a video fails. Score without --protocol vrbench.")
+    if "solved" in titles and (metric.lower() == FAILURES or parse_best_of(metric)):
+        return metric.lower()
     for name, title in titles.items():
         if metric.lower().replace("-", "_") in (name.lower(), title.lower()):
             return name
-    raise FramewalkError(f"These results have no metric '{metric}'. {suggest(metric, titles)}")
+    derived = [FAILURES, "pass@4", "exact@4"] if "solved" in titles else []
+    raise FramewalkError(f"These results have no metric '{metric}'. {suggest(metric, [*titles, *derived])}")
 
 
 def _default_metrics(first: Results, titles: dict[str, str]) -> list[str]:
@@ -194,7 +226,7 @@ def _row(by: str, group: str, members: Sequence[Sequence[Outcome]], measure: _Me
     has_same_levels = len({frozenset(levels) for own in members if (levels := by_level(own, measure.name))}) < 2
     means = {score.mean for score in scores if score}
     is_ranked = measure.is_alike and has_same_levels and len(means) > 1
-    top = (min if measure.name == "step_deviation" else max)(means) if is_ranked else None
+    top = (min if measure.name in LOWER_IS_BETTER else max)(means) if is_ranked else None
     is_best = [
         bool(score and score.mean == top and (measure.has_known_worst or all(o.status == "scored" for o in own)))
         for score, own in zip(scores, members, strict=True)
@@ -241,6 +273,8 @@ def _warnings(
     for name, model, own in zip(names, models, outcomes, strict=True):
         if failed := sum(outcome.status != "scored" for outcome in own):
             yield f"{name} has {failed} missing or unreadable videos, which are counted as failed."
+        if overruled := sum(bool(outcome.overruled) for outcome in own):
+            yield f"A person has overruled {overruled} of the verdicts of {name}."
         if not model.lists_missing:
             unknown = "its missing videos" + " or its tracker" * (model.scored_by("protocol") == UNSTATED)
             yield f"{name} does not record {unknown}. It is taken to miss the levels that only others have."

@@ -39,6 +39,10 @@ def as_failures(outcomes: Sequence[Outcome], rivals: Iterable[Outcome] = ()) -> 
 
     `rivals` are other models' outcomes under the same reward. A failure is no better than any of those either.
     """
+    rivals = list(rivals)
     worst = WORST | {"reward": worst_reward([*outcomes, *rivals])}
     worst = {metric: value for metric, value in worst.items() if any(o.value(metric) is not None for o in outcomes)}
+    measured = [o.measures for o in (*outcomes, *rivals) if o.status == "scored"]
+    if names := dict.fromkeys(name for outcome in outcomes for name in outcome.measures):
+        worst["measures"] = {name: min(0.0, *(own[name] for own in measured if name in own)) for name in names}
     return [outcome if outcome.status == "scored" else outcome.model_copy(update=worst) for outcome in outcomes]

@@ -91,6 +91,8 @@ def summarise(
     ranked = [*RATES[:2], *own_measures[:1], *(["reward"] if ranks_rewards else [])]
     ranked = [metric for metric in ranked if means[metric] is not None]
     violations = Counter(kind for outcome in outcomes for kind in {fault.kind for fault in outcome.violations})
+    overruled = sum(outcome.overruled is not None for outcome in outcomes)
+    unmarked = [outcome.by_the_verifier for outcome in outcomes] if overruled else []
     return Summary.model_validate(
         {
             "levels": len({outcome.level for outcome in outcomes}),
@@ -100,6 +102,8 @@ def summarise(
             "measures": {name: means[name] for name in own_measures},
             "parts": mean_parts([outcome.parts for outcome in outcomes]),
             "motion": fmean(own) if (own := [o.motion for o in outcomes if o.motion is not None]) else None,
+            "overruled": overruled,
+            "by_the_verifier": {rate: _best_of(unmarked, rate, 1) for rate in RATES[:2] if by_level(unmarked, rate)},
             "intervals": intervals,
             "violations": dict(sorted(violations.items())),
             "best_of": {k: {metric: _best_of(outcomes, metric, k) for metric in ranked} for k in best_of if ranked},
@@ -156,11 +160,13 @@ def grouped(outcomes: Iterable[Outcome], fields: Sequence[str]) -> dict[str, lis
     return {"/".join(key): members[key] for key in order}
 
 
-def results_of(name: str, settings: dict[str, Any], outcomes: Iterable[Outcome], **fields: Any) -> Results:
+def results_of(
+    name: str, settings: dict[str, Any], outcomes: Iterable[Outcome], more_best_of: Iterable[int] = (), **fields: Any
+) -> Results:
     """Of a folder of videos, in all and by group."""
     outcomes, ranks_rewards = as_failures(list(outcomes)), "reward" in settings
     samples = max(outcome.sample for outcome in outcomes) + 1
-    best_of = sorted({samples, *(k for k in BEST_OF if k < samples)})
+    best_of = sorted({samples, *more_best_of, *(k for k in BEST_OF if k < samples)})
     groups = {
         "/".join(by): {
             key: summarise(own, best_of, ranks_rewards, outcomes) for key, own in grouped(outcomes, by).items()

@@ -22,11 +22,6 @@ from framewalk.video import Clip, VideoFile
 Row = dict[str, Any]
 
 
-class _Tracked(Outcome):
-    row: Row
-    """For VR-Bench's file."""
-
-
 class ByVrBench(Method):
     """In our results failures count. VR-Bench's own files lie beside them."""
 
@@ -51,7 +46,7 @@ class ByVrBench(Method):
             except FramewalkError as error:
                 row = _error(video, str(error))
             theirs = row if named else _error(video, f"No ground-truth video is named {video.stem}.")
-            yield _Tracked(row=theirs, **dict(VrBenchRow(**row).outcome(task.key)))
+            yield VrBenchRow(**row).outcome(task.key).model_copy(update={"benchmark_row": theirs})
 
     def files(self, matches: Matches) -> Sequence[str]:
         return [*self.FILES, *map(vrbench_file, set(_folders(matches).values()))]
@@ -60,7 +55,7 @@ class ByVrBench(Method):
         """It adds the summaries of VR-Bench's files to the results."""
         of_level, of_folder = defaultdict[str, list[Row]](list), defaultdict[tuple[str, str], list[Row]](list)
         for outcome in results.outcomes:
-            of_level[outcome.level] += [outcome.row] if isinstance(outcome, _Tracked) else []
+            of_level[outcome.level] += [outcome.benchmark_row] if outcome.benchmark_row else []
         for item, folder in _folders(matches).items():
             rows = of_level[item.key] or [_error(video, skipped[item.key]) for video in matches.videos[item]]
             of_folder[folder, item.place.difficulty] += rows

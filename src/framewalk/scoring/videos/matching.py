@@ -28,6 +28,8 @@ class Matches:
     videos: dict[Item, list[Path]]
     """Every level that is to be scored, with its videos, if it has any."""
     unmatched: list[Path]
+    wanted: int | None = None
+    """How many videos of each level were asked for, if that is known."""
 
     @property
     def files(self) -> list[Path]:
@@ -39,6 +41,8 @@ class Matches:
 
         VR-Bench's metadata.csv asks for a video for each ground-truth route, and some levels have fewer routes.
         """
+        if self.wanted:
+            return {item.key: self.wanted for item in self.videos}
         most = max(len({path.parent / "_".join(_stem(path)) for path in paths}) for paths in self.videos.values())
         if all(
             set(map(_stem, paths)) <= {_stem(clip.path) for clip in item.clips} for item, paths in self.videos.items()
@@ -99,6 +103,8 @@ def _by_name(items: Sequence[Item], root: Path, found: Sequence[Path]) -> Iterat
     by_name = defaultdict(list)
     for item in items:
         by_name[_words(item.name)].append(item)
+        if item.origin and item.state and _words(item.state.stem) != _words(item.name):  # a manifest's row
+            by_name[_words(item.state.stem)].append(item)
     splits, skins = set(map(_split, items)), {item.place.skin.lower() for item in items}
     for path in found:
         folders, stem = path.relative_to(root).parent.parts, _stem(path)

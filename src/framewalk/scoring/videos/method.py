@@ -23,6 +23,9 @@ class Method(ABC):
     """All that decides a score. They are stored with the results."""
     needs: Collection[str]
     """As a reward's."""
+    takes_workers = True
+    is_repeatable = True
+    """Whether the settings, the task and the video decide a score. A user's own code may have changed."""
 
     def check(self, task: Task) -> None:
         """A task that is refused here is left out: a fault of the dataset must not pass for a model's."""
