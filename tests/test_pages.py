@@ -133,3 +133,25 @@ def test_the_comparison_plays_disagreements_first(cli, visit):
     assert page.locator("#shown section").first.locator("b").all_inner_texts() == ["right", HOSTILE]
     page.select_option("[name=models]", "disagree")
     assert page.inner_text("output") == "1 of 1 shown"
+
+
+def test_a_verdict_is_marked_wrong_on_the_page_and_score_takes_the_marks(cli, visit):
+    cli("generate", "--count", 2, "--frames", 20, "--out", "data")
+    shutil.copytree("data/train/maze/1/easy/videos", "videos")
+    command = "score", "data", "videos", "--out", "out", "--json"
+    cli(*command).json()
+    for marked in (1, 2):
+        page = visit("out/report.html")
+        page.locator("#shown .mark").nth(marked - 1).select_option("failed")
+        page.select_option("select[name=game]", "maze")
+        assert page.locator("#shown .mark").first.input_value() == "failed"
+        with page.expect_download() as download:
+            page.click(f"text=Save {marked} mark")
+        download.value.save_as("marks.csv")
+        summary = cli(*command, "--overrule", "marks.csv").json()["summary"]
+        assert (summary["overruled"], summary["solved"], summary["by_the_verifier"]["solved"]) == (
+            marked,
+            1 - marked / 2,
+            1,
+        )
+    assert "A person overruled 2 verdicts" in visit("out/report.html").inner_text("main")

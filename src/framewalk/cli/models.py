@@ -1,6 +1,5 @@
 """Commands that sample a model, or hand it on."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,7 +91,7 @@ def evaluate(
 
 
 def _changes(overrides: list[str] | None, dataset: Path | None, chain: int | None) -> list[str]:
-    of_options = {"data.path": dataset and json.dumps(str(dataset), ensure_ascii=False), "data.chain": chain}
+    of_options = {"data.path": dataset, "data.chain": chain}
     return [*(overrides or []), *(f"{key}={value}" for key, value in of_options.items() if value)]
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from framewalk.navigation.decoder import CODEC_NOISE, DecodingError, benchmark_frames
+from framewalk.navigation.features import misfit
 from framewalk.navigation.metrics import Floats, length
 from framewalk.video import Pixels, resize
 
@@ -14,6 +15,7 @@ FADE = 0.15
 LEAP = 3.0
 """Times the true walk's mean step, which is taken over at most MOST_STEPS."""
 MOST_STEPS = 8
+RIGID_VIEWS, RIGID_SIDE = 5, 480
 
 
 def check_frames(video: Pixels, picture: Pixels) -> None:
@@ -28,6 +30,15 @@ def check_frames(video: Pixels, picture: Pixels) -> None:
         is_between = abs(change).mean() > 2 * CODEC_NOISE and 2 * FADE < share < 1 - 2 * FADE
         if is_between and np.linalg.norm(made - share * change) < FADE * np.linalg.norm(change):
             raise DecodingError(f"Frame {index} is a cross-fade, and no step of a walk.")
+
+
+def check_rigid(video: Pixels, most: float) -> None:
+    """The scene must keep its shape. `most` is a share of the frame's longer side."""
+    scale = min(RIGID_SIDE / max(video.shape[1:3]), 1)
+    width, height = (max(round(scale * side), 1) for side in video.shape[2:0:-1])
+    views = [resize(video[index], width, height) for index in benchmark_frames(len(video), RIGID_VIEWS)]
+    if (share := misfit(views) / max(width, height)) > most:
+        raise DecodingError(f"The scene melts: its points lie {share:.1%} of the picture off any camera motion.")
 
 
 def check_path(path: Floats, truth: Floats) -> None:

@@ -49,7 +49,7 @@ class WorldCourse:
 
     @cached_property
     def room(self) -> Room:
-        return Room(self.camera, self.scene.lead_in)
+        return Room(self.scene, self.camera)
 
     def __iter__(self) -> Iterator[Pixels]:
         return self.camera.film(self.scene.walk(self.scene.goal, np.linspace(0, 1, self.frames)))

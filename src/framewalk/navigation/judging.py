@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
-from framewalk.navigation.coherence import check_frames, check_path
+from framewalk.navigation.coherence import check_frames, check_path, check_rigid
 from framewalk.navigation.course import ROOM, TRUE_LENGTH, Course, check_decoder, recover_path
 from framewalk.navigation.decoder import DecodingError
 from framewalk.navigation.metrics import ENDPOINT_SIGMA, FAILED, NavigationMetrics, navigation_metrics
@@ -27,6 +27,9 @@ class PathSettings(Config):
     `room` for the small world's videos of under 200 pixels."""
     preset: Literal["v1", "v2"] = "v2"
     """Target-Bench's weights. Either way, the true path starts where the video does."""
+    max_melt: float = Field(0.005, gt=0)
+    """How far the scene's points may lie off any camera motion, as a share of the picture. It is not checked in
+    videos of under 200 pixels."""
 
     @field_validator("decoder", mode="before")
     @classmethod
@@ -63,6 +66,8 @@ def judge_walk(video: Pixels, picture: Pixels, course: Course, settings: PathSet
     decoder, truth = _decoder_for(video, course, settings.decoder), course.truth(with_lead_in=False)
     try:
         check_frames(video, picture)
+        if not _is_small(video):
+            check_rigid(video, settings.max_melt)
         path, scale = recover_path(decoder, video, picture, course, truth)
         check_path(path, truth)
     except DecodingError as error:
@@ -75,8 +80,12 @@ def judge_walk(video: Pixels, picture: Pixels, course: Course, settings: PathSet
     return Walk(navigation_metrics(path, truth, settings.preset))
 
 
+def _is_small(video: Pixels) -> bool:
+    return max(video.shape[1:3]) < SMALLEST_TO_FOLLOW
+
+
 def _decoder_for(video: Pixels, course: Course, decoder: Plugin) -> Plugin:
-    is_small = max(video.shape[1:3]) < SMALLEST_TO_FOLLOW
+    is_small = _is_small(video)
     name = decoder.name if decoder.name != AUTO else ROOM if is_small and course.room else "geometric"
     if name == ROOM and not course.room:
         raise FramewalkError("The decoder `room` knows only the rooms that framewalk generates. Name another.")

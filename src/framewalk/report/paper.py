@@ -29,7 +29,7 @@ def paper_table(comparison: Comparison) -> PaperTable:
 
     cells = [column for own in columns.values() for column in own]
     unit = "Rates are in percent. " if any(table.is_percent for table in comparison.tables) else ""
-    overruled = "".join(f" {count} verdicts of {name} are overruled." for name, count in comparison.overruled.items())
+    overruled = "".join(f" {name} has {count} overruled verdicts." for name, count in comparison.overruled.items())
     return PaperTable(
         f"Means over levels. {unit}The best of a column is bold, if all are scored alike on the same levels.{overruled}",
         {group: [table.title for table, _ in own] for group, own in columns.items()},

@@ -8,17 +8,18 @@ import numpy as np
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, pick
 from framewalk.navigation.metrics import Floats
 from framewalk.navigation.world.camera import Camera
+from framewalk.navigation.world.scene import Scene
 from framewalk.video import Pixels, resize
 
 WIDTH = 32
-BLUR = 1.0
+BLUR = 1.5
 """Both in pixels. Views are compared so coarsely that a generator's lack of detail does not matter."""
 FAN = np.array(
     [
         (distance * np.sin(bearing), distance * np.cos(bearing), 1.3 * bearing + turn)
         for distance in np.arange(0, 4.6, 0.75)
-        for bearing in np.linspace(-0.6, 0.6, 9)
-        for turn in (-0.12, 0, 0.12)
+        for bearing in np.linspace(-0.6, 0.6, 7)
+        for turn in (-0.08, 0.08)
     ]
 )
 """The poses that a frame is first compared with."""
@@ -31,10 +32,13 @@ MOST_UNEXPLAINED = 0.5
 
 
 class Room:
-    def __init__(self, camera: Camera, lead_in: float) -> None:
+    def __init__(self, scene: Scene, camera: Camera) -> None:
         width, height = camera.size
-        self._camera, self._lead_in = camera.resized(WIDTH, 2 * round(WIDTH * height / width / 2)), lead_in
-        self._fan = np.stack([self._view(pose) for pose in FAN])
+        self._camera, self._lead_in = camera.resized(WIDTH, 2 * round(WIDTH * height / width / 2)), scene.lead_in
+        # Near a target the view changes too fast for the fan. All targets get the same poses, so none is favoured.
+        approaches = [scene.walk(target, np.linspace(0.3, 1, 8)) for target in range(len(scene.targets))]
+        self._poses = np.concatenate([FAN, *approaches])
+        self._views = np.stack([self._view(pose) for pose in self._poses])
 
     def __call__(self, video: Iterable[Pixels], earlier: Pixels | None) -> tuple[Floats, Floats]:
         """In metres, from the room's own start."""
@@ -43,10 +47,10 @@ class Room:
         return np.column_stack([x, np.zeros_like(x), y]), np.array([x[0], 0, y[0] - self._lead_in])
 
     def place(self, frame: Pixels, number: int = 0) -> Floats:
-        """The pose (x, y, heading) from which the room looks most like it: the fan's best, and then Gauss-Newton."""
+        """The pose (x, y, heading) from which the room looks most like it: by Gauss-Newton from the fan's best."""
         look = self._look(frame)
-        nearest = int(np.square(self._fan - look).sum(axis=1).argmin())
-        pose, view = FAN[nearest], self._fan[nearest]
+        nearest = np.square(self._views - look).sum(axis=1).argmin()
+        pose, view = self._poses[nearest], self._views[nearest]
         for _ in range(REFINEMENTS):
             slopes = np.stack([self._view(pose + step) - view for step in np.diag(STEP)], axis=1)
             steps = np.linalg.lstsq(slopes, look - view)[0]
