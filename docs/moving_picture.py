@@ -15,7 +15,7 @@ from framewalk.evaluation.policy import generate
 
 LEVELS = 4
 ROWS = {"sft-control": "More SFT on 7x7 mazes", "self-imitation": "RL on 9x9 and 11x11 mazes, for the same CPU time"}
-SIZE = {"data.size": 11, "data.width": 66, "data.height": 66, "data.chain": 8}
+SIZE = {"data.size": 11, "data.width": 66, "data.height": 66, "data.chain": 9}
 SIDE, GAP, TEXT = 198, 10, 24
 PAUSE = 12
 

@@ -112,7 +112,7 @@ def _stage(source: AnySource, size: int, seed: int) -> tuple[Task, list[str], li
     task, artwork = prepare(source, seed)
     rng, chosen = np.random.default_rng([seed, zlib.crc32(task.key.encode())]), dict[str, Pixels]()
     solved, unsolved = (rng.permutation(list(own)).tolist() for own in (orders.SOLVED, orders.UNSOLVED))
-    for kinds, most in ((ALWAYS, size // 2), (solved, size // 2 + 1), (unsolved, size)):
+    for kinds, most in ((list(ALWAYS), size // 2), (solved, size // 2 + 1), (unsolved, size)):
         for kind in kinds:
             if len(chosen) < most and (video := stage_video(task, artwork, seed, kind)) is not None:
                 chosen[kind] = video

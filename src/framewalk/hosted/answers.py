@@ -43,7 +43,7 @@ def keep_answer(answer: Any, stem: Path) -> Path:
 def _suffix_of(content: bytes) -> str | None:
     """None unless a frame can be read. Only these containers are opened, since others may name files and addresses."""
     try:
-        with av.open(io.BytesIO(content), options={"format_whitelist": ",".join(SUFFIXES)}) as container:
+        with av.open(io.BytesIO(content), "r", options={"format_whitelist": ",".join(SUFFIXES)}) as container:
             next(container.decode(video=0))
             return SUFFIXES[container.format.name.partition(",")[0]]
     except (av.FFmpegError, IndexError, StopIteration):

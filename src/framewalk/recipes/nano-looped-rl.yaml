@@ -1,12 +1,13 @@
-# Self-imitation on 9x9 and then 11x11 mazes, of which it sees no solution. A clip is a success if every move is optimal.
+# Self-imitation on 9x9 and then 11x11 mazes, of which it sees no solution. An episode stops at its first error,
+# and the clips before that are kept.
 init: runs/nano-looped-sft
 defaults_from: nano-looped-sft
 threads: 1
 steps: 240
-data: {size: 9, width: 54, height: 54, chain: 5}
-curriculum: {stages: [{size: 11, width: 66, height: 66, chain: 8}], patience: 80, review: 0.1}
-rollout: {levels: 32, group_size: 1, steps: 2, noise_level: 0, batch_size: 16}
-objective: {name: self-imitation, success: on_course, target: data, old_decay: 0.7, min_time: 0.4}
+data: {size: 9, width: 54, height: 54, chain: 6}
+curriculum: {stages: [{size: 11, width: 66, height: 66, chain: 9}], patience: 40, review: 0.1}
+rollout: {episodes: to-error, levels: 16, group_size: 1, steps: 2, noise_level: 0, batch_size: 16}
+objective: {name: self-imitation, target: data, old_decay: 0.7, min_time: 0.4}
 pool: {size: 1000, updates: 6, batch_size: 12}
 optimizer: {name: muon, learning_rate: 2.0e-3, warmup: 10, weight_decay: 0.01, max_grad_norm: 0.1, average_decay: 0.97}
 validation: {levels: 64}

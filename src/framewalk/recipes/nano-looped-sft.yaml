@@ -1,10 +1,11 @@
 # nano with local attention and repeated layers, on 7x7 mazes. A clip shows six moves, and three clips any route.
+# The fourth is at rest.
 threads: 1
 steps: 1500
 checkpoint_every: 500
-model: {name: nano, width: 32, layers: 2, heads: 2, feed_forward: 64, stride: 6, reach: 1, repeats: 5, patches_per_repeat: 14}
-data: {width: 42, height: 42, frames: 7, frames_per_cell: 1, chain: 3}
-demonstrations: {routes: solved} # or a start from nano-pretrain would go on with its walks
+model: {name: nano, width: 32, layers: 2, heads: 2, feed_forward: 64, stride: 6, reach: 1, repeats: 5, patches_per_repeat: 14, carries_latents: true}
+data: {width: 42, height: 42, frames: 7, frames_per_cell: 1, chain: 4}
+demonstrations: {routes: solved, count: 2000} # or a start from nano-pretrain would go on with its walks
 sampler: {steps: 2, shift: 4, batch_size: 16}
 batch_size: 16
 target: data

@@ -40,7 +40,7 @@ def first_errors(models: Mapping[str, list[Outcome]]) -> dict[str, Stacks]:
     errors = {name: [own.first_error for own in outcomes if own.first_error] for name, outcomes in models.items()}
     last = max((move for own in errors.values() for move, _ in own), default=1)
     width, colours = -(-last // MOST_BARS), colours_of(cause for own in errors.values() for _, cause in own)
-    stacks = {}
+    stacks: dict[str, Stacks] = {}
     for name, own in errors.items():
         counts = Counter(((move - 1) // width * width + 1, cause) for move, cause in own)
         bars = {

@@ -31,8 +31,8 @@ groups:
     sft:
       steps: 4000
       checkpoint_every: 2000
-      model: {width: 64, layers: 2, heads: 4, feed_forward: 128, reach: 1, repeats: 4, codec: changes, channels: 64, patch: 5, stride: 3}
-      data: {game: irregular_maze, size: 10, width: 40, height: 40, frames: 4, chain: 6}
+      model: {width: 64, layers: 2, heads: 4, feed_forward: 128, reach: 1, repeats: 4, codec: changes, channels: 64, patch: 5, stride: 3, carries_latents: true}
+      data: {game: irregular_maze, size: 10, width: 40, height: 40, frames: 4, chain: 8}
       demonstrations: {count: 3000, stop_short: 0} # with some that stop short, it learns next to nothing
       sampler: {steps: 2, shift: 4, batch_size: 16}
       batch_size: 16
@@ -40,7 +40,7 @@ groups:
       validation: {levels: 160, every: 2000}
     rl:
       checkpoint_every: 200
-      rollout: {group_size: 4, steps: 2, method: cps, noise_level: 1.0, batch_size: 16}
+      rollout: {episodes: fork, group_size: 4, steps: 2, method: cps, noise_level: 1.0, batch_size: 16}
       objective: {kl_weight: 0}
       update: {batch_size: 16}
       anchor: {weight: 0.01, target: data}
@@ -55,7 +55,7 @@ groups:
     test_levels: 120
     sft:
       model: {width: 64, layers: 4, heads: 4, feed_forward: 128, patch: 8, stride: 3, channels: 24}
-      data: {game: sliding_puzzle, width: 24, height: 24, frames: 4, chain: 4}
+      data: {game: sliding_puzzle, width: 24, height: 24, frames: 4, chain: 5}
       validation: {levels: 64}
     rl: {validation: {levels: 64}}
 5b:

@@ -53,8 +53,8 @@ class Setup:
         replay, anchor = ReplayBuffer(recipe.pool, recipe.seed) if recipe.pool.size else None, None
         if recipe.imitates:
             sizes, latents = (recipe.anchor.batch_size, recipe.update.batch_size), self._latents(model, run, label)
-            loss = recipe.anchor.target, recipe.shift, recipe.anchor.max_time
-            anchor = Imitation(model, latents, recipe.seed, *sizes, *loss)
+            config, shift = recipe.anchor, recipe.shift
+            anchor = Imitation(model, latents, recipe.seed, *sizes, config.target, shift, config.max_time)
         return RlStep(recipe, model, optimizer, curriculum, feedback, self._objective, replay, anchor)
 
     def _latents(self, model: Model, run: Run, label: str | None) -> Latents:

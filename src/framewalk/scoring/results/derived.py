@@ -22,7 +22,7 @@ def parse_best_of(metric: str) -> tuple[str, int] | None:
 def best_of_k(name: str, outcomes: Sequence[Outcome], metric: str) -> list[Outcome]:
     """One outcome for each level, with the unbiased estimate from all its samples as the measure `metric`."""
     rate, k = parse_best_of(metric) or ("", 0)
-    levels, best = defaultdict(list), []
+    levels, best = defaultdict[str, list[Outcome]](list), []
     for outcome in outcomes:
         levels[outcome.level] += [outcome] if outcome.value(rate) is not None else []
     for own in filter(None, levels.values()):

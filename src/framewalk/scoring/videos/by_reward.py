@@ -1,6 +1,6 @@
 """Any reward as the score, or the measures of a kind of task, or both."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from framewalk.data import Task, kind_of
 from framewalk.data.kinds.registry import get_kind
-from framewalk.rewards import RewardConfig, score_group
+from framewalk.rewards import Reward, RewardConfig, score_group
 from framewalk.rewards.judges.judge import UnusableAnswerError
 from framewalk.runtime.errors import FramewalkError
 from framewalk.scoring.videos.by_verifier import ByVerifier
@@ -24,7 +24,8 @@ class ByReward(Method):
     takes_workers = False
 
     def __init__(self, config: RewardConfig | None, kind: str | None = None) -> None:
-        self._reward, self.needs = (cache(config.check()), config.needs) if config else (None, frozenset())
+        self._reward: Callable[[], Reward] | None = cache(config.check()) if config else None
+        self.needs = config.needs if config else frozenset()
         self.settings = {"reward": config.model_dump(mode="json", include={"name", "options"})} if config else {}
         self.settings |= {"kind": kind} if kind else {}
         self.is_repeatable = not kind and config is not None and config.is_built_in

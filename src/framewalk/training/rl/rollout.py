@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple, Self
 
 from framewalk.data import Task, kind_of
-from framewalk.evaluation.episodes import Episode, begin, play
+from framewalk.evaluation.episodes import Draw, Episode, begin, play
 from framewalk.flow.objective import Needs
 from framewalk.flow.sampler import Trajectory
 from framewalk.models.model import Model
@@ -112,7 +112,7 @@ def collect(
             scored.extend(_score(waiting.popleft(), score_group))
 
     first = drawing.first_of_groups({episodes[number]: origin for number, origin in origin_of.items()}, spare)
-    draws = itertools.chain([first], repeat(drawing))
+    draws: Iterable[Draw] = itertools.chain([first], repeat(drawing))
     play(model, list(episodes.values()), draws, config.batch_size, spare, worker, score_ended_groups)
     score_ended_groups()
 
