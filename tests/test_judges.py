@@ -15,6 +15,7 @@ from helpers import TINY_ROLLOUT, hub_model, tiny
 
 from framewalk import FramewalkError, Score, Task
 from framewalk.preferences.diagnostics import has_cycle
+from framewalk.preferences.ring import complete
 from framewalk.rewards.judges import UnusableAnswerError
 from framewalk.rewards.judges.judge import ask_pairs
 from framewalk.rewards.judges.settings import VlmSettings
@@ -26,6 +27,10 @@ from framewalk.training.rl.judging import Judging, PreferencesConfig
 
 TASK = Task("task", "a {bright} scene")
 KEY = "sk-test-1234567890"
+
+
+def every_pair(judge, excerpts, task):
+    return complete(ask_pairs(judge, excerpts, task, ~np.eye(len(excerpts), dtype=bool)))
 
 
 def grey(level, frames=21):
@@ -95,7 +100,7 @@ def compare_once(judge):
 
 def test_both_orders_are_asked_and_the_bias_cancels(server):
     judge = judge_at(server, concurrency=3)
-    w = ask_pairs(judge, judge.look([grey(level) for level in (0, 85, 170, 255)], TASK), TASK)
+    w = every_pair(judge, judge.look([grey(level) for level in (0, 85, 170, 255)], TASK), TASK)
     np.testing.assert_allclose(w, 0.5 + 0.4 / 3 * (np.arange(4)[:, None] - np.arange(4)), atol=0.005)
     assert (len(server.requests), server.busiest <= 3) == (12, True)
     _, path, authorization, body = server.requests[0]
@@ -232,7 +237,7 @@ def test_a_local_qwen_needs_no_torchvision(tmp_path):
 def test_audit_runs_on_a_vlm_reward(cli, server):
     options = ["options.model=qwen", f"options.url={server.url}", "options.frames=1", "options.longest_edge=32"]
     findings = cli("audit", "vlm", *options, "--game", "navigation", "--levels", 1, "--json").json()
-    assert findings["cheats_that_outscore_honest"] == findings["cheats"] == 6  # this server likes every video
+    assert findings["cheats_that_outscore_honest"] == findings["cheats"] == 7  # this server likes every video
 
 
 def test_a_real_local_model_answers_with_a_letter():
@@ -247,15 +252,15 @@ def test_a_real_local_model_answers_with_a_letter():
     )
     judge.check()
     task = Task("task", "a white picture <image>")
-    w = ask_pairs(judge, judge.look([grey(255), grey(0)], task), task)
+    w = every_pair(judge, judge.look([grey(255), grey(0)], task), task)
     assert 0.01 < w[0, 1] < 0.99
     assert w[0, 1] != 0.5
 
 
 def test_the_simulated_judge_has_cycles_and_a_bias_but_favours_the_better_video():
     judge = SimulatedJudge(Simulation())
-    groups = [[_Excerpt((float(i < 3),) * 3 + (1.0,), 8 * g + i) for i in range(6)] for g in range(40)]
-    w = np.stack([ask_pairs(judge, looks, TASK) for looks in groups])
+    groups = [[_Excerpt((float(i < 3),) * 3 + (1.0,), 8 * g + i, 0.0) for i in range(6)] for g in range(40)]
+    w = np.stack([every_pair(judge, looks, TASK) for looks in groups])
     assert w[:, :3, 3:].mean() > 0.8
     assert 0.2 < has_cycle(w, 0).mean() < 1
     assert np.mean(judge.compare([(looks[0], looks[1]) for looks in groups], TASK)) > 0.53

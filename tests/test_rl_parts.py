@@ -200,7 +200,7 @@ def test_a_judge_alone_trains_without_the_reward_and_its_answers_are_kept(cli, m
     [row], graphs = Run(Path("run")).metrics(), json.loads(Path("run/graphs/step-00000001.json").read_text())
     assert ("reward" in row, row["grad_norm"] > 0) == (False, True)
     assert [graph.get("pairwise") is None for graph in graphs] == [method == "pointwise"] * 2
-    diagnostics = [value for key, value in row.items() if key.startswith("judge/")]
+    diagnostics = [value for key, value in row.items() if key.startswith("judge/") and key != "judge/questions"]
     assert bool(diagnostics) == (method == "rap-walk")
 
 

@@ -6,6 +6,6 @@ model: {carries_latents: true}
 data: {frames: 5, frames_per_cell: 4, chain: 96}
 sampler: {steps: 4, guidance: 1, batch_size: 8}
 training_shift: 10 # a move is decided at high noise
-memory: {offload: false, kept_blocks: auto}
+memory: {kept_blocks: auto}
 batch_size: 32
 micro_batch: 4

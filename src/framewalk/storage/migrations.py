@@ -71,6 +71,7 @@ def card(keys: Keys, run: Run) -> Keys:
 
 def identity(stored: Keys, today: Keys) -> Keys:
     """What an `eval` or a `sample` was begun with. What version 1 did not record, or scored otherwise, may be any."""
+    stored = merge({"model": {"carries_latents": False}}, stored)
     if stored.get("version") != 1:
         return stored
     left_out: Keys = {"data": {"chain": 1}, "demonstrations": {"routes": "solved"}}

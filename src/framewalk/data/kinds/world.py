@@ -1,10 +1,13 @@
 """The small world as a stream of fresh scenes, which needs no files."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from framewalk.data.config import DataConfig, Source
+from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.data.kinds.navigation import Navigation
 from framewalk.data.splits import Split
 from framewalk.data.task import Task
@@ -47,6 +50,21 @@ class World(Navigation):
 
     def stream(self, data: DataConfig, split: Split, seed: int) -> Source:
         return Scenes(split, seed, data)
+
+    def demonstrated(self, stream: Source, count: int, config: DemonstrationsConfig) -> Sequence[int]:
+        if config.routes == "lucky" or config.stop_short:
+            raise FramewalkError("The small world's demonstrations are `solved` or `aimless`, and never stop short.")
+        return range(count)
+
+    def demonstration(
+        self, stream: Source, index: int, data: DataConfig, config: DemonstrationsConfig
+    ) -> tuple[Task, Pixels]:
+        """An aimless walk goes to any of the targets, whatever the prompt says."""
+        task = stream.task(index)
+        assert isinstance(task.course, WorldCourse)
+        course, scene = task.course, task.course.scene
+        target = scene.goal if config.routes == "solved" else scene.texture_seed % len(scene.targets)
+        return task, np.stack(list(course.camera.film(scene.walk(target, np.linspace(0, 1, course.frames)))))
 
     def measure(self, video: Pixels, task: Task) -> Mapping[str, float]:
         if task.course is None or task.image is None:

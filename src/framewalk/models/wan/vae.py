@@ -16,6 +16,7 @@ from framewalk.runtime.errors import memory_advice
 from framewalk.video import Pixels
 
 PIXELS_AT_ONCE = 2**22
+PIXELS_OF_A_STAY = 2**25
 VAE_ADVICE = "Set memory.tiling=true."
 
 
@@ -53,13 +54,15 @@ class VaeCodec:
     def decode(self, latents: Tensor) -> Iterator[Pixels]:
         config = self.vae.config
         pixels = latents[0, 0].numel() * config.scale_factor_temporal * config.scale_factor_spatial**2
-        for batch in _in_batches(latents, pixels):
-            yield from self._decode(batch)
+        # Short clips share one stay of an offloaded VAE on the device.
+        for stay in latents.split(max(PIXELS_OF_A_STAY // pixels, 1)):
+            with self._at_work("decoding a video"):
+                videos = [video for batch in _in_batches(stay, pixels) for video in self._decode(batch)]
+            yield from videos
 
     def _decode(self, latents: Tensor) -> list[Pixels]:
-        with self._at_work("decoding a video"):
-            latents = (latents.to(self._device) * self._std + self._mean).to(self.vae.dtype)
-            return [_to_pixels(video) for video in self.vae.decode(latents).sample]
+        latents = (latents.to(self._device) * self._std + self._mean).to(self.vae.dtype)
+        return [_to_pixels(video) for video in self.vae.decode(latents).sample]
 
     @contextmanager
     def _at_work(self, activity: str) -> Iterator[None]:

@@ -47,13 +47,14 @@ class Room:
         return np.column_stack([x, np.zeros_like(x), y]), np.array([x[0], 0, y[0] - self._lead_in])
 
     def place(self, frame: Pixels, number: int = 0) -> Floats:
-        """The pose (x, y, heading) from which the room looks most like it: by Gauss-Newton from the fan's best."""
+        """The pose (x, y, heading) from which the room looks most like it: the nearest known one, moved along its slopes."""
         look = self._look(frame)
         nearest = np.square(self._views - look).sum(axis=1).argmin()
         pose, view = self._poses[nearest], self._views[nearest]
+        slopes = np.stack([self._view(pose + step) - view for step in np.diag(STEP)], axis=1)
+        to_steps = np.linalg.pinv(slopes)
         for _ in range(REFINEMENTS):
-            slopes = np.stack([self._view(pose + step) - view for step in np.diag(STEP)], axis=1)
-            steps = np.linalg.lstsq(slopes, look - view)[0]
+            steps = to_steps @ (look - view)
             moved = pose + STEP * steps / max(abs(steps).max() / MOST_STEPS, 1)
             if np.square((moved_view := self._view(moved)) - look).sum() >= np.square(view - look).sum():
                 break
