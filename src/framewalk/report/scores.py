@@ -11,5 +11,5 @@ def write_score_page(path: Path, results: Results, folder: Path = Path()) -> Non
     """The videos' paths start at `folder`."""
     clips = [(outcome, outcome.video and link_video(folder / outcome.video, path)) for outcome in results.outcomes]
     theirs = benchmark_table(results)
-    title = f"Scores of {results.name}"
+    title = f"Scores of {results.settings.get('model', results.name)}"
     write_page(path, "scores.html", title=title, results=results, clips=clips, metrics=results.titles, theirs=theirs)

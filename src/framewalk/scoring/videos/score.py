@@ -19,7 +19,7 @@ from framewalk.scoring.videos.by_vrbench import ByVrBench, vrbench_file
 from framewalk.scoring.videos.matching import Matches, match_videos
 from framewalk.scoring.videos.method import Method
 from framewalk.scoring.videos.overrules import overrule, read_marks, standing_marks
-from framewalk.storage.calls import read_calls
+from framewalk.storage.calls import Calls, read_calls
 from framewalk.storage.files import path_digest
 from framewalk.storage.results import Outcome, Results, load_results
 from framewalk.storage.results_folder import Job, Record, claim_results
@@ -71,10 +71,11 @@ def score_matches(
         if kept := sum(o.status == "scored" and o.scoring_digest in known[o.level] for o in outcomes):
             note(f"{kept} of {len(matches.files)} videos are unchanged, and keep their scores.")
 
-        outcomes = _with_failed_calls(outcomes, matches, root, method)
+        outcomes = _with_failed_calls(outcomes, matches, calls := read_calls(root), method)
         marked = read_marks(marks, outcomes) if marks else standing_marks(earlier, outcomes)
         outcomes = [overrule(outcome, marked) for outcome in outcomes]
-        results = results_of(root.resolve().name, method.settings, outcomes, more_best_of=best_of)
+        settings = method.settings | ({"model": calls.model} if calls else {})
+        results = results_of(root.resolve().name, settings, outcomes, more_best_of=best_of)
         results.skipped_levels, results.unmatched_videos = list(skipped.values()), list(map(str, matches.unmatched))
         write(method.writers(results, matches, skipped))
     return results
@@ -129,9 +130,11 @@ def _terms(method: Method, task: Task) -> str:
     return digest.hexdigest()
 
 
-def _with_failed_calls(outcomes: Sequence[Outcome], matches: Matches, root: Path, method: Method) -> list[Outcome]:
+def _with_failed_calls(
+    outcomes: Sequence[Outcome], matches: Matches, calls: Calls | None, method: Method
+) -> list[Outcome]:
     """With an outcome for each sample that has no video. If `sample` recorded why, it says so."""
-    failures = calls.failures if (calls := read_calls(root)) else {}
+    failures = calls.failures if calls else {}
     asked = max((1 + max(own) for key, own in failures.items() if own), default=0)
     samples = {key: max(count, 0 if matches.wanted else asked) for key, count in matches.samples.items()}
     reasons = {level: iter(own.values()) for level, own in failures.items()}
