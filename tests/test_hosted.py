@@ -166,10 +166,12 @@ def test_a_key_cannot_put_a_video_outside_its_folder(cli):
 
 
 SLOW = """
+import sys
 import time
 import numpy as np
 
 def generate(task, seed):
+    assert "torch" not in sys.modules
     with open("asked.txt", "a") as file:
         print(task.key, file=file)
     time.sleep(0.02)

@@ -192,3 +192,16 @@ def test_datasets_of_games_of_cells_are_scored_and_extended(cli, folder, setting
     assert more.json()["new"] == 1
     summary = cli("score", folder, folder, "--out", "new-scores", "--workers", 1, "--json").json()["summary"]
     assert (summary["levels"], summary["exact"]) == (2, 1)
+
+
+def test_a_replay_buffer_of_episodes_resumes(cli, monkeypatch):
+    monkeypatch.chdir("episodes-and-calls")
+    cli("rl", "run/recipe.yaml", "steps=2", "--resume", "--json").json()
+    assert [row["pool"] for row in Run(Path("run")).metrics()] == [1, 2]
+
+
+def test_a_functions_calls_and_a_persons_verdict_are_kept(cli, monkeypatch):
+    monkeypatch.chdir("episodes-and-calls")
+    marked, failed = cli("score", "levels", "scores/videos", "--out", "scores", "--json").json()["outcomes"]
+    assert (marked["exact"], marked["overruled"]) == (False, {"solved": True, "exact": True, "note": "a detour"})
+    assert failed["description"] == "The call failed. TimeoutError: no answer"
