@@ -1,11 +1,10 @@
-# Self-imitation on 9x9 and then 11x11 mazes, of which it sees no solution. An episode stops at its first error,
-# and the clips before that are kept.
+# Self-imitation on 9x9 mazes, of which it sees no solution. An episode stops at its first error, and the clips before
+# that are kept.
 init: runs/nano-looped-sft
 defaults_from: nano-looped-sft
 threads: 1
-steps: 240
+steps: 180
 data: {size: 9, width: 54, height: 54, chain: 6}
-curriculum: {stages: [{size: 11, width: 66, height: 66, chain: 9}], patience: 40, review: 0.1}
 rollout: {episodes: to-error, levels: 16, group_size: 1, steps: 2, noise_level: 0, batch_size: 16}
 objective: {name: self-imitation, target: data, old_decay: 0.7, min_time: 0.4}
 pool: {size: 1000, updates: 6, batch_size: 12}

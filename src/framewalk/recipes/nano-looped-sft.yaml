@@ -3,7 +3,7 @@
 threads: 1
 steps: 1500
 checkpoint_every: 500
-model: {name: nano, width: 32, layers: 2, heads: 2, feed_forward: 64, stride: 6, reach: 1, repeats: 5, patches_per_repeat: 14, carries_latents: true}
+model: {name: nano, width: 32, layers: 2, heads: 2, feed_forward: 64, stride: 6, reach: 1, repeats: 5, patches_per_repeat: 7}
 data: {width: 42, height: 42, frames: 7, frames_per_cell: 1, chain: 4}
 demonstrations: {routes: solved, count: 2000} # or a start from nano-pretrain would go on with its walks
 sampler: {steps: 2, shift: 4, batch_size: 16}

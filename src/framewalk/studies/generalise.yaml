@@ -1,15 +1,15 @@
 title: From 7x7 demonstrations to larger mazes
 about: >-
-  The looped nano learns 7x7 mazes from correct demonstrations. RL then draws 9x9 and 11x11 levels without their
-  solutions, and 15x15 is never trained on. A long route takes several clips, so no level is left out. Trained on easy
+  The looped nano learns 7x7 mazes from correct demonstrations. RL then draws 9x9 levels without their
+  solutions, and 11x11 and 15x15 are never trained on. A long route takes several clips, so no level is left out. Trained on easy
   regular mazes and tested on hard ones, Wan-R1's precision rises from 6.0 after SFT to 57.2 after RL.
 seeds: [0, 1, 7]
-cpu_seconds: 300
-checkpoint: final # validation is on the first size, which every arm soon solves
+cpu_seconds: 250
+checkpoint: final # validation is on a size that is trained on, which every arm soon solves
 sft: {extends: nano-looped-sft}
 controls:
   oracle: # SFT on the solver's solutions of the larger mazes
-    data: {size: 11, width: 66, height: 66, chain: 9}
+    data: {size: 9, width: 54, height: 54, chain: 6}
     demonstrations: {count: 2000, seed: 1000}
     optimizer: {learning_rate: 2.0e-3}
     validation: {levels: 32}
@@ -22,9 +22,8 @@ arms:
     update: {batch_size: 16, min_spread: 0.02}
     anchor: {weight: 0.01, target: data}
     curriculum: # it begins at 7x7, since the anchor's demonstrations are of the first stage
-      stages: [{size: 9, width: 54, height: 54, chain: 6}, {size: 11, width: 66, height: 66, chain: 9}]
-      promote_at: 0.45
-      patience: 100
+      stages: [{size: 9, width: 54, height: 54, chain: 6}]
+      patience: 5
       review: 0.1
       revisit: 0.5
     optimizer: {name: muon, learning_rate: 5.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
