@@ -29,9 +29,9 @@ def paper_table(comparison: Comparison) -> PaperTable:
 
     cells = [column for own in columns.values() for column in own]
     unit = "Rates are in percent. " if any(table.is_percent for table in comparison.tables) else ""
-    overruled = "".join(f" {name} has {count} overruled verdicts." for name, count in comparison.overruled.items())
+    overruled = "".join(f" {name} has {n} overruled verdicts." for name, n in comparison.overruled.items())
     return PaperTable(
-        f"Means over levels. {unit}The best of a column is bold, if all are scored alike on the same levels.{overruled}",
+        f"Means over levels. {unit}The best of a column is bold, if all were scored alike on equal levels.{overruled}",
         {group: [table.title for table, _ in own] for group, own in columns.items()},
         {name: [cell(table, row, place) for table, row in cells] for place, name in enumerate(comparison.models)},
     )

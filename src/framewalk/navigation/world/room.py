@@ -36,7 +36,7 @@ class Room:
         width, height = camera.size
         self._camera, self._lead_in = camera.resized(WIDTH, 2 * round(WIDTH * height / width / 2)), scene.lead_in
         # Near a target the view changes too fast for the fan. All targets get the same poses, so none is favoured.
-        approaches = [scene.walk(target, np.linspace(0.3, 1, 8)) for target in range(len(scene.targets))]
+        approaches = [scene.walk(target, np.linspace(0, 1, 11)) for target in range(len(scene.targets))]
         self._poses = np.concatenate([FAN, *approaches])
         self._views = np.stack([self._view(pose) for pose in self._poses])
 
@@ -47,7 +47,7 @@ class Room:
         return np.column_stack([x, np.zeros_like(x), y]), np.array([x[0], 0, y[0] - self._lead_in])
 
     def place(self, frame: Pixels, number: int = 0) -> Floats:
-        """The pose (x, y, heading) from which the room looks most like it: the nearest known one, moved along its slopes."""
+        """The pose (x, y, heading) from which the room looks most like it: the nearest known one, refined."""
         look = self._look(frame)
         nearest = np.square(self._views - look).sum(axis=1).argmin()
         pose, view = self._poses[nearest], self._views[nearest]
