@@ -44,11 +44,11 @@ def sample(pipeline, lora, picture, prompt, seed=0):
             timesteps = torch.tensor([0.0] * 2 + [1000 * t] * shape[2], device=device).repeat_interleave(tokens)
             latents = torch.cat([given, x], dim=2).to(text.dtype)
             x = x + (following - t) * pipeline.transformer(latents, timesteps[None], text).sample[:, :, 2:].float()
-        decoded = vae.decode(torch.cat([given, x], dim=2) * std + mean).sample[0]
+        decoded = vae.decode(torch.cat([given[:, :, :1], x], dim=2) * std + mean).sample[0]
         video = ((decoded + 1) * 127.5).round().clamp(0, 255).byte().permute(1, 2, 3, 0).cpu().numpy()
         frames = frames or [video[0]]
-        is_at_rest = all(np.abs(patches(frame) - patches(frames[-1])).max() <= JITTER for frame in video[1 + stride :])
-        frames += list(video[1 + stride :])
+        is_at_rest = all(np.abs(patches(frame) - patches(frames[-1])).max() <= JITTER for frame in video[1:])
+        frames += list(video[1:])
         if is_at_rest:
             break
         given = torch.cat([given[:, :, :1], x[:, :, -1:]], dim=2)

@@ -153,6 +153,16 @@ def test_carried_latents_are_the_first_picture_and_the_last_frame(start):
     assert round_trip(model, [task], Scorer())[0].exact
 
 
+def test_a_causal_vae_decodes_a_carried_clip_behind_what_it_was_encoded_behind(ti2v):
+    model = framewalk.load_model(ti2v, ["data={width: 32, height: 32, frames: 5, chain: 2}"]).load()
+    carrying = model.card.model.model_copy(update={"carries_latents": True})
+    model = replace(model, card=model.card.model_copy(update={"model": carrying}))
+    video, codec = np.random.default_rng(0).integers(256, size=(9, 32, 32, 3), dtype=np.uint8), model.policy.codec
+    _, (condition, latents) = model.encode(framewalk.Task("plain", "go on", video[0]), video)
+    [alone] = codec.decode(codec.encode(video[None, [0, 5, 6, 7, 8]]))
+    assert np.array_equal(next(model.decode(latents, condition)), alone)
+
+
 def test_the_ceiling_is_of_the_whole_route(sft_run):
     size = ["data.size=11", "data.width=66", "data.height=66", "data.chain=4"]
     [outcome] = round_trip(framewalk.load_model(sft_run, size).load(), [LONG], Scorer())

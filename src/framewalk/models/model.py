@@ -140,12 +140,11 @@ class Model:
     def encode(self, task: Task, video: Pixels) -> Iterator[tuple[Condition, Tensor]]:
         """For each clip of a video (T, H, W, 3): its condition, and the latents (1, C, F, h, w) to be generated.
 
-        A clip is encoded behind the frames that it is given, as `decode` will find it.
+        A clip is encoded behind its condition's picture alone, as `decode` will find it.
         """
-        condition, step, carried = self.condition([task]), self.card.data.frames - 1, self.carried_frames
+        condition, step = self.condition([task]), self.card.data.frames - 1
         for start in range(0, len(video) - 1, step) if step else [0]:
-            given = [0, *range(start + 1 - carried, start + 1)] if carried else [start]
-            window = video[np.clip([*given, *range(start + 1, start + 1 + step)], 0, None)]
+            window = video[[0 if self.carried_frames else start, *range(start + 1, start + 1 + step)]]
             latents = self.policy.codec.encode(window[None])[:, :, -self.latent_shape(condition)[1] :]
             yield condition, latents
             if start + 1 + step < len(video):
@@ -153,7 +152,5 @@ class Model:
 
     def decode(self, latents: Tensor, condition: Condition) -> Iterator[Pixels]:
         """Clips (T, H, W, 3) from generated latents. Each begins with the picture that its condition holds."""
-        parts = [latents.cpu()] if condition.given is None else [condition.given, latents.cpu()]
-        videos = (self.decoder or self.policy.codec.decode)(torch.cat(parts, dim=2))
-        carried = np.s_[1 : 1 + self.carried_frames]
-        return (np.delete(video, carried, axis=0) for video in videos) if self.carried_frames else videos
+        parts = [latents.cpu()] if condition.given is None else [condition.given[:, :, :1], latents.cpu()]
+        return (self.decoder or self.policy.codec.decode)(torch.cat(parts, dim=2))

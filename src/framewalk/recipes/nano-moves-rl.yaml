@@ -3,7 +3,7 @@
 init: runs/nano-moves-sft
 defaults_from: nano-moves-sft
 threads: 1
-steps: 100
+steps: 200
 rollout: {episodes: fork, levels: 16, group_size: 4, steps: 3, noise_level: 0}
 objective: {name: self-imitation, target: data, old_decay: 0.7, paired: true}
 pool: {size: 4000, updates: 10, batch_size: 32}

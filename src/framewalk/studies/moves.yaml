@@ -4,7 +4,7 @@ about: >-
   spends the same time on the same solutions, each in one clip. RL then draws fresh levels without their solutions, and
   oracle spends that time on SFT with the solver's solutions of such levels. The arms with no prefix are sokoban's.
 seeds: [0, 1, 2]
-cpu_seconds: 150
+cpu_seconds: 400
 checkpoint: final
 measure: solved
 sft: {extends: nano-moves-sft}
@@ -19,16 +19,13 @@ controls:
     optimizer: {learning_rate: 4.0e-3}
 rl: {steps: 1000, threads: 1, validation: {levels: 32}}
 arms:
-  self-imitation: # with no second try at the fork
-    extends: nano-moves-rl
-    rollout: {episodes: to-error, levels: 24, group_size: 1}
-    objective: {paired: false}
-  corrections: {extends: nano-moves-rl}
+  self-imitation: {extends: nano-moves-rl}
   flow-grpo:
     rollout: {episodes: fork, levels: 16, group_size: 6, steps: 3, method: cps, noise_level: 0.9}
     objective: {name: flow-grpo, kl_weight: 0}
     reward_schedule: {0: {on_course: 1}}
     anchor: {weight: 0.1, target: data}
+    curriculum: {revisit: 0.25}
     update: {per_rollout: 2, min_spread: 0}
     optimizer: {name: muon, learning_rate: 5.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
 groups:

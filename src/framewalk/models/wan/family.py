@@ -118,8 +118,8 @@ class WanConfig(Family):
 
     def cost(self, frames: int, height: int, width: int, memory: MemoryConfig) -> Cost:
         architecture, value_bytes = self.architecture, pick_dtype(memory, is_gpu=True).itemsize
-        frames += self.carries_latents * architecture.temporal_stride
-        network, (_, *sides) = architecture.transformer_skeleton(), architecture.latent_shape(frames, height, width)
+        network, carried = architecture.transformer_skeleton(), self.carries_latents * architecture.temporal_stride
+        _, *sides = architecture.latent_shape(frames + carried, height, width)
         tokens, experts = math.prod(sides) // math.prod(network.config.patch_size), len(architecture.experts)
         shape = Shape(network, tokens, FOLDED_TEXT, self.lora.rank if self.lora else None)
         kept_blocks = 0 if memory.kept_blocks == "auto" else memory.kept_blocks
@@ -129,7 +129,7 @@ class WanConfig(Family):
             parameters=experts * one.parameters,
             trained_parameters=experts * one.trained_parameters,
             frozen_bytes=experts * one.frozen_bytes,
-            parts=frozen_parts(architecture, (frames, height, width), memory.tiling, value_bytes),
+            parts=frozen_parts(architecture, (frames, height, width), memory.tiling, value_bytes, carried),
         )
 
     def export(

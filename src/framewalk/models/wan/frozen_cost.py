@@ -37,7 +37,9 @@ VAES = {
 """By the spatial stride: encoding, decoding, and decoding by a copy in bf16 that has no encoder."""
 
 
-def frozen_parts(architecture: Architecture, size: tuple[int, int, int], tiling: bool, value_bytes: int) -> FrozenParts:
+def frozen_parts(
+    architecture: Architecture, size: tuple[int, int, int], tiling: bool, value_bytes: int, carried_frames: int = 0
+) -> FrozenParts:
     """Those of a model with another text encoder, or another kind of VAE, are not known and not counted."""
     if architecture.transformer.get("text_dim", UMT5_WIDTH) != UMT5_WIDTH or architecture.spatial_stride not in VAES:
         return FrozenParts()
@@ -52,7 +54,7 @@ def frozen_parts(architecture: Architecture, size: tuple[int, int, int], tiling:
 
     encoding, decoding, bf16_decoding = VAES[architecture.spatial_stride]
     frames, patch = size[0], architecture.vae.get("patch_size") or 1  # the encoder tiles what it has patched
-    picture = use(encoding, frames if architecture.picture == "channels" else 1, patch=patch)
+    picture = use(encoding, frames if architecture.picture == "channels" else 1 + carried_frames, patch=patch)
     clip = CLIP_PARAMETERS if architecture.transformer.get("image_dim") else 0
     prompt_flops = 2 * FOLDED_TEXT * (UMT5_PARAMETERS - UMT5_EMBEDDING)
     return FrozenParts(

@@ -13,6 +13,8 @@ from framewalk.navigation.world.scene import CAMERA_HEIGHT, COLOURS, KINDS, ROOM
 from framewalk.video import Pixels, resize
 
 OVERSAMPLING = 2
+FAR = 1000.0
+"""The depth of a ray that hits nothing."""
 GROUND_METRES = 16
 GROUND_PIXELS = 1024
 WALL_DENSITY = 56
@@ -46,51 +48,57 @@ class Camera:
         return map(self.draw, poses)
 
     def draw(self, pose: Floats) -> Pixels:
-        place, (sin, cos) = pose[:2], (math.sin(pose[2]), math.cos(pose[2]))
-        rays = np.stack([sin + cos * self._right, cos - sin * self._right], axis=1)
-        half = len(self._down) // 2
-        frame = np.concatenate(
+        return np.asarray(self.views(pose[None])[0])
+
+    def views(self, poses: Floats) -> Pixels:
+        """(N, 3) -> (N, H, W, 3). They are drawn side by side as one picture, which is far faster for small ones."""
+        sin, cos = np.sin(poses[:, 2:]), np.cos(poses[:, 2:])
+        rays = np.stack([sin + cos * self._right, cos - sin * self._right]).reshape(2, -1)
+        places, half = poses[:, :2].T.repeat(len(self._right), axis=1), len(self._down) // 2
+        strip = np.concatenate(
             [
-                _plane(self._ceiling, place, rays, (CAMERA_HEIGHT - ROOM_HEIGHT) / self._down[:half]),
-                _plane(self._floor, place, rays, CAMERA_HEIGHT / self._down[half:]),
+                _plane(self._ceiling, places, rays, (CAMERA_HEIGHT - ROOM_HEIGHT) / self._down[:half]),
+                _plane(self._floor, places, rays, CAMERA_HEIGHT / self._down[half:]),
             ]
         )
-        room, *targets = self._bodies
-        for corners, tall, texture in (
-            room,
-            *sorted(targets, key=lambda body: -math.dist(body[0].mean(axis=0), place)),
-        ):
-            depth, around = _cast(corners, place, rays)
-            if len(columns := np.flatnonzero(np.isfinite(depth))):
+        nearest = np.full(strip.shape[:2], FAR, np.float32)
+        for corners, tall, texture in self._bodies:
+            depth, around = _cast(corners, places, rays)
+            if len(columns := np.flatnonzero(depth < FAR)):
                 span = slice(columns[0], columns[-1] + 1)
-                from_top = 1 - (CAMERA_HEIGHT - self._down[:, None] * depth[span].astype(np.float32)) / tall
-                across = np.broadcast_to((around[span] * texture.shape[1]).astype(np.float32), from_top.shape)
+                from_top = 1 - (CAMERA_HEIGHT - self._down[:, None] * depth[span]) / tall
+                across = np.broadcast_to(around[span] * texture.shape[1], from_top.shape)
                 seen = cv2.remap(texture, across, from_top * len(texture), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-                cv2.copyTo(seen, ((from_top >= 0) & (from_top <= 1)).astype(np.uint8), frame[:, span])
-        return resize(frame, *self.size)
+                is_seen = (from_top >= 0) & (from_top <= 1) & (depth[span] < nearest[:, span])
+                cv2.copyTo(seen, is_seen.view(np.uint8), strip[:, span])
+                np.copyto(nearest[:, span], depth[span], where=is_seen)
+        width, height = self.size
+        side_by_side = resize(strip, len(poses) * width, height).reshape(height, -1, width, 3)
+        return np.ascontiguousarray(side_by_side.swapaxes(0, 1))
 
 
-def _plane(texture: Pixels, place: Floats, rays: Floats, depths: np.ndarray) -> Pixels:
+def _plane(texture: Pixels, places: Floats, rays: Floats, depths: np.ndarray) -> Pixels:
     density = len(texture) / GROUND_METRES
-    x, y = ((density * (place[axis] + 7 + depths[:, None] * rays[:, axis])).astype(np.float32) for axis in (0, 1))
-    return cv2.remap(texture, x.clip(-3e4, 3e4), y.clip(-3e4, 3e4), cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
+    starts, steps = (density * (places + 7)).astype(np.float32), (density * rays).astype(np.float32)
+    x, y = (starts[:, None] + depths[:, None] * steps[:, None]).clip(-3e4, 3e4)
+    return cv2.remap(texture, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
 
 
-def _cast(corners: Floats, place: Floats, rays: Floats) -> tuple[Floats, Floats]:
-    """For each ray (W, 2): the depth of the nearest side that it hits, and the share of the perimeter up to there."""
-    starts, sides = corners - place, np.roll(corners, -1, axis=0) - corners
-    lengths = np.linalg.norm(sides, axis=1)
+def _cast(corners: Floats, places: Floats, rays: Floats) -> tuple[np.ndarray, np.ndarray]:
+    """For each ray (2, W): the depth of the nearest side that it hits, and the share of the perimeter up to there."""
+    sides = np.roll(corners, -1, axis=0) - corners
+    starts, lengths = corners[..., None] - places, np.linalg.norm(sides, axis=1, keepdims=True)
 
     def cross(a: Floats, b: Floats) -> Floats:
-        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+        return a[..., 0, :] * b[..., 1, :] - a[..., 1, :] * b[..., 0, :]
 
     with np.errstate(all="ignore"):
-        slant = cross(rays[:, None], sides)
-        depths, along = cross(starts, sides) / slant, cross(starts, rays[:, None]) / slant
-    depths = np.where((depths > 0) & (abs(along - 0.5) <= 0.5 + 1e-9), depths, np.inf)
-    hit = np.arange(len(rays)), depths.argmin(axis=1)
-    around = (np.cumsum(lengths) - lengths + lengths * np.nan_to_num(along).clip(0, 1))[hit] / lengths.sum()
-    return depths[hit], around
+        slant = cross(rays, sides[..., None])
+        depths, along = cross(starts, sides[..., None]) / slant, cross(starts, rays) / slant
+    is_hit = (depths > 0) & (abs(along - 0.5) <= 0.5 + 1e-9)
+    depths, around = np.where(is_hit, depths, FAR), lengths.cumsum(axis=0) - lengths * np.where(is_hit, 1 - along, 1)
+    hit = depths.argmin(axis=0), np.arange(depths.shape[1])
+    return depths[hit].astype(np.float32), (around[hit] / lengths.sum()).astype(np.float32)
 
 
 def _perimeter(corners: Floats) -> float:
@@ -100,13 +108,16 @@ def _perimeter(corners: Floats) -> float:
 def _mottled(rng: np.random.Generator, colour: object, width: int, height: int, strength: float = 6) -> Pixels:
     grains = (rng.standard_normal((height // size + 2, width // size + 2), dtype=np.float32) for size in (4, 10, 28))
     noise = sum(cv2.resize(grain, (width, height), interpolation=cv2.INTER_CUBIC) for grain in grains)
-    return (np.asarray(colour, np.float32) + strength * np.asarray(noise)[..., None]).clip(0, 255).astype(np.uint8)
+    grain = strength * np.asarray(noise)
+    return cv2.merge([(level + grain).clip(0, 255).astype(np.uint8) for level in np.asarray(colour, np.float32)])
 
 
 def _floor(rng: np.random.Generator) -> Pixels:
     tone, tiles = np.array([150, 128, 104]) * rng.uniform(0.8, 1.1) + rng.uniform(-14, 14, 3), 32
-    shades = np.kron(rng.uniform(0.8, 1.15, (tiles, tiles)), np.ones((GROUND_PIXELS // tiles,) * 2))
-    return (_mottled(rng, tone, GROUND_PIXELS, GROUND_PIXELS, 8) * shades[..., None]).clip(0, 255).astype(np.uint8)
+    shades = rng.uniform(0.8, 1.15, (tiles, 1, tiles, 1)).astype(np.float32)
+    plain = _mottled(rng, tone, GROUND_PIXELS, GROUND_PIXELS, 8)
+    shaded = plain.reshape(tiles, GROUND_PIXELS // tiles, tiles, -1) * shades
+    return shaded.clip(0, 255).astype(np.uint8).reshape(plain.shape)
 
 
 def _wall(rng: np.random.Generator, paint: Floats, metres: float) -> Pixels:

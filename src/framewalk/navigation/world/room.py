@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from framewalk.navigation.decoder import DecodingError, benchmark_frames, pick
 from framewalk.navigation.metrics import Floats
@@ -38,35 +39,45 @@ class Room:
         # Near a target the view changes too fast for the fan. All targets get the same poses, so none is favoured.
         approaches = [scene.walk(target, np.linspace(0, 1, 11)) for target in range(len(scene.targets))]
         self._poses = np.concatenate([FAN, *approaches])
-        self._views = np.stack([self._view(pose) for pose in self._poses])
+        self._views = self._seen_from(self._poses)
 
     def __call__(self, video: Iterable[Pixels], earlier: Pixels | None) -> tuple[Floats, Floats]:
         """In metres, from the room's own start."""
         indices = benchmark_frames(sum(1 for _ in video))
-        x, y, _ = np.transpose([self.place(frame, n) for n, frame in zip(indices, pick(video, indices), strict=True)])
+        poses, unexplained = self.place(pick(video, indices))
+        if (is_lost := unexplained > MOST_UNEXPLAINED).any():
+            frame = indices[is_lost.argmax()]
+            raise DecodingError(f"The camera is lost at frame {frame}: the room looks like it from nowhere.")
+        x, y, _ = poses.T
         return np.column_stack([x, np.zeros_like(x), y]), np.array([x[0], 0, y[0] - self._lead_in])
 
-    def place(self, frame: Pixels, number: int = 0) -> Floats:
-        """The pose (x, y, heading) from which the room looks most like it: the nearest known one, refined."""
-        look = self._look(frame)
-        nearest = np.square(self._views - look).sum(axis=1).argmin()
-        pose, view = self._poses[nearest], self._views[nearest]
-        slopes = np.stack([self._view(pose + step) - view for step in np.diag(STEP)], axis=1)
-        to_steps = np.linalg.pinv(slopes)
-        for _ in range(REFINEMENTS):
-            steps = to_steps @ (look - view)
-            moved = pose + STEP * steps / max(abs(steps).max() / MOST_STEPS, 1)
-            if np.square((moved_view := self._view(moved)) - look).sum() >= np.square(view - look).sum():
-                break
-            pose, view = moved, moved_view
-        if np.square(view - look).sum() > MOST_UNEXPLAINED * np.square(view).sum():
-            raise DecodingError(f"The camera is lost at frame {number}: the room looks like it from nowhere.")
-        return np.asarray(pose)
+    def place(self, frames: Iterable[Pixels]) -> tuple[Floats, Floats]:
+        """For each, the pose (x, y, heading) from which the room looks most like it: the nearest known one, refined.
 
-    def _view(self, pose: Floats) -> Floats:
-        return self._look(self._camera.draw(pose))
+        With them comes the share of that view's variance by which the frame still differs.
+        """
+        looks = np.stack([self._look(frame) for frame in frames])
+        nearest = cdist(looks, self._views, "sqeuclidean").argmin(axis=1)
+        poses, views = self._poses[nearest], self._views[nearest]
+        to_steps = np.linalg.pinv(self._seen_from(poses[:, None] + np.diag(STEP)) - views[:, None])
+        for _ in range(REFINEMENTS):
+            steps = np.einsum("np,nps->ns", looks - views, to_steps)
+            moved = poses + STEP * steps / np.maximum(abs(steps).max(axis=1, keepdims=True) / MOST_STEPS, 1)
+            moved_views = self._seen_from(moved)
+            is_nearer = _energy(moved_views - looks) < _energy(views - looks)
+            poses[is_nearer], views[is_nearer] = moved[is_nearer], moved_views[is_nearer]
+        return poses, _energy(views - looks) / _energy(views)
+
+    def _seen_from(self, poses: Floats) -> Floats:
+        """(..., 3) -> (..., values of a view)."""
+        views = [self._look(frame) for frame in self._camera.views(poses.reshape(-1, 3))]
+        return np.reshape(views, (*poses.shape[:-1], -1))
 
     def _look(self, frame: Pixels) -> Floats:
         """Without its overall brightness."""
         small = resize(np.ascontiguousarray(frame[..., :3]), *self._camera.size).astype(np.float32)
         return np.asarray(cv2.GaussianBlur(small, (0, 0), BLUR).ravel() - small.mean())
+
+
+def _energy(views: Floats) -> Floats:
+    return np.asarray(np.square(views).sum(axis=1))

@@ -116,7 +116,7 @@ class Feedback:
         if self.successes:
             is_success = torch.zeros_like(advantages, dtype=torch.bool)
             is_success[usable] = _part(scores, self.successes).view(-1, size) >= 1
-            is_trained = _one_success_each(is_success, merits=advantages if self.judging else None)
+            is_trained = _one_success_each(is_success, advantages)
             advantages = is_trained.double()
 
         metrics["groups_without_signal"] = 1 - is_trained.any(dim=1).sum().item() / len(groups)
@@ -178,11 +178,10 @@ def _part(scores: Sequence[Score], name: str) -> Tensor:
     return torch.tensor([score.parts.get(name, 0) for score in scores], dtype=torch.float64)
 
 
-def _one_success_each(is_success: Tensor, merits: Tensor | None) -> Tensor:
-    """Of each row of (groups, size), the success with the most merit, or without merits the first.
+def _one_success_each(is_success: Tensor, advantages: Tensor) -> Tensor:
+    """Of each row of (groups, size), the best success, or the first of equals.
 
     A group's successes are nearly the same video, and training on all would favour the easy levels.
     """
-    merits = torch.zeros(is_success.shape) if merits is None else merits
-    chosen = merits.masked_fill(~is_success, -torch.inf).argmax(dim=1, keepdim=True)
+    chosen = advantages.masked_fill(~is_success, -torch.inf).argmax(dim=1, keepdim=True)
     return is_success & (torch.arange(is_success.shape[1]) == chosen)
