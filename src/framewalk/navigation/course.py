@@ -42,6 +42,8 @@ class WorldCourse:
     scene: Scene
     size: tuple[int, int]
     frames: int = FRAMES
+    resting_frames: int = 0
+    """The last ones, in which it has arrived."""
 
     @cached_property
     def camera(self) -> Camera:
@@ -52,7 +54,11 @@ class WorldCourse:
         return Room(self.scene, self.camera)
 
     def __iter__(self) -> Iterator[Pixels]:
-        return self.camera.film(self.scene.walk(self.scene.goal, np.linspace(0, 1, self.frames)))
+        return self.film(self.scene.goal)
+
+    def film(self, target: int) -> Iterator[Pixels]:
+        progress = np.pad(np.linspace(0, 1, self.frames - self.resting_frames), (0, self.resting_frames), "edge")
+        return self.camera.film(self.scene.walk(target, progress))
 
     def truth(self, with_lead_in: bool) -> Floats:
         assert not with_lead_in, "only files have one"

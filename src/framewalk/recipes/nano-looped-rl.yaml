@@ -1,12 +1,12 @@
-# Self-imitation on 9x9 mazes, of which it sees no solution. An episode stops at its first error, and the clips before
+# Self-imitation on 11x11 mazes, of which it sees no solution. An episode stops at its first error, and the clips before
 # that are kept.
 init: runs/nano-looped-sft
 defaults_from: nano-looped-sft
 threads: 1
-steps: 180
-data: {size: 9, width: 54, height: 54, chain: 6}
-rollout: {episodes: to-error, levels: 16, group_size: 1, steps: 2, noise_level: 0, batch_size: 16}
+steps: 60
+data: {size: 11, width: 66, height: 66, chain: 9}
+rollout: {episodes: to-error, levels: 12, group_size: 1, steps: 2, noise_level: 0, batch_size: 16}
 objective: {name: self-imitation, target: data, old_decay: 0.7, min_time: 0.4}
 pool: {size: 1000, updates: 6, batch_size: 12}
-optimizer: {name: muon, learning_rate: 2.0e-3, warmup: 10, weight_decay: 0.01, max_grad_norm: 0.1, average_decay: 0.97}
+optimizer: {name: muon, learning_rate: 1.0e-3, warmup: 10, weight_decay: 0.01, max_grad_norm: 0.1, average_decay: 0.97}
 validation: {levels: 64}

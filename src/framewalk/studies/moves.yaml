@@ -32,9 +32,11 @@ groups:
   "": {}
   flow_free:
     sft:
-      steps: 3000
-      model: {channels: 24}
+      steps: 4000
+      checkpoint_every: 2000
+      # Attention is over the whole board, or pipes that are far apart grow at once.
+      model: {width: 64, layers: 3, heads: 4, feed_forward: 128, reach: null, repeats: 2, channels: 16}
       data: {game: flow_free, pieces: null, size: 5, width: 30, height: 30, chain: 20}
-      demonstrations: {count: 400}
+      demonstrations: {count: 600}
     controls:
       whole-clip: {model: {channels: 64}, data: {frames: 21}}

@@ -32,7 +32,8 @@ class Scenes:
 
     def task(self, index: int) -> Task:
         scene, data = make_scene(self.split, self.seed, index), self.data
-        course = WorldCourse(scene, (data.width, data.height), data.chained_frames)
+        resting_frames = data.frames - 1 if data.chain > 1 else 0  # an episode ends with a clip at rest
+        course = WorldCourse(scene, (data.width, data.height), data.chained_frames, resting_frames)
         return Task(f"scene_{index + 1:04d}", scene.prompt, next(iter(course)), solutions=[course], course=course)
 
     def prompts(self, count: int) -> set[str]:
@@ -64,7 +65,7 @@ class World(Navigation):
         assert isinstance(task.course, WorldCourse)
         course, scene = task.course, task.course.scene
         target = scene.goal if config.routes == "solved" else scene.texture_seed % len(scene.targets)
-        return task, np.stack(list(course.camera.film(scene.walk(target, np.linspace(0, 1, course.frames)))))
+        return task, np.stack(list(course.film(target)))
 
     def measure(self, video: Pixels, task: Task) -> Mapping[str, float]:
         if task.course is None or task.image is None:

@@ -77,14 +77,14 @@ class Camera:
         return np.ascontiguousarray(side_by_side.swapaxes(0, 1))
 
 
-def _plane(texture: Pixels, places: Floats, rays: Floats, depths: np.ndarray) -> Pixels:
+def _plane(texture: Pixels, places: Floats, rays: np.ndarray, depths: np.ndarray) -> Pixels:
     density = len(texture) / GROUND_METRES
     starts, steps = (density * (places + 7)).astype(np.float32), (density * rays).astype(np.float32)
     x, y = (starts[:, None] + depths[:, None] * steps[:, None]).clip(-3e4, 3e4)
     return cv2.remap(texture, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
 
 
-def _cast(corners: Floats, places: Floats, rays: Floats) -> tuple[np.ndarray, np.ndarray]:
+def _cast(corners: Floats, places: Floats, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each ray (2, W): the depth of the nearest side that it hits, and the share of the perimeter up to there."""
     sides = np.roll(corners, -1, axis=0) - corners
     starts, lengths = corners[..., None] - places, np.linalg.norm(sides, axis=1, keepdims=True)
