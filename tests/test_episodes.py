@@ -143,6 +143,25 @@ def test_a_video_of_another_pace_is_cut_at_its_moves(cli, game):
     assert [is_still(video[at], video[at + 1 : at + 5]) for at in (0, 4, len(video) - 5)][::2] == [False, True]
 
 
+@pytest.mark.parametrize(("game", "size", "side"), [("irregular_maze", 10, 40), ("maze3d", 6, 112), ("maze", 7, 42)])
+def test_cutting_a_fast_video_makes_no_jump(game, size, side):
+    data = DataConfig(game=game, size=size, width=side, height=side, frames=4, chain=12, frames_per_cell=1)
+    stream, outcomes = LevelStream(data.levels, "train", 0), {}
+    for pace in (None, 1.25, 1.8):
+        other = {"chain": 1, "frames": None, "frames_per_cell": pace} if pace else {}
+        filming = LevelStream(data.levels.model_copy(update=other), "train", 0)
+        for task in map(stream.task, range(3)):
+            video = np.stack(list(filming.frames(task.level, task.level.solution)))
+            try:
+                cut = kind_of(task).in_clips(task, video, data, Tolerances())
+            except framewalk.FramewalkError as error:
+                outcomes.setdefault(pace, set()).add("refused" if "too few frames a move" in str(error) else error)
+            else:
+                outcomes.setdefault(pace, set()).add(framewalk.verify_video(cut, task.level, image=task.image).exact)
+    assert outcomes[None] == outcomes[1.8] == {True}
+    assert outcomes[1.25] <= {True, "refused"}
+
+
 def test_carried_latents_are_the_first_picture_and_the_last_frame(start):
     model = load_model(start)
     task = Dataset(model.card.data).source("eval", 0).task(0)

@@ -22,7 +22,7 @@ from framewalk.puzzles.pace import Pace
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import warn_once
 from framewalk.storage.results import Outcome
-from framewalk.verifier import RewardWeights, Tolerances, Verifier
+from framewalk.verifier import RewardWeights, Tolerances, Verifier, ViolationKind
 from framewalk.video import Pixels, resize
 
 AIMLESS = 2**30
@@ -71,10 +71,16 @@ class Puzzles(TaskKind):
     def in_clips(self, task: Task, video: Iterable[Pixels], data: DataConfig, tolerances: Tolerances) -> Pixels:
         if data.chain == 1:
             return super().in_clips(task, video, data, tolerances)
-        verdict = Verifier(_level_of(task), _picture_of(task), tolerances, RewardWeights())(video)
-        if not verdict.solved:
+        verify = Verifier(level := _level_of(task), _picture_of(task), tolerances, RewardWeights())
+        if not (verdict := verify(video)).solved:
             warn_once("Some true videos do not verify as solved. Only their moves before any violation are imitated.")
-        return in_clips_of_moves(video, _level_of(task), verdict, data)
+        clips = in_clips_of_moves(video, level, verdict, data)
+        if any(violation.kind == ViolationKind.JUMP for violation in verify(clips).violations):
+            raise FramewalkError(
+                f"{task.key}: its video has too few frames a move for this pace: leaving one out makes a jump. Raise "
+                "data.frames_per_cell and data.frames."
+            )
+        return clips
 
     def clips_needed(self, task: Task | Item, data: DataConfig) -> int:
         level = _level_of(task)

@@ -32,12 +32,22 @@ def in_clips_of_moves(video: Iterable[Pixels], level: Puzzle, verdict: Verdict, 
 def _stops(verdict: Verdict) -> Floats:
     """For each place of the route: the frame in which play arrives there, and that in which it goes on, (N, 2).
 
-    A move counts as made before it is over, so the arrival is looked for from then on.
+    A move counts as made before it is over, so the arrival is looked for from then on. A place that is passed between
+    two frames gets a time between them.
     """
     end = verdict.violations[0].frame if verdict.violations else len(verdict.track)
     stops = []
     for place, (made, following) in zip(verdict.route, pairwise([*verdict.reached, end]), strict=True):
         gaps = np.nan_to_num(np.linalg.norm(verdict.track[made : max(following, made + 1), 0] - place, axis=1), nan=9)
         there = made + np.flatnonzero(gaps <= gaps.min() + ON_THE_SPOT)
-        stops.append((made + gaps.argmin(), there[-1]))
+        nearest = made + gaps.argmin()
+        is_passed = gaps.min() > ON_THE_SPOT and len(there) == 1
+        stops.append((_passing(verdict.track[:end, 0], nearest, place),) * 2 if is_passed else (nearest, there[-1]))
     return np.array(stops, float)
+
+
+def _passing(track: Floats, frame: int, place: Floats) -> float:
+    """When, within a frame of that one, the track (T, 2) is nearest to the place."""
+    times = np.linspace(frame - 1, frame + 1, 41).clip(0, len(track) - 1)
+    points = np.column_stack([np.interp(times, range(len(track)), axis) for axis in track.T])
+    return float(times[np.nan_to_num(np.linalg.norm(points - place, axis=1), nan=9).argmin()])
