@@ -110,6 +110,9 @@ def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels
     assert (planned["maze/flow-grpo"].test_levels, planned["maze3d/flow-grpo"].test_levels) == (7, 200)
     assert planned["sokoban/flow-grpo"].recipe.init == planned["sokoban/sft"].folder
     assert planned["sokoban/flow-grpo"].recipe.data.game == "sokoban"
+    assert planned["sliding_puzzle/self-imitation"].recipe.objective.name == "self-imitation"
+    assert planned["sliding_puzzle/flow-grpo"].recipe.rollout.episodes == "fork"
+    assert "maze/self-imitation" not in planned
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ about: >-
   nano on small levels of each game. As in the demo, half of the demonstrations stop short, except in the irregular
   maze, where all are correct. From SFT to RL, Wan-R1's exact match goes from 33.3 to 61.1 (regular maze), 56.9 to 47.9
   (irregular), 65.3 to 94.4 (3D), 38.9 to 90.3 (trapfield) and 4.2 to 30.6 (sokoban).
+seeds: [0, 1, 2]
 cpu_seconds: 100
 sft: {extends: nano-sft, demonstrations: {stop_short: 0.5}}
 rl: {extends: nano-rl}
@@ -40,24 +41,38 @@ groups:
       validation: {levels: 160, every: 2000}
     rl:
       checkpoint_every: 200
-      rollout: {episodes: fork, group_size: 4, steps: 2, method: cps, noise_level: 1.0, batch_size: 16}
+      rollout: {episodes: fork, levels: 8, group_size: 8, steps: 2, method: cps, noise_level: 1.0, batch_size: 16}
       objective: {kl_weight: 0}
-      update: {batch_size: 16}
-      anchor: {weight: 0.01, target: data}
-      optimizer: {name: muon, learning_rate: 2.0e-4, warmup: 5, max_grad_norm: 1, average_decay: 0.97}
+      update: {batch_size: 16, min_spread: 0}
+      anchor: {weight: 0.003, target: data}
+      optimizer: {name: muon, learning_rate: 1.0e-3, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
       validation: {levels: 160, every: 1000}
   thin_maze:
     test_levels: 200
     sft:
       model: {patch: 8}
       data: {game: thin_maze, width: 32, height: 32}
-  sliding_puzzle:
-    test_levels: 120
+  sliding_puzzle: # one move a clip
     sft:
-      model: {width: 64, layers: 4, heads: 4, feed_forward: 128, patch: 8, stride: 3, channels: 24}
-      data: {game: sliding_puzzle, width: 24, height: 24, frames: 4, chain: 5}
-      validation: {levels: 64}
-    rl: {validation: {levels: 64}}
+      steps: 2000
+      checkpoint_every: 1000
+      model: {width: 64, layers: 3, heads: 4, feed_forward: 128, patch: 8, stride: 1, channels: 16, carries_latents: true}
+      data: {game: sliding_puzzle, width: 24, height: 24, frames: 2, chain: 16}
+      demonstrations: {count: 1500}
+      sampler: {steps: 6, shift: 4}
+      batch_size: 64
+      optimizer: {max_grad_norm: 0.3}
+      validation: {levels: 64, every: 1000}
+    rl: {validation: {levels: 64, every: 1000}}
+    arms:
+      self-imitation: {extends: nano-sliding-rl}
+      flow-grpo:
+        rollout: {episodes: fork, levels: 16, group_size: 6, steps: 3, method: cps, noise_level: 0.9}
+        objective: {kl_weight: 0}
+        reward_schedule: {0: {on_course: 1}}
+        anchor: {weight: 0.1, target: data}
+        update: {per_rollout: 2, min_spread: 0}
+        optimizer: {name: muon, learning_rate: 2.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
 5b:
   groups:
     maze: {}

@@ -45,6 +45,8 @@ class Group(Config):
     rl: Changes = {}  # noqa: RUF012
     controls: dict[str, Changes] = {}  # noqa: RUF012
     """Laid over the study's of the same names."""
+    arms: dict[str, Changes] = {}  # noqa: RUF012
+    """In this group alone: beside the study's, or in place of those of the same names."""
     test_levels: int | None = Field(None, ge=1, le=100_000)
     """Unset, the study's."""
 
@@ -90,12 +92,13 @@ class Study(Config):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for name in (*self.arms, *self.controls, *filter(None, self.groups), *self.tests):
+        arms = {arm for own in (self, *self.groups.values()) for arm in own.arms}
+        for name in (*sorted(arms), *self.controls, *filter(None, self.groups), *self.tests):
             if not re.fullmatch(r"\w[\w.+-]{0,59}", name) or name in (*BASELINES, "test"):
                 raise ValueError(f"'{name:.60}' cannot name a folder here. Use letters, digits and dashes.")
-        if twice := self.arms.keys() & self.controls.keys():
+        if twice := arms & self.controls.keys():
             raise ValueError(f"'{min(twice)}' names both an arm and a control. Rename one.")
-        if self.pretraining is not None and PRETRAINING in (*self.arms, *self.controls):
+        if self.pretraining is not None and PRETRAINING in (*arms, *self.controls):
             raise ValueError(f"'{PRETRAINING}' is the first stage's name. Rename that arm.")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("a seed is there twice. Remove one.")
@@ -173,9 +176,12 @@ def load_study(name: str, overrides: Sequence[str] = ()) -> Study:
     def expand(changes: Changes) -> Changes:
         return extend(changes, path.parent) if "extends" in changes else changes
 
-    arms = {arm: expand(changes) for arm, changes in study.arms.items()}
+    def with_arms(own: Study | Group) -> Changes:
+        return {"arms": {arm: expand(changes) for arm, changes in own.arms.items()}}
+
+    groups = {group: own.model_copy(update=with_arms(own)) for group, own in study.groups.items()}
     stages = {"pretraining": study.pretraining and expand(study.pretraining), "sft": expand(study.sft)}
-    return study.model_copy(update=stages | {"rl": expand(study.rl), "arms": arms})
+    return study.model_copy(update=stages | with_arms(study) | {"rl": expand(study.rl), "groups": groups})
 
 
 def trials(study: Study, name: str, home: Path) -> list[Trial]:
@@ -214,7 +220,7 @@ def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Cal
             yield trial(control, recipe=after(sft, recipe), role="control")
 
     inherited = sft_recipe.card.model_dump(include=INHERITED)
-    for arm, changes in study.arms.items():
+    for arm, changes in (study.arms | group.arms).items():
         data = merge(merge(study.rl, changes), group.rl) | fixed | {"init": None, "defaults_from": None}
         rl_recipe = resolve(RlRecipe, merge(inherited, data), f"{name}: arms.{arm}")
         yield trial(arm, recipe=after(None if changes.get("init", True) is None else sft, rl_recipe))
