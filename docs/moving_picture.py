@@ -1,6 +1,6 @@
 """The README's moving picture: python docs/moving_picture.py runs/generalise docs/images/generalise.gif
 
-It shows the first 11x11 test levels of the study, whether they are solved or not, as its first seed plays them.
+It shows the first 15x15 test levels of the study, whether they are solved or not, as its first seed plays them.
 """
 
 import sys
@@ -14,9 +14,9 @@ from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
 
 LEVELS = 4
-ROWS = {"sft-control": "More SFT on 7x7 mazes", "self-imitation": "RL on 9x9 and 11x11 mazes, for the same CPU time"}
-SIZE = {"data.size": 11, "data.width": 66, "data.height": 66, "data.chain": 9}
-SIDE, GAP, TEXT = 198, 10, 24
+ROWS = {"sft-control": "More SFT on 7x7 mazes", "self-imitation": "Self-imitation on 11x11 mazes, for the same CPU time"}
+SIZE = {"data.size": 15, "data.width": 90, "data.height": 90, "data.chain": 17}
+SIDE, GAP, TEXT = 180, 10, 24
 PAUSE = 12
 
 

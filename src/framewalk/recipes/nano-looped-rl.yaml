@@ -4,7 +4,11 @@ init: runs/nano-looped-sft
 defaults_from: nano-looped-sft
 threads: 1
 steps: 60
-data: {size: 11, width: 66, height: 66, chain: 9}
+curriculum: # it begins at 7x7, since the anchor's demonstrations are of the first stage
+  stages: [{size: 11, width: 66, height: 66, chain: 9}]
+  patience: 1
+  review: 0
+anchor: {weight: 0.3, batch_size: 8, target: data} # or a model that is nearly always right drifts, and may collapse
 rollout: {episodes: to-error, levels: 12, group_size: 1, steps: 2, noise_level: 0, batch_size: 16}
 objective: {name: self-imitation, target: data, old_decay: 0.7, min_time: 0.4}
 pool: {size: 1000, updates: 6, batch_size: 12}

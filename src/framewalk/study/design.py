@@ -92,7 +92,7 @@ class Study(Config):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        arms = {arm for own in (self, *self.groups.values()) for arm in own.arms}
+        arms = {*self.arms, *(arm for group in self.groups.values() for arm in group.arms)}
         for name in (*sorted(arms), *self.controls, *filter(None, self.groups), *self.tests):
             if not re.fullmatch(r"\w[\w.+-]{0,59}", name) or name in (*BASELINES, "test"):
                 raise ValueError(f"'{name:.60}' cannot name a folder here. Use letters, digits and dashes.")
