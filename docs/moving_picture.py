@@ -14,7 +14,10 @@ from framewalk.data import Dataset
 from framewalk.evaluation.policy import generate
 
 LEVELS = 4
-ROWS = {"sft-control": "More SFT on 7x7 mazes", "self-imitation": "Self-imitation on 11x11 mazes, for the same CPU time"}
+ROWS = {
+    "sft-control": "More SFT on 7x7 mazes",
+    "self-imitation": "Self-imitation on 11x11 mazes, for the same CPU time",
+}
 SIZE = {"data.size": 15, "data.width": 90, "data.height": 90, "data.chain": 17}
 SIDE, GAP, TEXT = 180, 10, 24
 PAUSE = 12
