@@ -115,6 +115,21 @@ def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels
     assert "maze/self-imitation" not in planned
 
 
+def test_every_section_of_a_group_may_extend_a_recipe_and_is_laid_over_the_studys():
+    Path("slow.yaml").write_text("optimizer: {learning_rate: 0.125}")
+    slow = "{extends: slow.yaml}"
+    groups = f"""
+groups:
+  first: {{sft: {slow}, rl: {slow}}}
+  second: {{controls: {{own: {slow}}}, arms: {{cold: {slow}}}}}
+"""
+    Path("small.yaml").write_text(STUDY + groups)
+    planned = {trial.name: trial.recipe for trial in trials(load_study("small.yaml"), "small", Path("out"))}
+    slowed = {name for name, recipe in planned.items() if recipe.optimizer.learning_rate == 0.125}
+    assert slowed == {name for name in planned if name.startswith("first/")} | {"second/own", "second/cold"}
+    assert (planned["first/sft"].steps, planned["second/cold"].init) == (3, None)
+
+
 @pytest.mark.parametrize(
     ("override", "cause"),
     [

@@ -53,16 +53,7 @@ groups:
       model: {patch: 8}
       data: {game: thin_maze, width: 32, height: 32}
   sliding_puzzle: # one move a clip
-    sft:
-      steps: 2000
-      checkpoint_every: 1000
-      model: {width: 64, layers: 3, heads: 4, feed_forward: 128, patch: 8, stride: 1, channels: 16, carries_latents: true}
-      data: {game: sliding_puzzle, width: 24, height: 24, frames: 2, chain: 16}
-      demonstrations: {count: 1500}
-      sampler: {steps: 6, shift: 4}
-      batch_size: 64
-      optimizer: {max_grad_norm: 0.3}
-      validation: {levels: 64, every: 1000}
+    sft: {extends: nano-sliding-sft, validation: {every: 1000}}
     rl: {validation: {levels: 64, every: 1000}}
     arms:
       self-imitation: {extends: nano-sliding-rl}

@@ -39,14 +39,12 @@ Changes = dict[str, Any]
 
 
 class Group(Config):
-    """A setting with its own SFT and control, such as one game."""
+    """A setting with its own SFT and control, such as one game. Each section is laid over the study's."""
 
     sft: Changes = {}  # noqa: RUF012 (pydantic copies it)
     rl: Changes = {}  # noqa: RUF012
     controls: dict[str, Changes] = {}  # noqa: RUF012
-    """Laid over the study's of the same names."""
     arms: dict[str, Changes] = {}  # noqa: RUF012
-    """In this group alone: beside the study's, or in place of those of the same names."""
     test_levels: int | None = Field(None, ge=1, le=100_000)
     """Unset, the study's."""
 
@@ -86,19 +84,21 @@ class Study(Config):
     arms: dict[str, Changes]
     """The variants to compare: by name, what each changes in the RL recipe."""
     groups: dict[str, Group] = {}  # noqa: RUF012
-    """Every arm is run in each. The arms of one that is named "" get no prefix."""
+    """Settings, such as games, in each of which every arm is run. A group's `sft`, `rl`, `controls`, `arms` and
+    `test_levels` are laid over the study's. The arms of one that is named "" get no prefix."""
     tests: dict[str, Changes] = {}  # noqa: RUF012
     """More test sets, as changes to `data`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        arms = {*self.arms, *(arm for group in self.groups.values() for arm in group.arms)}
-        for name in (*sorted(arms), *self.controls, *filter(None, self.groups), *self.tests):
+        arms = set(self.arms).union(*(group.arms for group in self.groups.values()))
+        controls = set(self.controls).union(*(group.controls for group in self.groups.values()))
+        for name in (*sorted(arms | controls), *filter(None, self.groups), *self.tests):
             if not re.fullmatch(r"\w[\w.+-]{0,59}", name) or name in (*BASELINES, "test"):
                 raise ValueError(f"'{name:.60}' cannot name a folder here. Use letters, digits and dashes.")
-        if twice := arms & self.controls.keys():
+        if twice := arms & controls:
             raise ValueError(f"'{min(twice)}' names both an arm and a control. Rename one.")
-        if self.pretraining is not None and PRETRAINING in (*arms, *self.controls):
+        if self.pretraining is not None and PRETRAINING in arms | controls:
             raise ValueError(f"'{PRETRAINING}' is the first stage's name. Rename that arm.")
         if len(set(self.seeds)) < len(self.seeds):
             raise ValueError("a seed is there twice. Remove one.")
@@ -176,12 +176,17 @@ def load_study(name: str, overrides: Sequence[str] = ()) -> Study:
     def expand(changes: Changes) -> Changes:
         return extend(changes, path.parent) if "extends" in changes else changes
 
-    def with_arms(own: Study | Group) -> Changes:
-        return {"arms": {arm: expand(changes) for arm, changes in own.arms.items()}}
+    def sections(own: Study | Group) -> Changes:
+        return {
+            "sft": expand(own.sft),
+            "rl": expand(own.rl),
+            "controls": {control: expand(changes) for control, changes in own.controls.items()},
+            "arms": {arm: expand(changes) for arm, changes in own.arms.items()},
+        }
 
-    groups = {group: own.model_copy(update=with_arms(own)) for group, own in study.groups.items()}
-    stages = {"pretraining": study.pretraining and expand(study.pretraining), "sft": expand(study.sft)}
-    return study.model_copy(update=stages | with_arms(study) | {"rl": expand(study.rl), "groups": groups})
+    groups = {group: own.model_copy(update=sections(own)) for group, own in study.groups.items()}
+    pretraining = study.pretraining and expand(study.pretraining)
+    return study.model_copy(update=sections(study) | {"pretraining": pretraining, "groups": groups})
 
 
 def trials(study: Study, name: str, home: Path) -> list[Trial]:
@@ -209,8 +214,7 @@ def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Cal
     yield (sft := trial("sft", recipe=sft_recipe, role="sft"))
     yield trial("sft-control", recipe=sft_recipe, role="control")
 
-    for control, changes in study.controls.items():
-        changes = merge(changes, group.controls.get(control, {}))
+    for control, changes in merge(study.controls, group.controls).items():
         recipe = resolve(SftRecipe, merge(of_sft, changes) | fixed, f"{name}: controls.{control}")
         if changes.get("init", True) is None:
             yield trial(control, recipe=after(pretraining, recipe), role="rival")
@@ -220,7 +224,7 @@ def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Cal
             yield trial(control, recipe=after(sft, recipe), role="control")
 
     inherited = sft_recipe.card.model_dump(include=INHERITED)
-    for arm, changes in (study.arms | group.arms).items():
+    for arm, changes in merge(study.arms, group.arms).items():
         data = merge(merge(study.rl, changes), group.rl) | fixed | {"init": None, "defaults_from": None}
         rl_recipe = resolve(RlRecipe, merge(inherited, data), f"{name}: arms.{arm}")
         yield trial(arm, recipe=after(None if changes.get("init", True) is None else sft, rl_recipe))
