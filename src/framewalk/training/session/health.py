@@ -44,7 +44,7 @@ class Health:
             now, (peak, _) = fmean(self._fidelity), self._peak("fidelity", fmean(self._fidelity), row["step"])
             yield "fidelity", now < peak - FIDELITY_DROP, (
                 f"fidelity has collapsed from {peak:.2f} to {now:.2f}: the model is changing the scene. Lower "
-                "optimizer.learning_rate, or raise objective.kl_weight."
+                "optimizer.learning_rate, or raise anchor.weight or, where there is one, objective.kl_weight."
             )  # fmt: skip
         if "groups_without_signal" in row:
             self._silent = self._silent + 1 if row["groups_without_signal"] == 1 else 0
