@@ -112,6 +112,8 @@ def test_an_objective_of_the_users_own_is_called(cli, sft_run):
     [
         ("replay_far_share", [0, 0.01, 0.6, 0.6], "step 3, rollout and replay disagree"),
         ("reward/fidelity", [0.99] * 5 + [0.5] * 5, "step 7, fidelity has collapsed"),
+        ("reward/fidelity", [0.99] + [0.5] * 5, "step 4, fidelity has collapsed"),
+        ("reward/fidelity", [0.9, 0.5, 0.8, 0.55] * 5 + [0.1] * 5, "step 22, fidelity has collapsed"),
         ("groups_without_signal", [1] * 9 + [0.5] + [1] * 12, "step 20, no group has had a signal"),
         ("validation/score", [0.5, 0.8, 0.75, 0.6, 0.5], "fallen to 0.600, from 0.800 at step 2"),
     ],

@@ -3,12 +3,15 @@
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
-from statistics import fmean
+from itertools import pairwise
+from statistics import fmean, median
 from typing import Any
 
 WINDOW = 5
 MISMATCH_SHARE = 0.05
 FIDELITY_DROP = 0.15
+"""Beyond the usual change from one step to the next, which is large in small batches."""
+NOISE_WINDOW = 50
 VALIDATION_DROP = 0.1
 """A smaller fall is no collapse, and nor is one that chance can explain."""
 SILENT_STEPS = 10
@@ -20,7 +23,7 @@ class Health:
     def __init__(self) -> None:
         self._active: set[str] = set()
         self._peaks: dict[str, tuple[float, int]] = defaultdict(lambda: (float("-inf"), 0))
-        self._fidelity: deque[float] = deque(maxlen=WINDOW)
+        self._fidelity: deque[float] = deque(maxlen=NOISE_WINDOW)
         self._silent = 0
 
     def warnings(self, row: Mapping[str, Any]) -> list[str]:
@@ -41,8 +44,10 @@ class Health:
             )  # fmt: skip
         if "reward/fidelity" in row:
             self._fidelity.append(row["reward/fidelity"])
-            now, (peak, _) = fmean(self._fidelity), self._peak("fidelity", fmean(self._fidelity), row["step"])
-            yield "fidelity", now < peak - FIDELITY_DROP, (
+            now = fmean(list(self._fidelity)[-WINDOW:])
+            peak, _ = self._peak("fidelity", now, row["step"])
+            noise = median([abs(after - before) for before, after in pairwise(self._fidelity)] or [0])
+            yield "fidelity", now < peak - FIDELITY_DROP - noise, (
                 f"fidelity has collapsed from {peak:.2f} to {now:.2f}: the model is changing the scene. Lower "
                 "optimizer.learning_rate, or raise anchor.weight or, where there is one, objective.kl_weight."
             )  # fmt: skip
