@@ -111,7 +111,7 @@ def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels
     assert planned["sokoban/flow-grpo"].recipe.init == planned["sokoban/sft"].folder
     assert planned["sokoban/flow-grpo"].recipe.data.game == "sokoban"
     assert planned["sliding_puzzle/self-imitation"].recipe.objective.name == "self-imitation"
-    assert planned["sliding_puzzle/flow-grpo"].recipe.rollout.episodes == "fork"
+    assert planned["sliding_puzzle/flow-grpo"].recipe.rollout.episodes == "to-error"
     assert "maze/self-imitation" not in planned
 
 

@@ -4,7 +4,7 @@ about: >-
   without their solutions. The control sft-control trains on more of the walks, and lucky-walks on those of them that
   happen to be optimal.
 seeds: [0, 1, 2]
-cpu_seconds: 120
+cpu_seconds: 240
 checkpoint: final
 sft: {extends: nano-pretrain}
 controls:
@@ -22,4 +22,4 @@ arms:
     objective: {name: flow-grpo, kl_weight: 0}
     update: {batch_size: 32}
     anchor: {weight: 0.002, target: data}
-    optimizer: {name: muon, learning_rate: 2.0e-3, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
+    optimizer: {name: muon, learning_rate: 7.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}

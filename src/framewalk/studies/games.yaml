@@ -58,12 +58,11 @@ groups:
     arms:
       self-imitation: {extends: nano-sliding-rl}
       flow-grpo:
-        rollout: {episodes: fork, levels: 16, group_size: 6, steps: 3, method: cps, noise_level: 0.9}
+        rollout: {episodes: to-error, levels: 16, group_size: 6, steps: 3, method: cps, noise_level: 0.9}
         objective: {kl_weight: 0}
-        reward_schedule: {0: {on_course: 1}}
-        anchor: {weight: 0.1, target: data}
+        anchor: {weight: 0.003, target: data}
         update: {per_rollout: 2, min_spread: 0}
-        optimizer: {name: muon, learning_rate: 2.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
+        optimizer: {name: muon, learning_rate: 5.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
 5b:
   groups:
     maze: {}

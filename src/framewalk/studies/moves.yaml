@@ -40,3 +40,6 @@ groups:
       demonstrations: {count: 600}
     controls:
       whole-clip: {model: {channels: 64}, data: {frames: 21}}
+    arms: # without a strong anchor, the pipes fade
+      self-imitation: {anchor: {weight: 1, batch_size: 16, target: data}, optimizer: {learning_rate: 2.0e-3}}
+      flow-grpo: {anchor: {weight: 1}, optimizer: {learning_rate: 3.0e-4}}
