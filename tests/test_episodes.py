@@ -162,6 +162,13 @@ def test_cutting_a_fast_video_makes_no_jump(game, size, side):
     assert outcomes[1.25] <= {True, "refused"}
 
 
+def test_a_generated_solution_is_in_the_clips_that_it_was_drawn_in():
+    data = DataConfig(game="irregular_maze", size=10, width=40, height=40, frames=4, chain=8, frames_per_cell=1)
+    for task in Dataset(data).source("eval", 0).distinct_tasks(10):
+        [drawn] = task.solutions
+        assert np.array_equal(kind_of(task).in_clips(task, drawn, data, Tolerances()), np.stack(list(drawn)))
+
+
 def test_carried_latents_are_the_first_picture_and_the_last_frame(start):
     model = load_model(start)
     task = Dataset(model.card.data).source("eval", 0).task(0)

@@ -99,7 +99,7 @@ def _skins_named(game: Game, names: str) -> list[Sequence[Skin]]:
 
 
 @dataclass(frozen=True)
-class _Solution:
+class DrawnSolution:
     """A level's ground-truth video, drawn only if it is read."""
 
     stream: "LevelStream"
@@ -205,7 +205,7 @@ class LevelStream:
 
     def _task(self, index: int, level: Puzzle) -> Task:
         [image] = level.film(artwork := self.artwork(level), level.no_moves, np.zeros(1))
-        return Task(self.name(index), self.prompt, image, level.shown_in(artwork), [_Solution(self, level)])
+        return Task(self.name(index), self.prompt, image, level.shown_in(artwork), [DrawnSolution(self, level)])
 
     def prompts(self, count: int) -> set[str]:
         return {self.prompt}

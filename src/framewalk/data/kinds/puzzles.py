@@ -15,7 +15,7 @@ from framewalk.data.kinds.retiming import in_clips_of_moves
 from framewalk.data.readers.vrbench import find_items, is_benchmark, loose_item, loose_states
 from framewalk.data.readers.xsb import find_collections, read_collections
 from framewalk.data.splits import Split
-from framewalk.data.stream import LevelStream
+from framewalk.data.stream import DrawnSolution, LevelStream
 from framewalk.data.task import Task
 from framewalk.puzzles import Puzzle, animation, get_game, walks
 from framewalk.puzzles.pace import Pace
@@ -71,6 +71,8 @@ class Puzzles(TaskKind):
     def in_clips(self, task: Task, video: Iterable[Pixels], data: DataConfig, tolerances: Tolerances) -> Pixels:
         if data.chain == 1:
             return super().in_clips(task, video, data, tolerances)
+        if isinstance(video, DrawnSolution) and video.stream.config == data.levels:
+            return np.stack(list(video))  # It is at this pace already, and cutting it again could only add errors.
         verify = Verifier(level := _level_of(task), _picture_of(task), tolerances, RewardWeights())
         if not (verdict := verify(video)).solved:
             warn_once("Some true videos do not verify as solved. Only their moves before any violation are imitated.")
