@@ -115,7 +115,8 @@ def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels
     assert "maze/self-imitation" not in planned
 
 
-def test_every_section_of_a_group_may_extend_a_recipe_and_is_laid_over_the_studys():
+def test_every_section_of_a_group_may_extend_a_recipe_and_is_laid_over_the_studys(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     Path("slow.yaml").write_text("optimizer: {learning_rate: 0.125}")
     slow = "{extends: slow.yaml}"
     groups = f"""
