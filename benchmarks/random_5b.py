@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from transformers import AutoTokenizer, T5Tokenizer, UMT5Config, UMT5EncoderModel
 
 from framewalk.models.wan.architecture import PUBLISHED
+from framewalk.runtime import ranks
 
 NAME = "Wan-AI/Wan2.2-TI2V-5B-Diffusers"
 UMT5_XXL = {"vocab_size": 256384, "d_model": 4096, "d_kv": 64, "d_ff": 10240, "num_layers": 24, "num_heads": 64}
@@ -68,11 +69,10 @@ def _save_shards(skeleton, folder, stem, shards):
 
 def _random(name, shape):
     """Norms scale by 1, and a matrix keeps its input's size roughly."""
-    values = torch.empty(shape, dtype=torch.bfloat16)
     if len(shape) == 1:
-        return values.fill_(name.endswith("weight"))
+        return torch.full(shape, name.endswith("weight"), dtype=torch.bfloat16)
     bound = shape[1:].numel() ** -0.5
-    return values.uniform_(-bound, bound)
+    return torch.empty(shape, dtype=torch.bfloat16, device=ranks.device_named("auto")).uniform_(-bound, bound).cpu()
 
 
 def _by_words(prompts):
