@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from framewalk import FramewalkError, verify_video
+from framewalk import verify_video
 from framewalk.data import DataConfig, Dataset
 from framewalk.data.demonstrations_config import DemonstrationsConfig
 from framewalk.puzzles import get_game
@@ -50,17 +50,3 @@ def test_a_game_whose_solutions_fail_is_refused_before_training(cli, command):
 
 def test_walks_are_no_demonstrations_of_a_drawn_line(cli):
     assert "rejects" in cli("sft", "smoke-sft", "reward.tolerances.answer=line").refusal()
-
-
-@pytest.mark.parametrize("is_generated", [True, False])
-def test_demonstrations_whose_prompt_has_a_text_are_left_out(world, is_generated):
-    source = {"kind": "world"} if is_generated else {"path": world, "fit": "stretch", "held_out": 0}
-    dataset = Dataset(DataConfig(width=32, height=16, frames=5, **source))
-    every, kept = (dataset.demonstrations(DemonstrationsConfig(count=6, without=text)) for text in (None, "THE THING"))
-    expected = [(task.key, task.prompt) for task, _ in every if "the thing" not in task.prompt]
-    assert 0 < len(expected) < 6
-    assert [(task.key, task.prompt) for task, _ in kept] == expected
-    assert kept.prompts == [prompt for _, prompt in expected]
-    for text, cause in {"walk": "every prompt has", "fly": "no prompt has"}.items():
-        with pytest.raises(FramewalkError, match=cause):
-            dataset.demonstrations(DemonstrationsConfig(count=6, without=text))

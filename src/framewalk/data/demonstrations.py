@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import compress
 from statistics import fmean
 
 from framewalk.data.config import DataConfig
@@ -39,8 +38,6 @@ class Demonstrations:
         self._indices: Sequence[int] = ()
         if self._stream:
             self._indices = kind_of_data(data).demonstrated(self._stream, config.count or GENERATED, config)
-        if config.without:
-            self._leave_out(config.without)
 
     def __len__(self) -> int:
         return len(self._clips) or len(self._indices)
@@ -58,7 +55,6 @@ class Demonstrations:
         stream = self._stream
         return mean_clips((stream.task(self._indices[n]) if stream else self._clips[n][0] for n in places), data)
 
-    @cached_property
     def prompts(self) -> list[str]:
         """Of each, with no video read."""
         if not self._stream:
@@ -67,14 +63,6 @@ class Demonstrations:
         if len(distinct) == 1:
             return distinct * len(self)
         return [self._stream.task(index).prompt for index in self._indices]
-
-    def _leave_out(self, text: str) -> None:
-        is_kept = [text.casefold() not in prompt.casefold() for prompt in self.prompts]
-        if len(set(is_kept)) == 1:
-            found = "no prompt" if is_kept[0] else "every prompt"
-            raise FramewalkError(f"demonstrations.without: {found} has '{text:.60}'. Name a text that only some have.")
-        self._clips, self._indices = list(compress(self._clips, is_kept)), list(compress(self._indices, is_kept))
-        self.prompts = list(compress(self.prompts, is_kept))
 
     def _choose_clips(self, items: Sequence[Item]) -> list[tuple[Item, Iterable[Pixels]]]:
         data = self._data

@@ -18,8 +18,6 @@ class DemonstrationsConfig(Config):
     """Of generated ones. `aimless` are legal walks that ignore the goal; `lucky` are those of them that are optimal."""
     stop_short: float = Field(0.0, ge=0, le=1)
     """The share of generated ones that follows the route but stops before the goal, to study flawed data."""
-    without: str | None = Field(None, min_length=1)
-    """Of those `count`, leave out each whose prompt has this text in any letter case. RL still draws such tasks."""
     seed: int | None = Field(None, ge=0, lt=2**32)
     """Picks them. Unset, the run's. A model remembers it, so that a later run sees no new ones."""
 
