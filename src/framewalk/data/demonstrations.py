@@ -55,6 +55,7 @@ class Demonstrations:
         stream = self._stream
         return mean_clips((stream.task(self._indices[n]) if stream else self._clips[n][0] for n in places), data)
 
+    @cached_property
     def prompts(self) -> list[str]:
         """Of each, with no video read."""
         if not self._stream:

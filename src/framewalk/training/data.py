@@ -57,7 +57,7 @@ class TrainingData:
     def prompts(self, steps: int) -> set[str]:
         """All that so many steps will encode."""
         recipe = self.recipe
-        prompts = set(self.demonstrations.prompts() if recipe.imitates else ())
+        prompts = set(self.demonstrations.prompts if recipe.imitates else ())
         for stage in self.stages if recipe.task_needs is not None else ():
             drawn = stage.source("train", recipe.seed).prompts(steps * recipe.tasks_per_step)
             prompts |= recipe.card.prompts_for(Task("", prompt) for prompt in drawn)

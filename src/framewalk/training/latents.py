@@ -30,7 +30,7 @@ class Latents:
 
     def __init__(self, model: Model, demonstrations: Demonstrations, folder: Path, label: str | None) -> None:
         self._folder, count, most = folder, len(demonstrations), model.card.data.chain
-        self._prompts = demonstrations.prompts()
+        self._prompts = demonstrations.prompts
         # Filled in place: small results kept between large temporaries would fragment the heap by gigabytes.
         self._memory: dict[str, Tensor] = {}
         self._clips: list[tuple[int, int]] = []
