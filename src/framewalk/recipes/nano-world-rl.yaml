@@ -1,13 +1,14 @@
-# Flow-GRPO with the path reward, on a run of nano-world-sft. It draws fresh scenes, and gets only their true paths.
+# Self-imitation with the path reward, on a run of nano-world-sft. It draws fresh scenes, and gets only their true paths.
 init: runs/nano-world-sft
 defaults_from: nano-world-sft
 threads: 1
-steps: 100
-rollout: {levels: 4, group_size: 6, steps: 4, method: cps, noise_level: 0.8, window: 2}
-objective: {name: flow-grpo, kl_weight: 0}
-anchor: {weight: 0.01, target: data}
-update: {per_rollout: 2}
-curriculum: {revisit: 0.5}
-optimizer: {name: muon, learning_rate: 2.0e-4, warmup: 5, epsilon: 1.0e-10, average_decay: 0.9}
+steps: 150
+training_shift: 10
+rollout: {levels: 12, group_size: 2, steps: 4, noise_level: 0}
+# Its own walks teach it only at high noise, where the target is chosen. The anchor keeps the pictures from fading.
+objective: {name: self-imitation, success: reached, target: data, old_decay: 0.5, min_time: 0.7}
+anchor: {weight: 0.5, batch_size: 8, target: data}
+pool: {size: 1000, updates: 12, batch_size: 16}
+optimizer: {name: muon, learning_rate: 2.0e-3, warmup: 10, weight_decay: 0.01, average_decay: 0.98}
 reward: {name: path}
-validation: {levels: 50, every: 40}
+validation: {levels: 100, every: 50}
