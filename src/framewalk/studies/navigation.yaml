@@ -10,6 +10,7 @@ measure: overall
 pretraining: {extends: nano-world-pretrain}
 sft: {extends: nano-world-sft}
 rl:
+  steps: 1000
   threads: 1
   validation: {levels: 100, every: 50}
 arms:
