@@ -115,6 +115,15 @@ def test_each_group_has_its_own_start_and_may_have_its_own_number_of_test_levels
     assert "maze/self-imitation" not in planned
 
 
+def test_pretraining_replaces_the_start_of_the_sft_and_leaves_its_defaults(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("small.yaml").write_text(STUDY)
+    Path("shifted.yaml").write_text("sampler: {shift: 7}")
+    changes = ["pretraining={extends: smoke-sft}", "sft={init: missing, defaults_from: shifted.yaml}"]
+    pretraining, sft, *_ = trials(load_study("small.yaml", changes), "small", Path("out"))
+    assert (sft.recipe.init, sft.recipe.sampler.shift) == (pretraining.folder, 7)
+
+
 def test_every_section_of_a_group_may_extend_a_recipe_and_is_laid_over_the_studys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("slow.yaml").write_text("optimizer: {learning_rate: 0.125}")

@@ -206,7 +206,7 @@ def _trials_of(study: Study, name: str, group: Group, fixed: Changes, trial: Cal
     of_sft, pretraining = merge(study.sft, group.sft) | fixed, None
     if study.pretraining is not None:
         recipe = resolve(SftRecipe, study.pretraining | fixed, f"{name}: pretraining")
-        of_sft |= {"model": recipe.model.model_dump(), "init": None, "defaults_from": None}
+        of_sft |= {"model": recipe.model.model_dump(), "init": None}
         yield (pretraining := trial(PRETRAINING, recipe=recipe, role="pretraining"))
 
     sft_recipe = after(pretraining, resolve(SftRecipe, of_sft, f"{name}: sft"))
