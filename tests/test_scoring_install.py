@@ -32,6 +32,8 @@ for command in sys.argv[1:]:
             found[command] = end.code, errors.getvalue()
 tasks = framewalk.generate_levels(count=2, width=84, frames=13)
 found["solved"] = [own.solved for own in framewalk.verify_videos([list(tasks[0].solutions[0])] * 2, tasks)]
+results = framewalk.evaluate(lambda task, seed: list(tasks[0].solutions[0]), tasks, out="called")
+found["called"] = [outcome.solved for outcome in results.outcomes]
 framewalk.Score
 try:
     framewalk.train
@@ -91,6 +93,10 @@ def test_its_commands_generate_score_and_report(found, command):
 
 def test_its_library_verifies_a_batch(found):
     assert found["solved"] == [True, False]
+
+
+def test_its_library_evaluates_a_function(found):
+    assert found["called"] == [True, False]
 
 
 def test_training_says_what_is_missing(found):

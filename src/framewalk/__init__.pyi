@@ -4,7 +4,7 @@ from .data import Item as Item
 from .data import Task as Task
 from .data import TaskKind as TaskKind
 from .data.generate import generate_levels as generate_levels
-from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.any_model import evaluate as evaluate
 from .evaluation.video_model import load_model as load_model
 from .flow.objective import Batch as Batch
 from .flow.objective import LossTerm as LossTerm

@@ -1,7 +1,7 @@
 """Commands that sample a model, or hand it on."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -19,9 +19,9 @@ from framewalk.cli.output import (
     print_verdict,
     working,
 )
+from framewalk.evaluation import MAX_BEST_OF
 from framewalk.runtime.errors import FramewalkError
 
-MAX_BEST_OF = 1024
 MAX_CHAIN = 256
 
 ModelName = Annotated[
@@ -78,11 +78,13 @@ def evaluate(
             hosted.refuse_options(lora=lora, screen=screen, chain=chain)
             results = hosted.evaluate(model, changes, split, levels, draws, seed, out, calls)
         else:
-            from framewalk.evaluation import evaluate as evaluating
+            from framewalk.evaluation.evaluate import evaluate_model
             from framewalk.evaluation.video_model import choose_model
 
-            options: Any = {"split": split, "levels": levels or 400, "best_of": draws, "screen": screen, "seed": seed}
-            results = evaluating.evaluate(choose_model(model, lora, changes, device), out=out, **options)
+            chosen = choose_model(model, lora, changes, device)
+            results = evaluate_model(
+                chosen, split=split, levels=levels or 400, draws=draws, screen=screen, seed=seed, out=out
+            )
     if as_json:
         print_json(results.summary.model_dump(mode="json") | {"settings": results.settings})
     else:

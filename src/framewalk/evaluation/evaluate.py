@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,11 +18,9 @@ from framewalk.evaluation.continuing import continuing
 from framewalk.evaluation.scorer import Scorer, check_held_out
 from framewalk.evaluation.screening import check_screening
 from framewalk.evaluation.stale_scores import drop_stale_scores, mark_finished
-from framewalk.evaluation.video_model import MAX_BEST_OF, MAX_SEED, VideoModel
-from framewalk.hosted.calling import CALLS_AT_ONCE, MAX_CALLS_AT_ONCE, FunctionModel
-from framewalk.hosted.commands import evaluate_function, items_of
+from framewalk.evaluation.video_model import VideoModel
 from framewalk.report import Arm, write_report
-from framewalk.rewards import Reward, RewardConfig
+from framewalk.rewards import Reward
 from framewalk.runtime import ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.runtime.progress import note, warn
@@ -42,46 +40,18 @@ class _TestSet:
     digest: str
 
 
-def evaluate(
-    model: VideoModel | Callable[[Task, int], Any],
+def evaluate_model(
+    model: VideoModel,
     tasks: Iterable[Task] | None = None,
     *,
-    split: str = "eval",
-    levels: int = 400,
-    best_of: int | Iterable[int] = 1,
-    screen: int | None = None,
-    seed: int = 0,
+    split: str,
+    levels: int,
+    draws: Sequence[int],
+    screen: int | None,
+    seed: int,
+    out: PathLike | None,
     reward: Reward | None = None,
-    out: PathLike | None = None,
-    calls: int = CALLS_AT_ONCE,
 ) -> Results:
-    """Sample a model that `load_model` gave, and score its videos.
-
-    Without `tasks`, it takes at most `levels` from that `split` of the model's own data. `best_of` is one K or
-    several; with `screen`, the K are scored after that many denoising steps, and the promising are finished first.
-    `reward` is a function that takes the place of the run's own. `out` is a folder for the results, some
-    videos and a page; the same call continues it, unless it has a `reward`, which may have changed. A pretrained
-    model's videos are costly, so on its own data it gets such a folder in runs/ even without `out`.
-
-    The model may also be a function `(task, seed)` that returns frames, or a video file's bytes or path. It needs
-    `tasks`, and so many `calls` run at once. Its videos are always kept, and none is asked for twice.
-    """
-    seed, draws = check_number("seed", seed, 0, MAX_SEED), _checked_draws(best_of)
-    if callable(model):
-        if tasks is None or screen:
-            raise FramewalkError("A function has no tasks or denoising steps of its own. Pass tasks, and no screen.")
-        items, calls = (
-            items_of(tasks if isinstance(tasks, Iterable) else [tasks]),
-            check_number("calls", calls, 1, MAX_CALLS_AT_ONCE),
-        )
-        scoring = RewardConfig() if reward is None else RewardConfig().with_function(reward)
-        return evaluate_function(
-            FunctionModel.of(model), items, scoring, draws, seed, Path(out) if out else None, calls
-        )
-    if not isinstance(model, VideoModel):
-        raise FramewalkError(
-            f"{model!r:.60} is not a loaded model. Pass what framewalk.load_model returns, or a function."
-        )
     check_screening(screen, max(draws), model.settings.sampler.steps)
     config = model.settings.reward if reward is None else model.settings.reward.with_function(reward)
     ranks.start(model.device)
@@ -120,11 +90,6 @@ def evaluate(
 def _describe(k: int, screened: Screened) -> str:
     scores = ", ".join(f"{name} {score:.3f}" for name, score in screened.scores.items())
     return f"Chosen from {k} by their scores after {screened.steps} denoising steps: {scores}. All below is one-shot."
-
-
-def _checked_draws(best_of: int | Iterable[int]) -> list[int]:
-    given = list(best_of) if isinstance(best_of, Iterable) else [best_of]
-    return sorted({check_number("best_of", k, 1, MAX_BEST_OF) for k in given or [1]})
 
 
 def _own_tasks(model: VideoModel, split: str, levels: int, seed: int) -> _TestSet:

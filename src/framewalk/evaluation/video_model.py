@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.data import DataConfig, Dataset, Item, Task
+from framewalk.evaluation import MAX_BEST_OF, MAX_SEED
 from framewalk.evaluation.best_of import Best, best_videos, scorer_to_choose_by
 from framewalk.evaluation.screening import check_screening
 from framewalk.models import foreign
@@ -21,9 +22,6 @@ from framewalk.settings.config import check_number
 from framewalk.settings.overrides import Overrides, apply_overrides, configure
 from framewalk.storage.files import PathLike
 from framewalk.video import Pixels, open_image
-
-MAX_BEST_OF = 1024
-MAX_SEED = 2**32 - 1
 
 
 @dataclass(repr=False, eq=False)
