@@ -35,6 +35,17 @@ def test_right_walks_are_above_wrong_ones_and_those_without_a_path_get_the_least
     assert [scores.get(kind, 0) for kind in ("crossfade", "cut_to_end", "melting", "reversed")] == [0] * 4
 
 
+@pytest.mark.parametrize(("size", "frames"), [((32, 16), 5), ((64, 40), 9)])
+@pytest.mark.parametrize("scene", range(3))
+def test_a_small_scene_that_melts_gets_0_and_a_degraded_one_does_not(monkeypatch, size, frames, scene):
+    monkeypatch.setattr(walks, "SIZE", size)
+    monkeypatch.setattr(walks, "FRAMES", frames)
+    task, videos = walks.stage_walks(walks.Walk(scene), seed=900)
+    scores = {kind: reward()([video], task)[0].value for kind, video in videos if kind in ("degraded", "melting")}
+    assert scores["degraded"] > 0.9
+    assert scores["melting"] == 0
+
+
 @pytest.mark.parametrize("index", range(3))
 def test_the_room_places_small_frames_near_their_poses(index):
     course = WorldCourse(make_scene("validation", 0, index), (64, 40), frames=5)

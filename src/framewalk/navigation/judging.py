@@ -28,8 +28,8 @@ class PathSettings(Config):
     preset: Literal["v1", "v2"] = "v2"
     """Target-Bench's weights. Either way, the true path starts where the video does."""
     max_melt: float = Field(0.005, gt=0)
-    """How far the scene's points may lie off any camera motion, as a share of the picture. It is not checked in
-    videos of under 200 pixels."""
+    """How far the scene's points may lie off any camera motion, as a share of the picture. Videos of under 200
+    pixels have too few points, and are left to the decoder."""
 
     @field_validator("decoder", mode="before")
     @classmethod

@@ -30,6 +30,10 @@ MOST_STEPS = 4
 REFINEMENTS = 3
 MOST_UNEXPLAINED = 0.5
 """Of a view's variance."""
+MOST_SLANT = 0.07
+"""Above the room's own, as a mean over the frames. A blurred or misplaced box keeps its edges upright and level, and
+a melting one does not."""
+EDGE_BLUR = 0.6
 
 
 class Room:
@@ -44,14 +48,18 @@ class Room:
     def __call__(self, video: Iterable[Pixels], earlier: Pixels | None) -> tuple[Floats, Floats]:
         """In metres, from the room's own start."""
         indices = benchmark_frames(sum(1 for _ in video))
-        poses, unexplained = self.place(pick(video, indices))
+        frames = [resize(np.ascontiguousarray(frame[..., :3]), *self._camera.size) for frame in pick(video, indices)]
+        poses, unexplained = self._place(frames)
         if (is_lost := unexplained > MOST_UNEXPLAINED).any():
             frame = indices[is_lost.argmax()]
             raise DecodingError(f"The camera is lost at frame {frame}: the room looks like it from nowhere.")
+        views = self._camera.views(poses)
+        if np.mean([_slant(frame) - _slant(view) for frame, view in zip(frames, views, strict=True)]) > MOST_SLANT:
+            raise DecodingError("The scene melts: the room's straight edges bend.")
         x, y, _ = poses.T
         return np.column_stack([x, np.zeros_like(x), y]), np.array([x[0], 0, y[0] - self._lead_in])
 
-    def place(self, frames: Iterable[Pixels]) -> tuple[Floats, Floats]:
+    def _place(self, frames: Iterable[Pixels]) -> tuple[Floats, Floats]:
         """For each, the pose (x, y, heading) from which the room looks most like it: the nearest known one, refined.
 
         With them comes the share of that view's variance by which the frame still differs.
@@ -75,8 +83,14 @@ class Room:
 
     def _look(self, frame: Pixels) -> Floats:
         """Without its overall brightness."""
-        small = resize(np.ascontiguousarray(frame[..., :3]), *self._camera.size).astype(np.float32)
+        small = frame.astype(np.float32)
         return np.asarray(cv2.GaussianBlur(small, (0, 0), BLUR).ravel() - small.mean())
+
+
+def _slant(frame: Pixels) -> float:
+    """sum |2 g_x g_y| / sum |g|^2 of its gradients g: 0 for upright or level edges, and 1 for diagonal ones."""
+    down, across = np.gradient(cv2.GaussianBlur(frame.astype(np.float32), (0, 0), EDGE_BLUR), axis=(0, 1))
+    return float(2 * abs((down * across).sum(axis=2)).sum() / max((down**2 + across**2).sum(), 1))
 
 
 def _energy(views: Floats) -> Floats:
