@@ -1,5 +1,6 @@
 """The reward that pays for where the camera went."""
 
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 from framewalk import FramewalkError
 from framewalk.audit import walks
 from framewalk.data import DataConfig, Dataset
-from framewalk.navigation.course import WorldCourse
+from framewalk.navigation.course import KEPT_SCENES, WorldCourse
 from framewalk.navigation.world.scene import make_scene
 from framewalk.rewards import RewardConfig
 from framewalk.storage.runs import Run
@@ -61,6 +62,15 @@ def test_five_small_frames_are_enough_to_tell_a_walk_from_a_fade_a_cut_and_noise
     right, *wrong = reward()([truth, fade, truth[[0, 0, 4, 4, 4]], noise], task)
     assert (right.value > 0.9, right.parts["reached"]) == (True, 1)
     assert [(score.value, score.parts["coherent"]) for score in wrong] == [(0, 0)] * 3
+
+
+def test_tasks_that_are_held_do_not_hold_their_textures():
+    scenes = Dataset(DataConfig(kind="world", width=32, height=16, frames=5)).source("validation", 0)
+    first = scenes.task(0)
+    camera, room = weakref.ref(first.course.camera), weakref.ref(first.course.room)
+    assert all(task.course.room for task in scenes.distinct_tasks(KEPT_SCENES))
+    assert (camera(), room()) == (None, None)
+    assert np.array_equal(next(iter(first.course)), first.image)
 
 
 def test_path_is_the_default_wherever_tasks_have_trajectories(cli, world):

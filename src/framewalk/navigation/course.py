@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +21,8 @@ DECODERS = {"geometric": "framewalk.navigation.geometric:Geometric", "vggt": "fr
 ROOM = "room"
 STILL = "still camera"
 TRUE_LENGTH = "true length"
+KEPT_SCENES = 32
+"""A scene's textures take megabytes, and a run may hold thousands of tasks."""
 
 
 class Course(Protocol):
@@ -45,13 +47,13 @@ class WorldCourse:
     resting_frames: int = 0
     """The last ones, in which it has arrived."""
 
-    @cached_property
+    @property
     def camera(self) -> Camera:
-        return Camera(self.scene, *self.size)
+        return _camera_of(self)
 
-    @cached_property
+    @property
     def room(self) -> Room:
-        return Room(self.scene, self.camera)
+        return _room_of(self)
 
     def __iter__(self) -> Iterator[Pixels]:
         return self.film(self.scene.goal)
@@ -66,6 +68,16 @@ class WorldCourse:
 
     def scale(self) -> tuple[Pixels, float]:
         return self.camera.draw(self.scene.approach(1)[0]), self.scene.lead_in
+
+
+@lru_cache(maxsize=KEPT_SCENES)
+def _camera_of(course: WorldCourse) -> Camera:
+    return Camera(course.scene, *course.size)
+
+
+@lru_cache(maxsize=KEPT_SCENES)
+def _room_of(course: WorldCourse) -> Room:
+    return Room(course.scene, course.camera)
 
 
 def check_decoder(decoder: Plugin, *others: str) -> None:
