@@ -27,7 +27,6 @@ SCENES, SHOWN = 200, 6
 def main(runs, picture):
     models = [framewalk.load_model(run / "best") for run in runs]
     tasks = Dataset(models[0].settings.data).source("eval", 0).distinct_tasks(SCENES)
-    truths = [list(task.solutions[0]) for task in tasks]
     jobs = [(task, (0, index, 0)) for index, task in enumerate(tasks)]
     videos = [list(generate(model.load(), jobs)) for model in models]
     ends = [[list(task.course.film(target))[-1] for target in range(TARGETS)] for task in tasks]
@@ -43,6 +42,7 @@ def main(runs, picture):
             above = "{:+.3f} ({:+.3f} to {:+.3f})".format(gain.mean(), *mean_interval(gain)) if run != runs[0] else ""
             print(f"| {run.name} | {own.mean():.3f} | {above} |")
     if picture:
+        truths = [list(task.solutions[0]) for task in tasks[:SHOWN]]
         strips = ([np.hstack(own[scene]) for own in (*videos, truths)] for scene in range(SHOWN))
         rows = [np.hstack([np.pad(s, ((1, 1), (3, 3), (0, 0)), constant_values=255) for s in row]) for row in strips]
         write_image(picture, next(enlarge([np.vstack(rows)], 480)))
