@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from framewalk.runtime import MAX_SEED
 from framewalk.runtime.errors import FramewalkError, Stopped, suggest
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ MAX_LISTED = 10
 Word = TypeVar("Word", bound=str)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=MAX_SEED, metavar="N", help="The same seed gives the same result.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change.")]
 Workers = Annotated[int | None, typer.Option(min=1, max=256, metavar="N", help="Processes; by default one per core.")]
 Plugins = Annotated[list[str] | None, typer.Option("--plugin", metavar="MODULE:NAME", help="Load a game of your own.")]

@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from framewalk.runtime import MAX_SEED
 from framewalk.settings.config import Config
 
 GENERATED = 4000
@@ -18,7 +19,7 @@ class DemonstrationsConfig(Config):
     """Of generated ones. `aimless` are legal walks that ignore the goal; `lucky` are those of them that are optimal."""
     stop_short: float = Field(0.0, ge=0, le=1)
     """The share of generated ones that follows the route but stops before the goal, to study flawed data."""
-    seed: int | None = Field(None, ge=0, lt=2**32)
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
     """Picks them. Unset, the run's. A model remembers it, so that a later run sees no new ones."""
 
     @model_validator(mode="after")

@@ -7,6 +7,7 @@ from framewalk.data.splits import parse_split
 from framewalk.data.stream import LevelsConfig, LevelStream
 from framewalk.data.task import Task
 from framewalk.data.writers.vrbench import MAX_COUNT
+from framewalk.runtime import MAX_SEED
 from framewalk.settings.config import check_number, validate
 from framewalk.storage.files import PathLike
 
@@ -30,7 +31,7 @@ def generate_levels(
     No two of the splits `train`, `validation` and `eval` share a layout. With `frames`, routes that are too long to
     show in that many are left out.
     """
-    count, seed = check_number("count", count, 1, MAX_COUNT), check_number("seed", seed, 0, 2**32 - 1)
+    count, seed = check_number("count", count, 1, MAX_COUNT), check_number("seed", seed, 0, MAX_SEED)
     config = levels_config(game, difficulty, str(skin), size, width, height, frames, pieces)
     stream = LevelStream(config, parse_split(split), seed)
     folder = f"{stream.split}/{stream.game.name}/{Path(config.skin).resolve().name}"

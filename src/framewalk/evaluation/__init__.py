@@ -1,4 +1,3 @@
 """`eval` and `sample`: a model's own videos, and their scores."""
 
 MAX_BEST_OF = 1024
-MAX_SEED = 2**32 - 1

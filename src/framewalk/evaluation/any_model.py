@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from framewalk.data import Task
-from framewalk.evaluation import MAX_BEST_OF, MAX_SEED
+from framewalk.evaluation import MAX_BEST_OF
 from framewalk.hosted.calling import CALLS_AT_ONCE, MAX_CALLS_AT_ONCE, FunctionModel
 from framewalk.hosted.commands import evaluate_function, items_of
 from framewalk.rewards import Reward, RewardConfig
+from framewalk.runtime import MAX_SEED
 from framewalk.runtime.errors import FramewalkError, training_libraries
 from framewalk.settings.config import check_number
 from framewalk.storage.files import PathLike

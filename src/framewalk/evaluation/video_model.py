@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from framewalk.data import DataConfig, Dataset, Item, Task
-from framewalk.evaluation import MAX_BEST_OF, MAX_SEED
+from framewalk.evaluation import MAX_BEST_OF
 from framewalk.evaluation.best_of import Best, best_videos, scorer_to_choose_by
 from framewalk.evaluation.screening import check_screening
 from framewalk.models import foreign
 from framewalk.models.model import Card, Model
 from framewalk.models.store import StoredModel, find_model, has_model
 from framewalk.rewards.registry import FROM_PYTHON
-from framewalk.runtime import ranks
+from framewalk.runtime import MAX_SEED, ranks
 from framewalk.runtime.errors import FramewalkError
 from framewalk.settings.config import check_number
 from framewalk.settings.overrides import Overrides, apply_overrides, configure

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from framewalk.data import DataConfig
+from framewalk.runtime import MAX_SEED
 from framewalk.runtime.errors import FramewalkError, suggest
 from framewalk.settings.config import Config, validate
 from framewalk.settings.overrides import apply_overrides, merge, parse_yaml
@@ -59,7 +60,7 @@ class Study(Config):
     model: Literal["5b"] | None = None
     """`5b` runs the arms on the 5B's recipes, in place of `sft` and `rl`. A section `5b` may hold keys that then
     replace the study's. NAME-5b is short for a built-in study with it."""
-    seeds: list[Annotated[int, Field(ge=0, lt=2**32)]] = Field([0], min_length=1, max_length=100)
+    seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED)]] = Field([0], min_length=1, max_length=100)
     """Every arm is trained once with each."""
     cpu_seconds: float | None = Field(None, gt=0)
     """For each arm and for the control; on GPUs, these are seconds of all GPUs together. Unset, arms run their

@@ -14,6 +14,7 @@ from framewalk.models.families import DEFAULT_FAMILY, ModelConfig
 from framewalk.models.model import Card
 from framewalk.models.policy import MemoryConfig
 from framewalk.rewards import RewardConfig
+from framewalk.runtime import MAX_SEED
 from framewalk.storage.migrations import RECIPE_VERSION
 from framewalk.training.optimizer.optimizer import OptimizerConfig
 from framewalk.training.recipe.workload import Workload
@@ -34,7 +35,7 @@ class Recipe(SessionConfig):
     """Updates in SFT; rollouts in RL."""
     epochs: float | None = Field(None, gt=0, le=1e9)
     """Stop after this many passes over the data, if that comes before `steps`."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(0, ge=0, le=MAX_SEED)
     """Of the first weights, the order of the data and all noise. The same seed gives the same run."""
     training_shift: float | None = Field(None, gt=0)
     """The time shift of the losses on clean videos. A higher one trains more at high noise. Unset, sampler.shift."""
