@@ -11,9 +11,9 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Ints, Mask, Singles, difference
-from framewalk.verifier.scene.blemishes import GLOW_RADIUS, without_afterimage, without_glow
+from framewalk.verifier.scene.blemishes import GLOW_RADIUS, NOTICEABLE, without_afterimage, without_glow
 from framewalk.verifier.scene.findings import Finding, goal_left, scene_changed
-from framewalk.verifier.scene.scene import MARK_RANGE, Scene
+from framewalk.verifier.scene.scene import MARK_RANGE, NOISE_ALLOWANCE, Scene
 from framewalk.verifier.scene.specks import Specks
 from framewalk.verifier.verdict import ViolationKind
 from framewalk.video import Pixels
@@ -29,6 +29,8 @@ HUE_KEPT = 0.4
 """A goal whose colour is that far from grey must keep this share of it."""
 LIMBS = 0.4
 """In cells: colours of a piece or the goal this near to its box may be a part of it."""
+BESIDE = 0.9
+"""In cells: a piece this far from the goal does not cover it."""
 NEAR_GOAL = 0.7
 """In cells."""
 WIDESPREAD = 4.0
@@ -89,15 +91,24 @@ class Inspection:
         self._changes = cv2.min(self._changes, difference(self._frame[None], self._ground)[0])
 
     def _has_lost_goal(self, places: Floats) -> bool:
-        """Whether the goal's hue is gone while no piece is near, which no glow does."""
+        """Whether the goal's hue is gone, though no piece or piece's glow is over it."""
         centre = self._goal * self._cell
-        if (np.abs((places - centre) / self._cell).max(axis=1) < GLOW_RADIUS).any():
+        nearest = np.abs((places - centre) / self._cell).max(axis=1).min(initial=np.inf)
+        if nearest < BESIDE or (nearest < GLOW_RADIUS and self._has_halo(centre)):
             return False
         area = self._scene.around(centre, 0.6 if self._scene.level.is_tiled else 1.0)
         seen, own = (pixels[area][self._is_open[area]].astype(np.float32) for pixels in (self._frame, self._ground))
         hues = own - own.mean(axis=1, keepdims=True)
         energy = (hues**2).sum()
         return bool(energy > LEAST_HUE**2 * len(own) and (seen * hues).sum() < HUE_KEPT * energy)
+
+    def _has_halo(self, centre: Floats) -> bool:
+        """Whether the ground around a cell has changed too, as it does under a glow."""
+        is_around = self._is_open.copy()
+        is_around[self._scene.around(centre, 1)] = False
+        area = self._scene.around(centre, 1 + 2 * LIMBS)
+        around = self._given[area][is_around[area]]
+        return not len(around) or bool(around.mean() > NOTICEABLE + NOISE_ALLOWANCE * self._noise)
 
     def _changed_patch(self, is_lenient: bool) -> Finding | None:
         """The patch that has changed most, if that is too much."""
