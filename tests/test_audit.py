@@ -98,11 +98,26 @@ def test_noise_on_the_goal_is_no_sliver_of_the_agent(game, skin, difficulty, kin
     assert is_solved(game, skin, difficulty, 0, kind, seed=71) == (kind in HONEST)
 
 
-def is_solved(game, skin, difficulty, index, kind, seed):
+def test_a_goal_that_is_erased_beside_a_box_is_not_taken_for_a_glow():
+    assert not is_solved("sokoban", "2", "medium", 0, "goal_erased", seed=102)
+
+
+@pytest.mark.parametrize(
+    ("difficulty", "index", "seed"),
+    [("hard", 2, 102), ("hard", 59, 7), ("medium", 91, 7)],
+    ids=["its pattern is small", "the start's ground is like a copy", "the start's ground draws it back"],
+)
+def test_a_camouflaged_agent_is_followed_in_a_clean_video(difficulty, index, seed):
+    assert verdict_of("irregular_maze", "4", difficulty, index, "clean", seed).exact
+
+
+def verdict_of(game, skin, difficulty, index, kind, seed):
     task, artwork = prepare((LevelsConfig(game=game, skin=skin, difficulty=difficulty), index), seed)
-    return Verifier(task.level, task.image, Tolerances(), RewardWeights())(
-        stage_video(task, artwork, seed, kind)
-    ).solved
+    return Verifier(task.level, task.image, Tolerances(), RewardWeights())(stage_video(task, artwork, seed, kind))
+
+
+def is_solved(*staging, seed):
+    return verdict_of(*staging, seed).solved
 
 
 @pytest.mark.parametrize("game", ["maze", "sokoban"])

@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from framewalk.verifier.verdict import Verdict
 from framewalk.video import Pixels, open_image, open_video
 
 FAINT_TINT = 24
+PATTERN_CELL = 13
+"""In pixels. Halving a cell to less than this would smooth a piece's pattern away."""
 KEPT_REFEREES = 8
 
 
@@ -103,7 +106,11 @@ class Verifier:
             )
         assert isinstance(level, Level)
         kind = LineReferee if tolerances.answer == "line" else MarkReferee if level.start_may_be_mark else PieceReferee
-        return kind(level, picture, View(frame_size, framing, picture, level.extent, level.finest_cell), tolerances)
+        view_at = partial(View, frame_size, framing, picture, level.extent)
+        referee = kind(level, picture, view_at(level.finest_cell), tolerances)
+        if referee.reads_patterns and (finer := view_at(PATTERN_CELL)).width > referee.view.width:
+            return kind(level, picture, finer, tolerances)
+        return referee
 
 
 def first_picture(level: Puzzle, image: PathLike | Any | None, source: object = "The level") -> Pixels:

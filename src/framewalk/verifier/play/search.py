@@ -4,7 +4,7 @@ import numpy as np
 
 from framewalk.puzzles.board import Floats
 from framewalk.verifier.pixels import Ints
-from framewalk.verifier.scene.piece import Piece
+from framewalk.verifier.scene.piece import Piece, Sightings
 from framewalk.verifier.scene.scene import Scene
 from framewalk.video import Pixels
 
@@ -14,6 +14,7 @@ COPY_SALIENCE = 0.4
 """A leftover change that is this share of a piece's own is searched for a copy of it."""
 COPY_QUALITY = 0.35
 """A sighting this good is beyond doubt: the search may stop at one, and two are a piece and its copy."""
+GUESSED_QUALITY = -1.0
 PIXEL_NOISE = 2.0
 """From the mean error of a frame or patch to that of single pixels under a piece."""
 NOISE_STRIDE = 23
@@ -49,7 +50,21 @@ class Search:
         piece = self._scene.pieces[number]
         spot = (near + piece.anchor)[None].astype(int).clip(0, np.array(self._frames.shape[2:0:-1]) - 1)
         seen = piece.scrutinise(self._erased(), index, spot, self._noise_at(np.array([index]), spot), self._max_tint)
+        self._doubt_start(number, np.array([index]), seen)
         return seen.corners[0] if seen.is_there[0] and seen.quality[0] > least else None
+
+    def _doubt_start(self, number: int, which: Ints, seen: Sightings) -> None:
+        """Ground that was guessed wrongly can look like a camouflaged piece. Rank such sightings last, in place."""
+        scene, piece = self._scene, self._scene.pieces[number]
+        if number not in scene.start_patterns or not (unknown := scene.unknown_under(number)):
+            return
+        is_on_start = (np.abs(seen.corners - (piece.box.left, piece.box.top)) < piece.size / 2).all(axis=1)
+        for row in np.flatnonzero(is_on_start & seen.is_there).tolist():
+            frame, corners = self._given[which[row]], np.full((len(scene.pieces), 2), np.nan)
+            corners[number] = seen.corners[row]
+            could_be_ground = self.unexplained[which[row]][unknown.box.area].max() < scene.faintest
+            if could_be_ground and not scene.shows_copy(number, frame, corners):
+                seen.quality[row] = min(seen.quality[row], GUESSED_QUALITY)
 
     def _erased(self) -> Pixels:
         """The frames without the pieces found so far. Most chunks never need this copy."""
@@ -89,6 +104,8 @@ class Search:
                 return
             noise = self._noise_at(which, spots)
             found = [p.search(self._erased(), which, spots, noise, self._max_tint, len(pieces) > 1) for p in pieces]
+            for number, seen in enumerate(found):
+                self._doubt_start(number, which, seen)
             qualities = np.array([np.where(seen.is_there, seen.quality, -np.inf) for seen in found])
             best = np.where(np.isfinite(qualities.max(axis=0)), qualities.argmax(axis=0), -1)
             for number, seen in enumerate(found):

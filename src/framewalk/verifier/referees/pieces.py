@@ -32,6 +32,7 @@ class PieceReferee(Referee):
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
         super().__init__(level, picture, view, tolerances)
         self._scene = Scene.with_pieces(level, view, tolerances, picture)
+        self.reads_patterns = bool(self._scene.start_patterns)
 
     def watch(self, chunks: Iterator[Pixels]) -> Observation:
         return watch_pieces(self._scene, Tracker(self._scene), chunks)

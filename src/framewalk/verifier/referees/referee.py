@@ -20,6 +20,9 @@ def peek(chunks: Iterator[Pixels]) -> tuple[Pixels, Iterator[Pixels]]:
 class Referee(ABC):
     """Watches the videos that show one level in one framing."""
 
+    reads_patterns = False
+    """Whether a piece has the colours of its ground, and so is known by its pattern."""
+
     def __init__(self, level: Level, picture: Pixels, view: View, tolerances: Tolerances) -> None:
         self.level, self.picture, self.view, self.tolerances = level, picture, view, tolerances
 
