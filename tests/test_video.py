@@ -84,6 +84,17 @@ def test_every_ordinary_form_of_a_video_verifies(level, tmp_path, name):
     assert (verdict.exact, len(verdict.track)) == (True, 25), verdict.describe()
 
 
+def test_the_same_frames_are_written_as_the_same_bytes(tmp_path):
+    rng, written = np.random.default_rng(0), set()
+    ground = cv2.resize(rng.integers(30, 226, (12, 12, 3), np.uint8), (336, 336), interpolation=cv2.INTER_NEAREST)
+    frames = [np.roll(ground, step // 2, axis=1) + rng.integers(0, 12, ground.shape, np.uint8) for step in range(30)]
+    for _ in range(8):
+        rng.random(rng.integers(10**5, 10**6))  # an encoder must not depend on what was in memory before
+        write_video(tmp_path / "video.mp4", frames, crf=26)
+        written.add((tmp_path / "video.mp4").read_bytes())
+    assert len(written) == 1
+
+
 def test_frames_in_memory_may_be_grey_or_have_alpha(level):
     state, frames = level
     grey = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames])

@@ -39,7 +39,9 @@ def write_video(path: Path, frames: Iterable[Pixels], fps: int = 24, crf: int = 
         elif is_lossless:
             stream = out.add_stream("libx264rgb", rate=fps, options={"crf": "0", "preset": "veryfast"})
         else:
-            stream = out.add_stream("libx264", rate=fps, options={"crf": str(crf), "preset": "veryfast"})
+            # With AVX-512, x264 would otherwise give the same frames other pixels from one run to the next.
+            options = {"crf": str(crf), "preset": "veryfast", "x264-params": "cpu-independent=1"}
+            stream = out.add_stream("libx264", rate=fps, options=options)
         stream.width, stream.height, stream.thread_count = width, height, 1
         # Halved colour resolution needs even sides, and smears an agent that is a few pixels wide.
         is_whole_colour = width % 2 or height % 2 or min(width, height) < 128
