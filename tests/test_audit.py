@@ -98,8 +98,12 @@ def test_noise_on_the_goal_is_no_sliver_of_the_agent(game, skin, difficulty, kin
     assert is_solved(game, skin, difficulty, 0, kind, seed=71) == (kind in HONEST)
 
 
-def test_a_goal_that_is_erased_beside_a_box_is_not_taken_for_a_glow():
-    assert not is_solved("sokoban", "2", "medium", 0, "goal_erased", seed=102)
+@pytest.mark.parametrize(
+    ("skin", "difficulty", "index", "kind", "seed"),
+    [("2", "medium", 0, "goal_erased", 102), ("1", "hard", 2, "cuts_corner", 104)],
+)
+def test_a_box_is_no_cover_for_a_cheat_beside_it(skin, difficulty, index, kind, seed):
+    assert not is_solved("sokoban", skin, difficulty, index, kind, seed=seed)
 
 
 @pytest.mark.parametrize(

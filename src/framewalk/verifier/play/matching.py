@@ -17,7 +17,7 @@ AS_NEAR = 0.2
 GAP_COST = 4.0
 BLOCK = 128
 ON_EDGE = 0.22
-"""In cells. Between two places this near to the edges, the agent is taken to have gone round the corner."""
+"""In cells. Between two places that together are this near to the edges, the agent went round the corner."""
 SWEEP_SAMPLES = 13
 MOVERS = {"walk": "the agent", "line": "the line"}
 
@@ -65,7 +65,8 @@ def match(level: Level, track: Floats, tolerances: Tolerances) -> tuple[list[tup
     for frame, candidates in _candidates(board, track):
         stride = math.dist(points[frame], points[frame - 1])
         least_gap, following = min(candidates.values(), default=math.inf), []
-        strays = max(least_gap, last_gap) > ON_EDGE and _furthest_off(board, track[frame - 1 : frame + 1]) is not None
+        is_off_edges = math.hypot(least_gap, last_gap) > ON_EDGE
+        strays = is_off_edges and _furthest_off(board, track[frame - 1 : frame + 1]) is not None
         for spot, gap in candidates.items() if stride <= max_step and not strays else ():
             travels = [(hypothesis.spot.distance(board, spot), hypothesis) for hypothesis in hypotheses]
             options = [(hypothesis.cost + travel, hypothesis) for travel, hypothesis in travels if travel <= max_step]
