@@ -7,15 +7,15 @@ cpu_seconds: 200
 checkpoint: final
 sft:
   extends: nano-looped-sft
-  steps: 8000
-  checkpoint_every: 4000
+  steps: 20000
+  checkpoint_every: 10000
   # Attention is over the whole board, since only the whole board tells wall from floor in a new skin.
   model: {width: 64, layers: 3, heads: 4, feed_forward: 160, reach: null, repeats: 2, patches_per_repeat: null, codec: changes, channels: 48}
   data: {skin: random}
   sampler: {steps: 2}
   demonstrations: {count: 16000}
   optimizer: {learning_rate: 6.0e-3, average_decay: 0.995}
-  validation: {levels: 48, every: 2000}
+  validation: {levels: 48, every: 4000}
 rl:
   steps: 1000
   checkpoint_every: 100
